@@ -1,0 +1,1 @@
+"""The real runtimes, asked what they do with a model."""

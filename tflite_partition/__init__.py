@@ -1,0 +1,1 @@
+"""See how TensorFlow Lite (LiteRT) delegates will partition a model."""

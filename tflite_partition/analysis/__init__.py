@@ -1,0 +1,1 @@
+"""Costs, blockers, advice and policies: data in, data out."""

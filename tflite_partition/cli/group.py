@@ -1,0 +1,38 @@
+"""The entry point: picks the command, and turns errors into exit statuses."""
+
+import gc
+import io
+import sys
+from importlib import import_module
+
+import click
+
+from tflite_partition.cli.console import EXIT_INTERRUPTED, EXIT_MODEL, EXIT_USAGE, print_error
+from tflite_partition.errors import ConfigError, ModelError
+
+SUBCOMMANDS = ("check", "delegates", "extract", "split")  # each is `command` in the module of its name
+_PROGRAM = "tflite-partition"
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always exits. The report needs no subcommand, and only the chosen command's module is imported."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name, program = "report", _PROGRAM
+    if arguments and arguments[0] in SUBCOMMANDS:
+        name, program, arguments = arguments[0], f"{_PROGRAM} {arguments[0]}", arguments[1:]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
+    command: click.Command = import_module(f"tflite_partition.cli.{name}").command
+    try:
+        status = command.main(arguments, program, standalone_mode=False, help_option_names=["-h", "--help"])
+    except click.ClickException as error:
+        error.show()
+        status = EXIT_USAGE
+    except (click.Abort, KeyboardInterrupt):
+        status = EXIT_INTERRUPTED
+    except (ConfigError, ModelError) as error:
+        print_error(str(error))
+        status = EXIT_USAGE if isinstance(error, ConfigError) else EXIT_MODEL
+    sys.exit(status or 0)

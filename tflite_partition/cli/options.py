@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+import click
+
+delegate = click.option(
+    "-d",
+    "--delegate",
+    "delegates",
+    multiple=True,
+    metavar="DELEGATE",
+    help="flex, xnnpack, gpu, gpu-classic, ethos-u55, ethos-u65, ethos-u85, ops:CONV_2D,ADD, nodes:0-5,9 "
+    "or a .toml file. Repeat it to apply several in order.  [default: flex, then xnnpack]",
+)
+max_partitions = click.option(
+    "--max-partitions",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="The delegate's own limit: it keeps its N largest partitions of each subgraph (0: all).",
+)
+min_nodes = click.option(
+    "--min-nodes",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="The delegate's own limit: it drops partitions of fewer than N nodes.",
+)
+preserve_order = click.option(
+    "--preserve-order", is_flag=True, help="Keep the file's node order, as with delegate clustering off."
+)
+verify = click.option(
+    "--verify",
+    is_flag=True,
+    help="Run the original and the result on LiteRT, and compare their outputs' bits.",
+)

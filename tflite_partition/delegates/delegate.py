@@ -1,0 +1,65 @@
+"""What a delegate is: a verdict for each node, then a selection among the supported ones."""
+
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason, RuleBook
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Model
+from tflite_partition.partitioner.selection import Limits, keep_largest
+
+
+class Selection(NamedTuple):
+    """What a delegate asks the runtime to replace in one subgraph."""
+
+    claims: Sequence[Collection[int]]  # the nodes of each Replace call
+    reasons: Mapping[int, Reason] = MappingProxyType(
+        {}
+    )  # for nodes that it leaves though no rule rejects them
+    dropped: Sequence[Sequence[int]] = ()  # candidate partitions that the limits removed
+    rewired: Mapping[int, tuple[int, ...]] = MappingProxyType({})  # new inputs for claimed nodes
+    skipped_subgraphs: Collection[int] = ()  # offered to no delegate from here on
+
+
+class Delegate:
+    """The steps are separate so that a what-if can change the verdicts and select again."""
+
+    name: str
+    summary: str
+    rules: RuleBook
+    checked_against: str | None = None  # the runtime that the rules were compared with
+    limits = Limits()
+    static_only = False  # the runtime prepares the graph first, and refuses dynamic tensors
+
+    def judge(self, scope: Scope) -> dict[int, Reason]:
+        """Return a reason for each node on offer that the delegate does not support."""
+        judge = self.rules.judge
+        return {node.index: reason for node in scope.nodes if (reason := judge(node, scope)) is not None}
+
+    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
+        """Choose among the nodes on offer that are not `rejected`. Runs once more for each blocker."""
+        supported = [node.index for node in scope.nodes if node.index not in rejected]
+        return select_largest(scope, supported, limits)
+
+    def assumptions(self, model: Model) -> list[str]:
+        """Sentences on what the answer for this model takes for granted."""
+        return []
+
+
+def select_largest(scope: Scope, supported: Collection[int], limits: Limits) -> Selection:
+    if limits == Limits():
+        return Selection([supported])
+    kept, dropped = keep_largest(scope.plan.preview(supported), limits)
+    reasons: dict[int, Reason] = {}
+    for nodes in dropped:
+        reasons.update(dict.fromkeys(nodes, _dropped(len(nodes), limits)))
+    return Selection([[node for nodes in kept for node in nodes]], reasons, dropped)
+
+
+def _dropped(size: int, limits: Limits) -> Reason:
+    if size < limits.min_nodes:
+        rule, cause = TOO_FEW_NODES, f"the minimum of {limits.min_nodes} nodes"
+    else:
+        rule, cause = PARTITION_LIMIT, f"the limit of {limits.max_partitions}"
+    return Reason(rule, f"Supported, but its partition was dropped by {cause}.", f"partition size is {size}")

@@ -1,0 +1,47 @@
+"""From what follows `-d` to a delegate. Rule tables are imported only when asked for."""
+
+from collections.abc import Iterable
+from importlib import import_module
+
+from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.listed import ListedNodes, ListedOps
+from tflite_partition.errors import ConfigError, did_you_mean
+
+DEFAULT_CHAIN = ("flex", "xnnpack")  # the stock interpreter's order
+
+BUILT_IN = {
+    "flex": ("flex", "Flex"),
+    "xnnpack": ("xnnpack", "Xnnpack"),
+    "gpu": ("gpu", "Gpu"),
+    "gpu-classic": ("gpu", "GpuClassic"),
+    "ethos-u55": ("ethos", "EthosU55"),
+    "ethos-u65": ("ethos", "EthosU65"),
+    "ethos-u85": ("ethos", "EthosU85"),
+}
+_LISTED = {"ops": (ListedOps, "ops:CONV_2D,ADD"), "nodes": (ListedNodes, "nodes:0-5,9")}
+
+
+def resolve(spec: str) -> Delegate:
+    name = spec.strip().lower()
+    if name in BUILT_IN:
+        module, factory = BUILT_IN[name]
+        delegate: Delegate = getattr(import_module(f"tflite_partition.delegates.{module}"), factory)()
+        return delegate
+    kind, colon, listed = spec.strip().partition(":")
+    if kind.lower() in _LISTED:
+        make, example = _LISTED[kind.lower()]
+        if not colon:
+            raise ConfigError(f"the delegate {kind!r} needs a list, as in {example}")
+        return make(listed)
+    if name.endswith(".toml"):
+        from tflite_partition.delegates.user import load_delegate
+
+        return load_delegate(spec)
+    raise ConfigError(
+        f"unknown delegate {spec!r}{did_you_mean(spec, BUILT_IN)}; "
+        f"choose from {', '.join(BUILT_IN)}, ops:..., nodes:... or a .toml file"
+    )
+
+
+def resolve_chain(specs: Iterable[str]) -> list[Delegate]:
+    return [resolve(spec) for spec in tuple(specs) or DEFAULT_CHAIN]

@@ -1,0 +1,63 @@
+"""Rules, and the reasons that they give for leaving a node on the CPU."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node
+
+
+class Reason(NamedTuple):
+    """Why a delegate leaves a node: a rule's id, its sentence, and what was found in the model."""
+
+    rule: str
+    sentence: str
+    found: str
+
+
+class Rule(NamedTuple):
+    """`check` returns what it found ("rank is 5") if the node breaks the rule, and None if not."""
+
+    id: str
+    sentence: str
+    check: Callable[[Node, Scope], str | None]
+
+    def reason(self, found: str) -> Reason:
+        return Reason(self.id, self.sentence, found)
+
+
+# Reasons that every delegate shares.
+UNSUPPORTED_OP = "unsupported-op"
+PARTITION_LIMIT = "partition-limit"
+TOO_FEW_NODES = "too-few-nodes"
+KEPT_OFF = "kept-off"
+REFUSED = "delegate-refused"
+SKIPPED_SUBGRAPH = "skipped-subgraph"
+
+
+def unsupported_op(node: Node) -> Reason:
+    return Reason(UNSUPPORTED_OP, "The op is one that the delegate implements.", f"op is {node.name}")
+
+
+def op_key(node: Node) -> str:
+    """A custom op is `custom:NAME`, so that it cannot pass for a builtin of the same name."""
+    return f"custom:{node.name}" if node.op == "CUSTOM" else node.op
+
+
+class RuleBook(NamedTuple):
+    """What a delegate takes. `tflite-partition delegates NAME` and the docs print it."""
+
+    ops: Mapping[str, Sequence[Rule]]  # by `op_key`; the first rule that a node breaks is its reason
+    every_op: Sequence[Rule] = ()  # checked after an op's own
+    afterwards: Sequence[tuple[str, str]] = ()  # (id, sentence) of reasons that no single node's check gives
+
+    def judge(self, node: Node, scope: Scope) -> Reason | None:
+        own = self.ops.get(op_key(node))
+        if own is None:
+            return unsupported_op(node)
+        for rules in (own, self.every_op):
+            for rule in rules:
+                found = rule.check(node, scope)
+                if found is not None:
+                    return rule.reason(found)
+        return None

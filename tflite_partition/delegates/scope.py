@@ -1,0 +1,38 @@
+"""What a delegate sees when it is offered one subgraph."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from tflite_partition.graph import dataflow
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
+from tflite_partition.partitioner.subsets import ExecutionPlan
+
+
+class Scope:
+    def __init__(self, model: Model, plan: ExecutionPlan, tensors: Sequence[Tensor]) -> None:
+        self.model, self.plan, self.subgraph = model, plan, plan.subgraph
+        self.tensors = tensors  # the file's, or as Prepare left them
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The nodes on offer, in execution order: those that no earlier delegate took."""
+        return self.plan.nodes
+
+    def input(self, node: Node, position: int) -> Tensor | None:
+        """None where the node has no such input, or leaves it out."""
+        index = node.inputs[position] if position < len(node.inputs) else OPTIONAL
+        return None if index == OPTIONAL else self.tensors[index]
+
+    def output(self, node: Node, position: int = 0) -> Tensor | None:
+        index = node.outputs[position] if position < len(node.outputs) else OPTIONAL
+        return None if index == OPTIONAL else self.tensors[index]
+
+    @cached_property
+    def producers(self) -> dict[int, Node]:
+        """Among the nodes on offer."""
+        return dataflow.producers(self.nodes)
+
+    @cached_property
+    def consumers(self) -> dict[int, list[Node]]:
+        """Among the nodes on offer."""
+        return dataflow.consumers(self.nodes)

@@ -1,0 +1,1 @@
+"""The wire format: the schema table, checked reads and copies."""

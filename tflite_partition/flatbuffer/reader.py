@@ -1,0 +1,202 @@
+"""Bounds-checked reads of a flatbuffer, driven by the schema table."""
+
+from collections.abc import Iterator, Sequence
+from struct import Struct, calcsize, unpack_from
+from struct import error as StructError
+from typing import Any
+
+from tflite_partition.errors import ModelError
+from tflite_partition.flatbuffer.schema import ENUMS, TABLES
+
+_int32 = Struct("<i").unpack_from
+_uint32 = Struct("<I").unpack_from
+_uint16 = Struct("<H").unpack_from
+
+
+class OutOfBounds(ModelError):
+    def __init__(self, data: memoryview) -> None:
+        super().__init__(
+            f"the file is truncated or damaged: it has {len(data):,} bytes and refers to data outside them"
+        )
+
+
+def enum_name(enum: str, value: int) -> str:
+    """A value newer than our schema is still a value."""
+    return ENUMS[enum].get(value) or f"UNKNOWN_{value}"
+
+
+def number(data: memoryview, position: int, code: str) -> Any:
+    if not 0 <= position <= len(data) - calcsize(code):
+        raise OutOfBounds(data)
+    return unpack_from("<" + code, data, position)[0]
+
+
+def span(data: memoryview, start: int, size: int) -> memoryview:
+    if start + size > len(data):
+        raise OutOfBounds(data)
+    return data[start : start + size]
+
+
+def follow(data: memoryview, position: int) -> int:
+    """Return where the offset stored at `position` points."""
+    offset: int = number(data, position, "I")
+    return position + offset
+
+
+def vector_bytes(data: memoryview, position: int, width: int = 1) -> memoryview:
+    return span(data, position + 4, number(data, position, "I") * width)
+
+
+def vector(data: memoryview, position: int, code: str) -> tuple[Any, ...]:
+    width = calcsize(code)
+    elements = vector_bytes(data, position, width)
+    return unpack_from(f"<{len(elements) // width}{code}", elements)
+
+
+def string(data: memoryview, position: int) -> str:
+    terminated = span(data, position + 4, number(data, position, "I") + 1)
+    return str(terminated[:-1], "utf-8", "replace")
+
+
+def table_positions(data: memoryview, position: int) -> list[int]:
+    """Return where each table of the vector at `position` lies."""
+    return [position + 4 * place + offset for place, offset in enumerate(vector(data, position, "I"), 1)]
+
+
+def slot_offsets(data: memoryview, table_position: int) -> tuple[int, ...]:
+    """Return each slot's offset from the table's start; 0 marks an absent field."""
+    try:
+        vtable = table_position - _int32(data, table_position)[0]
+        if vtable < 0:
+            raise OutOfBounds(data)
+        return unpack_from(f"<{max(_uint16(data, vtable)[0] // 2 - 2, 0)}H", data, vtable + 4)
+    except StructError:
+        raise OutOfBounds(data) from None
+
+
+class Table:
+    """One table. `table["field"]` is its value, its default, or None for an absent offset."""
+
+    __slots__ = ("data", "name", "offsets", "position")
+
+    def __init__(self, data: memoryview, position: int, name: str) -> None:
+        self.data, self.position, self.name = data, position, name
+        self.offsets = slot_offsets(data, position)
+
+    @classmethod
+    def root(cls, data: memoryview, name: str = "Model") -> "Table":
+        return cls(data, follow(data, 0), name)
+
+    def slot_position(self, slot: int) -> int:
+        """Where the slot's value is stored, or 0."""
+        offset = self.offsets[slot] if slot < len(self.offsets) else 0
+        return offset and self.position + offset
+
+    def target(self, field: str) -> int:
+        """Where a string, vector or table field points, or 0."""
+        stored = self.slot_position(TABLES[self.name][field][0])
+        return stored and follow(self.data, stored)
+
+    def __getitem__(self, field: str) -> Any:
+        slot, kind, detail, default = TABLES[self.name][field]
+        data, stored = self.data, self.slot_position(slot)
+        if kind == "scalar":
+            return number(data, stored, detail) if stored else default
+        if kind == "enum":
+            return enum_name(detail, number(data, stored, "b") if stored else int(default or 0))
+        if not stored:
+            return None
+        position = follow(data, stored)
+        if kind == "string":
+            return string(data, position)
+        if kind == "vector":
+            return vector_bytes(data, position) if detail == "B" else vector(data, position, detail)
+        if kind == "table":
+            return Table(data, position, detail)
+        if kind == "tables":
+            return [Table(data, each, detail) for each in table_positions(data, position)]
+        member = self[field + "_type"]
+        return Table(data, position, enum_name(detail, member)) if member else None
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        """Every field that the schema knows; none for a table newer than the schema."""
+        return ((field, self[field]) for field in TABLES.get(self.name, ()))
+
+    def length(self, field: str) -> int:
+        """The number of elements in a vector, without reading them."""
+        position = self.target(field)
+        return position and len(vector_bytes(self.data, position, self._width(field))) // self._width(field)
+
+    def columns(self, field: str) -> "Columns":
+        position = self.target(field)
+        positions = table_positions(self.data, position) if position else []
+        return Columns(self.data, positions, TABLES[self.name][field][2])
+
+    def _width(self, field: str) -> int:
+        _, kind, detail, _ = TABLES[self.name][field]
+        return {"tables": 4, "string": 1}.get(kind) or calcsize(detail)
+
+
+class Columns:
+    """A vector of tables, read one field at a time: several times faster than a `Table` for each."""
+
+    def __init__(self, data: memoryview, positions: list[int], name: str) -> None:
+        self.data, self.positions, self.name = data, positions, name
+        try:
+            self._vtables = [position - _int32(data, position)[0] for position in positions]
+        except StructError:
+            raise OutOfBounds(data) from None
+        known_slots = max(slot for slot, *_ in TABLES[name].values()) + 1
+        users = dict(zip(self._vtables, positions, strict=True))
+        self._layouts = {vtable: slot_offsets(data, user)[:known_slots] for vtable, user in users.items()}
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: int) -> Table:
+        return Table(self.data, self.positions[index], self.name)
+
+    def scalars(self, field: str) -> list[Any]:
+        """Enums are given as numbers."""
+        slot, kind, detail, default = TABLES[self.name][field]
+        data, read = self.data, Struct("<b" if kind == "enum" else "<" + detail).unpack_from
+        places = self._places(slot)
+        if places is None:
+            return [default] * len(self)
+        try:
+            return [read(data, start + offset)[0] if offset else default for start, offset in places]
+        except StructError:
+            raise OutOfBounds(data) from None
+
+    def targets(self, field: str) -> list[int]:
+        data, places = self.data, self._places(TABLES[self.name][field][0])
+        if places is None:
+            return [0] * len(self)
+        try:
+            return [offset and start + offset + _uint32(data, start + offset)[0] for start, offset in places]
+        except StructError:
+            raise OutOfBounds(data) from None
+
+    def _places(self, slot: int) -> Iterator[tuple[int, int]] | None:
+        """Each table's position with the slot's offset in it, or None where no table has the field."""
+        offsets = {vtable: row[slot] if slot < len(row) else 0 for vtable, row in self._layouts.items()}
+        if not any(offsets.values()):
+            return None
+        return zip(self.positions, map(offsets.__getitem__, self._vtables), strict=True)
+
+
+def lengths(data: memoryview, positions: Sequence[int]) -> list[int]:
+    """The length of the vector at each position; position 0 is an absent vector."""
+    try:
+        return [position and _uint32(data, position)[0] for position in positions]
+    except StructError:
+        raise OutOfBounds(data) from None
+
+
+def int_vectors(data: memoryview, positions: Sequence[int], sizes: Sequence[int]) -> list[tuple[int, ...]]:
+    """Read many int32 vectors, whose `sizes` come from `lengths`."""
+    readers = {size: Struct(f"<{size}i").unpack_from for size in set(sizes)}
+    try:
+        return [readers[size](data, position + 4) for position, size in zip(positions, sizes, strict=True)]
+    except StructError:
+        raise OutOfBounds(data) from None

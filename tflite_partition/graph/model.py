@@ -1,0 +1,173 @@
+"""A model as frozen values. Ops, types and enums are the schema's names, as strings.
+
+What every run needs is a field. The rest is read from a store when first asked for.
+"""
+
+from collections.abc import Mapping
+from math import prod
+from struct import calcsize, unpack_from
+from typing import Any, NamedTuple, Protocol
+
+from tflite_partition.graph.types import BITS, STRUCT_CODES
+
+OPTIONAL = -1  # the tensor index of an operand that is left out
+MAX_VALUES = 4096  # a larger constant is a weight, and `Tensor.values` leaves it unread
+
+ControlEdges = tuple[tuple[int, int], ...]
+
+
+class Quantization(NamedTuple):
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    dimension: int
+    details_type: str | None  # BlockwiseQuantization, MultiAxisQuantization or CustomQuantization
+    details: Mapping[str, Any]
+
+
+class TensorStore(Protocol):
+    def name(self, index: int) -> str: ...
+    def shape_signature(self, index: int) -> tuple[int, ...] | None: ...
+    def has_rank(self, index: int) -> bool: ...
+    def quantization(self, index: int) -> Quantization | None: ...
+    def sparsity(self, index: int) -> Mapping[str, Any] | None: ...
+    def data(self, index: int) -> memoryview | None: ...
+    def stored_bytes(self, index: int) -> int: ...
+
+
+class Tensor(NamedTuple):
+    index: int  # type: ignore[assignment]
+    type: str
+    shape: tuple[int, ...]
+    is_constant: bool  # its data is in this file
+    is_variable: bool
+    buffer: int
+    external_buffer: int  # the id of its data in another file, or 0
+    store: TensorStore
+
+    @property
+    def name(self) -> str:
+        return self.store.name(self.index)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def shape_signature(self) -> tuple[int, ...]:
+        """The shape, with -1 for each dimension that may be resized."""
+        return self.store.shape_signature(self.index) or self.shape
+
+    @property
+    def has_rank(self) -> bool:
+        return self.store.has_rank(self.index)
+
+    @property
+    def quantization(self) -> Quantization | None:
+        """None where the file gives neither scales nor details."""
+        return self.store.quantization(self.index)
+
+    @property
+    def sparsity(self) -> Mapping[str, Any] | None:
+        return self.store.sparsity(self.index)
+
+    @property
+    def is_weight(self) -> bool:
+        """Its data is fixed, in this file or in another."""
+        return self.is_constant or self.external_buffer != 0
+
+    @property
+    def data(self) -> memoryview | None:
+        """A view of a constant's bytes; nothing is read until it is used."""
+        return self.store.data(self.index)
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.store.stored_bytes(self.index)
+
+    @property
+    def elements(self) -> int:
+        return max(prod(self.shape), 0)
+
+    @property
+    def dense_bytes(self) -> int:
+        """0 for strings, resources and variants, whose size the shape does not give."""
+        return (self.elements * BITS.get(self.type, 0) + 7) // 8
+
+    @property
+    def values(self) -> tuple[Any, ...] | None:
+        """The elements of a small, dense constant of a plain type; otherwise None."""
+        data, code, count = self.data, STRUCT_CODES.get(self.type), self.elements
+        if data is None or code is None or count > MAX_VALUES or len(data) < count * calcsize(code):
+            return None
+        return unpack_from(f"<{count}{code}", data)
+
+
+class NodeStore(Protocol):
+    def options_type(self, index: int) -> str | None: ...
+    def options(self, index: int) -> Mapping[str, Any]: ...
+    def custom_options(self, index: int) -> memoryview: ...
+    def intermediates(self, index: int) -> tuple[int, ...]: ...
+
+
+class Node(NamedTuple):
+    index: int  # type: ignore[assignment]
+    op: str  # CONV_2D, CUSTOM, UNKNOWN_211
+    name: str  # a custom op's own name; otherwise the op
+    version: int
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    store: NodeStore
+
+    @property
+    def is_flex(self) -> bool:
+        return self.op == "CUSTOM" and self.name.startswith("Flex")
+
+    @property
+    def options_type(self) -> str | None:
+        return self.store.options_type(self.index)
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The options by their schema names. Empty without a table, where the runtime uses zeros."""
+        return self.store.options(self.index)
+
+    @property
+    def custom_options(self) -> memoryview:
+        return self.store.custom_options(self.index)
+
+    @property
+    def intermediates(self) -> tuple[int, ...]:
+        return self.store.intermediates(self.index)
+
+
+class Subgraph(NamedTuple):
+    index: int  # type: ignore[assignment]
+    name: str
+    tensors: tuple[Tensor, ...]
+    nodes: tuple[Node, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    control_edges: ControlEdges | None  # None where the model has no valid metadata for them
+    left_out: tuple[int, ...]  # operators of the file that the runtime rejects, and that `nodes` lacks too
+
+
+class Signature(NamedTuple):
+    key: str
+    subgraph: int
+    inputs: tuple[tuple[str, int], ...]  # (name, tensor index)
+    outputs: tuple[tuple[str, int], ...]
+
+
+class Model(NamedTuple):
+    """A loaded model. Its weights stay in the mapped file."""
+
+    path: str
+    subgraphs: tuple[Subgraph, ...]
+    signatures: tuple[Signature, ...]
+    metadata: Mapping[str, memoryview]
+    external_files: tuple[str, ...]  # the names of the other files that hold its weights
+    data: memoryview  # the whole file
+
+    def __repr__(self) -> str:
+        nodes = sum(len(subgraph.nodes) for subgraph in self.subgraphs)
+        return f"<Model {self.path!r}: {len(self.subgraphs)} subgraphs, {nodes} nodes>"

@@ -1,0 +1,1 @@
+"""Files, bundles and streams, turned into validated graphs."""

@@ -1,0 +1,48 @@
+"""Limits on input, far above real use. docs/limits.md lists them."""
+
+from tflite_partition.errors import ModelError
+
+MAX_SUBGRAPHS = 100_000
+MAX_NODES = 2_000_000  # in a whole model, as are the next three
+MAX_TENSORS = 5_000_000
+MAX_BUFFERS = 5_000_000
+MAX_INDICES = 50_000_000  # operands and dimensions
+MAX_NAMES = 100_000  # operator codes, metadata entries, signatures and their tensors
+MAX_NAME_BYTES = 64 << 20
+MAX_RANK = 256
+
+MAX_BUNDLE_DEPTH = 8
+MAX_BUNDLE_MEMBERS = 200_000
+MAX_UNPACKED_BYTES = 16 << 30  # from one bundle, or from one stream
+MAX_COMPRESSION_RATIO = 200  # for what a bundle unpacks beyond UNCHECKED_BYTES
+UNCHECKED_BYTES = 256 << 20
+
+_MAXIMA = {
+    "subgraphs": MAX_SUBGRAPHS,
+    "nodes": MAX_NODES,
+    "tensors": MAX_TENSORS,
+    "buffers": MAX_BUFFERS,
+    "operands and dimensions": MAX_INDICES,
+    "operator codes, signatures and metadata entries": MAX_NAMES,
+    "bytes of names": MAX_NAME_BYTES,
+}
+
+
+class Budget:
+    """Counts what a model declares before it is read.
+
+    Tables can share vectors, so a small file could otherwise declare billions of entries.
+    """
+
+    def __init__(self, file_size: int) -> None:
+        self._file_size = file_size
+        self._spent = dict.fromkeys(_MAXIMA, 0)
+
+    def spend(self, what: str, count: int) -> None:
+        total = self._spent[what] = self._spent[what] + count
+        if total > self._file_size:
+            raise ModelError(
+                f"the file is truncated or damaged: {self._file_size:,} bytes cannot hold {total:,} {what}"
+            )
+        if total > _MAXIMA[what]:
+            raise ModelError(f"the model has more than {_MAXIMA[what]:,} {what}, which is the limit")

@@ -1,0 +1,138 @@
+"""The fields of tensors and nodes that are read only when asked for."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from tflite_partition.flatbuffer import reader
+from tflite_partition.flatbuffer.reader import Columns, Table
+from tflite_partition.graph.model import Quantization
+
+
+def plain(value: Any) -> Any:
+    """Turn tables into dictionaries."""
+    if isinstance(value, Table):
+        return {field: plain(child) for field, child in value.items()}
+    return [plain(child) for child in value] if isinstance(value, list) else value
+
+
+class Buffers:
+    """Where each buffer's bytes lie, in the flatbuffer or after it."""
+
+    def __init__(self, root: Table) -> None:
+        data, tables = root.data, root.columns("buffers")
+        vectors = tables.targets("data")
+        self.data = data
+        self.starts = [position and position + 4 for position in vectors]  # 0 for no data
+        self.sizes = reader.lengths(data, vectors)
+        self.inline = [position != 0 for position in vectors]
+        for index, (offset, size) in enumerate(
+            zip(tables.scalars("offset"), tables.scalars("size"), strict=True)
+        ):
+            if offset > 1 and not vectors[index]:  # 1 is a placeholder
+                self.starts[index], self.sizes[index] = offset, size
+        reader.span(data, 0, max(map(int.__add__, self.starts, self.sizes), default=0))
+        externals = root.columns("external_buffers")
+        self.external_sizes = dict(zip(externals.scalars("id"), externals.scalars("length"), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def view(self, index: int) -> memoryview:
+        return self.data[self.starts[index] : self.starts[index] + self.sizes[index]]
+
+
+class FileTensors:
+    def __init__(self, tables: Columns, buffers: Buffers) -> None:
+        self._tables, self._buffers = tables, buffers
+        self.buffer_indices: list[int] = tables.scalars("buffer")
+        self.external_ids: list[int] = tables.scalars("external_buffer")
+        self._quantizations: dict[int, Quantization | None] = {}
+
+    @cached_property
+    def _quantization_positions(self) -> list[int]:
+        return self._tables.targets("quantization")
+
+    @cached_property
+    def _sparsity_positions(self) -> list[int]:
+        return self._tables.targets("sparsity")
+
+    @cached_property
+    def _signature_positions(self) -> list[int]:
+        return self._tables.targets("shape_signature")
+
+    def name(self, index: int) -> str:
+        return self._tables[index]["name"] or ""
+
+    def shape_signature(self, index: int) -> tuple[int, ...] | None:
+        position = self._signature_positions[index]
+        return reader.vector(self._tables.data, position, "i") if position else None
+
+    def has_rank(self, index: int) -> bool:
+        return bool(self._tables[index]["has_rank"])
+
+    def quantization(self, index: int) -> Quantization | None:
+        if index not in self._quantizations:
+            position = self._quantization_positions[index]
+            self._quantizations[index] = _read_quantization(self._tables.data, position) if position else None
+        return self._quantizations[index]
+
+    def sparsity(self, index: int) -> Mapping[str, Any] | None:
+        return plain(self._tables[index]["sparsity"]) if self._sparsity_positions[index] else None
+
+    def data(self, index: int) -> memoryview | None:
+        buffer = self.buffer_indices[index]
+        return self._buffers.view(buffer) if buffer and self._buffers.starts[buffer] else None
+
+    def stored_bytes(self, index: int) -> int:
+        if external := self.external_ids[index]:
+            return int(self._buffers.external_sizes.get(external, 0))
+        buffer = self.buffer_indices[index]
+        return buffer and self._buffers.sizes[buffer]
+
+
+def _read_quantization(data: memoryview, position: int) -> Quantization | None:
+    table = Table(data, position, "QuantizationParameters")
+    if not any(table.offsets):
+        return None
+    scales, details = table["scale"], table["details"]
+    if not scales and details is None:
+        return None
+    return Quantization(
+        scales or (),
+        table["zero_point"] or (),
+        table["quantized_dimension"],
+        details.name if details else None,
+        plain(details) or {},
+    )
+
+
+class FileNodes:
+    def __init__(self, tables: Columns, intermediates: list[tuple[int, ...]]) -> None:
+        self._tables, self._intermediates = tables, intermediates
+        self._options: dict[int, Mapping[str, Any]] = {}
+
+    def options_type(self, index: int) -> str | None:
+        table = self._options_table(index)
+        return table.name if table else None
+
+    def options(self, index: int) -> Mapping[str, Any]:
+        if index not in self._options:
+            self._options[index] = plain(self._options_table(index)) or {}
+        return self._options[index]
+
+    def custom_options(self, index: int) -> memoryview:
+        table = self._tables[index]
+        inline: memoryview | None = table["custom_options"]
+        if inline is not None:
+            return inline
+        offset = table["large_custom_options_offset"]
+        return reader.span(table.data, offset, table["large_custom_options_size"] if offset > 1 else 0)
+
+    def intermediates(self, index: int) -> tuple[int, ...]:
+        return self._intermediates[index]
+
+    def _options_table(self, index: int) -> Table | None:
+        operator = self._tables[index]
+        table: Table | None = operator["builtin_options"] or operator["builtin_options_2"]
+        return table

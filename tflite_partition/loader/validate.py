@@ -1,0 +1,86 @@
+"""Checks that let later stages index freely. Python would accept a negative index in silence."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from tflite_partition.errors import ModelError
+from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
+
+
+def check_references(
+    indices: Sequence[int], available: int, subgraph: int, holder: str, kind: str, lowest_valid: int = 0
+) -> None:
+    """Check unsigned indices, one for each tensor or node. Those below `lowest_valid` name nothing."""
+    largest = max(indices, default=-1)
+    if largest >= max(available, lowest_valid):
+        raise _out_of_range(
+            f"{holder} {indices.index(largest)} of subgraph {subgraph}", kind, largest, available
+        )
+
+
+def check_model(model: Model) -> None:
+    count = len(model.subgraphs)
+    for subgraph in model.subgraphs:
+        _check_tensor_indices(subgraph)
+        _check_acyclic(subgraph)
+        for node in subgraph.nodes:
+            if called := called_subgraphs(node):
+                _check(called, count, f"node {node.index} of subgraph {subgraph.index}", "subgraph")
+    for signature in model.signatures:
+        holder = f"signature {signature.key!r}"
+        _check([signature.subgraph], count, holder, "subgraph")
+        tensors = [tensor for _, tensor in signature.inputs + signature.outputs]
+        _check(tensors, len(model.subgraphs[signature.subgraph].tensors), holder, "tensor")
+
+
+def _out_of_range(holder: str, kind: str, index: int, available: int) -> ModelError:
+    return ModelError(f"{holder} refers to {kind} {index}, which is out of range: there are {available}")
+
+
+def _check(indices: Iterable[int], available: int, holder: str, kind: str, lowest: int = 0) -> None:
+    for index in indices:
+        if not lowest <= index < available:
+            raise _out_of_range(holder, kind, index, available)
+
+
+def _check_tensor_indices(subgraph: Subgraph) -> None:
+    available = len(subgraph.tensors)
+    _check(subgraph.inputs + subgraph.outputs, available, f"subgraph {subgraph.index}", "tensor", OPTIONAL)
+    operands = [node.inputs + node.outputs + node.intermediates for node in subgraph.nodes]
+    used = set(chain.from_iterable(operands))
+    if used and (min(used) < OPTIONAL or max(used) >= available):
+        for index, tensors in enumerate(operands):
+            _check(tensors, available, f"node {index} of subgraph {subgraph.index}", "tensor", OPTIONAL)
+
+
+def _check_acyclic(subgraph: Subgraph) -> None:
+    """A tensor is ready once its first writer has run. Inputs and variables hold a value from the start."""
+    nodes = subgraph.nodes
+    unready = {tensor for node in nodes for tensor in node.outputs} - {OPTIONAL, *subgraph.inputs}
+    unready.difference_update(tensor.index for tensor in subgraph.tensors if tensor.is_variable)
+    waiting: dict[int, list[int]] = {}
+    missing: dict[int, int] = {}
+    for node in nodes:
+        if not unready.isdisjoint(node.inputs):
+            needed = unready.intersection(node.inputs)
+            missing[node.index] = len(needed)
+            for tensor in needed:
+                waiting.setdefault(tensor, []).append(node.index)
+        elif not missing:
+            unready.difference_update(node.outputs)
+        else:
+            written = list(node.outputs)
+            for tensor in written:
+                unready.discard(tensor)
+                for reader in waiting.pop(tensor, ()):
+                    missing[reader] -= 1
+                    if not missing[reader]:
+                        del missing[reader]
+                        written += nodes[reader].outputs
+    if missing:
+        node = nodes[min(missing)]
+        raise ModelError(
+            f"subgraph {subgraph.index} has a cycle: "
+            f"the inputs of node {node.index} ({node.name}) are never ready"
+        )

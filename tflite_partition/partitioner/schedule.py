@@ -1,0 +1,146 @@
+"""Which steps go into which subset, and in what order.
+
+The runtime (tflite/graph_info.cc) rescans every step for each subset. These give its result without that.
+Steps are named by their position in the execution plan.
+"""
+
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from itertools import groupby
+
+from tflite_partition.graph.dataflow import Operands
+from tflite_partition.graph.model import OPTIONAL, ControlEdges
+
+
+class Unschedulable(Exception):
+    """The runtime's partitioner fails on this plan."""
+
+
+class Scheduler:
+    """The dependencies of one plan, worked out once for any number of claims."""
+
+    def __init__(self, steps: Sequence[Operands], edges: ControlEdges, preserve_order: bool) -> None:
+        for edge in edges:
+            if not all(0 <= end < len(steps) for end in edge):
+                raise Unschedulable(
+                    f"control edge {edge[0]} -> {edge[1]} is outside the plan of {len(steps)} steps"
+                )
+        self._steps, self._edges, self._preserve_order = steps, edges, preserve_order
+        self._predecessors = _predecessors_if_in_order(steps, edges)
+
+    def epochs(self, claimed: Sequence[bool]) -> list[list[int]]:
+        """Group the positions into subsets; all of one subset are claimed, or none."""
+        if not claimed:
+            return []
+        if self._predecessors is None:
+            return _Simulation(self._steps, self._edges, claimed).run(self._preserve_order)
+        if self._preserve_order:
+            return [list(run) for _, run in groupby(range(len(claimed)), claimed.__getitem__)]
+        return _alternating_epochs(self._predecessors, claimed)
+
+
+def _predecessors_if_in_order(steps: Sequence[Operands], edges: ControlEdges) -> list[list[int]] | None:
+    """None unless each tensor has one writer and every step comes after all that it waits for."""
+    written = [(tensor, at) for at, step in enumerate(steps) for tensor in step.outputs if tensor != OPTIONAL]
+    writer = dict(written)
+    if len(writer) != len(written):
+        return None
+    predecessors = [[writer[tensor] for tensor in step.inputs if tensor in writer] for step in steps]
+    for before, after in edges:
+        predecessors[after].append(before)
+    in_order = all(before < at for at, earlier in enumerate(predecessors) for before in earlier)
+    return predecessors if in_order else None
+
+
+def _alternating_epochs(predecessors: list[list[int]], claimed: Sequence[bool]) -> list[list[int]]:
+    """Kinds alternate from the first step's, and a step joins the earliest epoch of its kind that it can."""
+    epochs: list[list[int]] = []
+    epoch_of: list[int] = []
+    first_kind = claimed[0]
+    for position, earlier in enumerate(predecessors):
+        epoch = 0
+        for before in earlier:
+            if epoch_of[before] > epoch:
+                epoch = epoch_of[before]
+        if epoch & 1 != (claimed[position] != first_kind):
+            epoch += 1
+        epoch_of.append(epoch)
+        if epoch == len(epochs):
+            epochs.append([])
+        epochs[epoch].append(position)
+    return epochs
+
+
+class _Simulation:
+    """The general case. Heaps of ready steps stand in for the runtime's repeated scans."""
+
+    def __init__(self, steps: Sequence[Operands], edges: ControlEdges, claimed: Sequence[bool]) -> None:
+        self.steps, self.claimed = steps, claimed
+        self.blockers = [0] * len(steps)
+        self.done = [False] * len(steps)
+        self.readers: dict[int, list[int]] = {t: [] for step in steps for t in step.outputs if t != OPTIONAL}
+        self.followers: dict[int, list[int]] = {}
+        for position, step in enumerate(steps):
+            for tensor in step.inputs:
+                if tensor in self.readers:
+                    self.readers[tensor].append(position)
+                    self.blockers[position] += 1
+        for before, after in edges:
+            self.followers.setdefault(before, []).append(after)
+            self.blockers[after] += 1
+        self.ready: dict[bool, list[int]] = {False: [], True: []}
+        for position, blockers in enumerate(self.blockers):
+            if not blockers:
+                self.ready[claimed[position]].append(position)
+
+    def run(self, preserve_order: bool) -> list[list[int]]:
+        epochs = []
+        while firsts := [first for kind in self.ready if (first := self.first_ready(kind)) is not None]:
+            kind = self.claimed[min(firsts)]
+            epochs.append(self.consecutive_epoch(kind) if preserve_order else self.greedy_epoch(kind))
+        if not all(self.done):
+            raise Unschedulable("its tensors and control edges form a cycle")
+        return epochs
+
+    def first_ready(self, kind: bool) -> int | None:
+        heap = self.ready[kind]
+        while heap and self.done[heap[0]]:
+            heappop(heap)
+        return heap[0] if heap else None
+
+    def take(self, position: int) -> list[int]:
+        """Run a step, and return those that it makes ready."""
+        self.done[position] = True
+        waiting = [
+            reader for tensor in self.steps[position].outputs for reader in self.readers.pop(tensor, ())
+        ]
+        freed = []
+        for other in waiting + self.followers.get(position, []):
+            self.blockers[other] -= 1
+            if not self.blockers[other]:
+                freed.append(other)
+        return freed
+
+    def greedy_epoch(self, kind: bool) -> list[int]:
+        epoch = []
+        while self.ready[kind]:
+            this_scan, self.ready[kind] = self.ready[kind], []
+            while this_scan:
+                position = heappop(this_scan)
+                epoch.append(position)
+                for other in self.take(position):
+                    is_ahead = other > position and self.claimed[other] == kind
+                    heappush(this_scan if is_ahead else self.ready[self.claimed[other]], other)
+        return epoch
+
+    def consecutive_epoch(self, kind: bool) -> list[int]:
+        """The epoch ends at the first step that cannot join it; a scan that reaches the end starts again."""
+        epoch: list[int] = []
+        while (start := self.first_ready(kind)) is not None:
+            for position in range(start, len(self.steps)):
+                if self.done[position] or self.blockers[position] or self.claimed[position] != kind:
+                    return epoch
+                epoch.append(position)
+                for other in self.take(position):
+                    heappush(self.ready[self.claimed[other]], other)
+        return epoch

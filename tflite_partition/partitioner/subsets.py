@@ -1,0 +1,132 @@
+"""NodeSubsets, and the execution plan that results from replacing some of them with macro nodes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import NamedTuple, cast
+
+from tflite_partition.graph.dataflow import side_effect_positions
+from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
+from tflite_partition.partitioner.schedule import Scheduler
+
+
+class NodeSubset(NamedTuple):
+    """Nodes that run together, on one delegate or (`delegate` is None) on the CPU kernels.
+
+    Indices are the file's. `inputs` and `outputs` are sorted tensors, and `inputs` includes constants.
+    """
+
+    delegate: str | None
+    nodes: tuple[int, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+Step = Node | NodeSubset  # a node on the CPU kernels, or a macro node
+
+
+class ExecutionPlan:
+    """One subgraph's steps in execution order. Its methods raise `Unschedulable` where the runtime fails."""
+
+    def __init__(
+        self, subgraph: Subgraph, preserve_order: bool = False, steps: Sequence[Step] | None = None
+    ) -> None:
+        self.subgraph, self.preserve_order = subgraph, preserve_order
+        self.steps: Sequence[Step] = subgraph.nodes if steps is None else steps
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """The nodes that no delegate has taken."""
+        return [step for step in self.steps if isinstance(step, Node)]
+
+    def preview(self, claimed: Collection[int]) -> list[list[int]]:
+        """The nodes of each macro node that claiming these would make (PreviewDelegatePartitioning)."""
+        if not claimed:
+            return []
+        flags, indices = self._flags(claimed), self._indices
+        return [[indices[at] for at in epoch] for epoch in self._scheduler.epochs(flags) if flags[epoch[0]]]
+
+    def replace(self, claimed: Collection[int], delegate: str) -> "ExecutionPlan":
+        """The plan after ReplaceNodeSubsetsWithDelegateKernels."""
+        if not claimed:
+            return self
+        flags = self._flags(claimed)
+        epochs = self._scheduler.epochs(flags)
+        groups = [[self.steps[position] for position in epoch] for epoch in epochs]
+        steps: list[Step] = []
+        for epoch, group, ends in zip(
+            epochs, groups, _boundaries(groups, self.subgraph.outputs), strict=True
+        ):
+            if flags[epoch[0]]:
+                steps.append(NodeSubset(delegate, tuple([self._indices[at] for at in epoch]), *ends))
+            else:
+                steps += group
+        return ExecutionPlan(self.subgraph, self.preserve_order, steps)
+
+    def rewired(self, inputs: Mapping[int, tuple[int, ...]]) -> "ExecutionPlan":
+        """The same plan, in which some nodes read other tensors."""
+        if not inputs:
+            return self
+        steps = [
+            cast(Node, step)._replace(inputs=inputs[index]) if index in inputs else step
+            for index, step in zip(self._indices, self.steps, strict=True)
+        ]
+        return ExecutionPlan(self.subgraph, self.preserve_order, steps)
+
+    def subsets(self) -> tuple[NodeSubset, ...]:
+        """Each macro node, and each run of CPU nodes between them."""
+        groups: list[list[Step]] = []
+        for kind, run in groupby(self.steps, type):
+            steps = list(run)
+            groups += [steps] if kind is Node else [[step] for step in steps]
+        return tuple(
+            group[0]
+            if isinstance(group[0], NodeSubset)
+            else NodeSubset(None, tuple([node.index for node in cast(list[Node], group)]), *ends)
+            for group, ends in zip(groups, _boundaries(groups, self.subgraph.outputs), strict=True)
+        )
+
+    @cached_property
+    def _indices(self) -> list[int]:
+        return [step.index if isinstance(step, Node) else -1 for step in self.steps]
+
+    def _flags(self, claimed: Collection[int]) -> list[bool]:
+        return list(map(frozenset(claimed).__contains__, self._indices))
+
+    @cached_property
+    def _scheduler(self) -> Scheduler:
+        return Scheduler(self.steps, self._control_edges(), self.preserve_order)
+
+    def _control_edges(self) -> ControlEdges:
+        # Metadata replaces the side-effect chain. Its edges are read as positions in the current
+        # plan, so after a first delegate they name other steps than the converter meant.
+        if self.subgraph.control_edges is not None:
+            return self.subgraph.control_edges
+        return (
+            () if self.preserve_order else tuple(pairwise(side_effect_positions(self.subgraph, self.steps)))
+        )
+
+
+def _boundaries(
+    groups: Sequence[Sequence[Step]], graph_outputs: Sequence[int]
+) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The input and output tensors of each group."""
+    written_in: dict[int, int] = {}
+    inputs: list[tuple[int, ...]] = []
+    exported: dict[int, set[int]] = {}
+    for epoch, group in enumerate(groups):
+        read = set()
+        for step in group:
+            for tensor in step.outputs:
+                written_in[tensor] = epoch
+            for tensor in step.inputs:
+                source = written_in.get(tensor)
+                if source != epoch and tensor != OPTIONAL:
+                    read.add(tensor)
+                    if source is not None:
+                        exported.setdefault(source, set()).add(tensor)
+        inputs.append(tuple(sorted(read)))
+    for tensor in graph_outputs:
+        if tensor in written_in and tensor != OPTIONAL:
+            exported.setdefault(written_in[tensor], set()).add(tensor)
+    return [(read, tuple(sorted(exported.get(epoch, ())))) for epoch, read in enumerate(inputs)]

@@ -1,0 +1,1 @@
+"""New model files: outline, reorder, split, extract, and their verification."""

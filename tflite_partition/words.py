@@ -1,0 +1,57 @@
+"""Small pieces of wording that messages and every format share."""
+
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """Show control codes, direction overrides and the like as escapes, so that text stays text."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut from the middle: converters put what tells names apart at both ends."""
+    if len(text) <= width:
+        return text
+    tail = (width - 3) // 2
+    return f"{text[: width - 3 - tail]}...{text[len(text) - tail :]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def byte_size(size: float) -> str:
+    return _scaled(size, 1024, (" B", " KiB", " MiB", " GiB", " TiB"))
+
+
+def magnitude(count: float) -> str:
+    return _scaled(count, 1000, ("", " k", " M", " G", " T"))
+
+
+def _scaled(value: float, step: int, units: tuple[str, ...]) -> str:
+    power = 0
+    while value >= step and power < len(units) - 1:
+        value, power = value / step, power + 1
+    return f"{value:.{1 if power and value < 100 else 0}f}{units[power]}"
+
+
+def percent(part: float, whole: float) -> str:
+    """Only all is 100%, and only nothing is 0%."""
+    if not whole or not part:
+        return "0%"
+    rounded = round(100 * part / whole)
+    return "100%" if part == whole else "<1%" if rounded < 1 else ">99%" if rounded > 99 else f"{rounded}%"
+
+
+def ranges(indices: Iterable[int], most: int | None = None) -> str:
+    """Write indices as `0-5,9`, the form that `nodes:` takes."""
+    runs: list[list[int]] = []
+    for index in sorted(indices):
+        if runs and index <= runs[-1][1] + 1:
+            runs[-1][1] = index
+        else:
+            runs.append([index, index])
+    shown = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:most]]
+    return ",".join(shown) + (",..." if len(shown) < len(runs) else "")
