@@ -5,7 +5,7 @@ Every fault is a ConfigError that names the file and the key.
 
 import codecs
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tflite_partition.errors import ConfigError, did_you_mean
 
@@ -99,8 +99,7 @@ class Table:
     def _checked(self, value: Any, kind: type[_Value], key: str) -> _Value:
         if type(value) is not kind and not (kind is float and type(value) is int):
             raise self.error(f"must be {_KINDS[kind]}, not {_shown(value)}", key)
-        checked: _Value = value
-        return checked
+        return cast(_Value, value)
 
 
 def unknown(noun: str, typed: str, known: Collection[str]) -> str:
