@@ -1,0 +1,122 @@
+"""Checks that any delegate can put in a `Rule`, beside its own id and sentence.
+
+An operand that the node lacks passes every check but `present` and `operand_counts`.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+
+Check = Callable[[Node, Scope], str | None]
+TensorTest = Callable[[Tensor], str | None]  # says what is wrong with one tensor: "rank is 5"
+
+
+class Operands(NamedTuple):
+    """Some of a node's inputs and outputs, by position. None stands for all of them."""
+
+    inputs: tuple[int, ...] | None = ()
+    outputs: tuple[int, ...] | None = ()
+
+
+EVERY_OPERAND = Operands(None, None)
+EVERY_INPUT = Operands(None, ())
+EVERY_OUTPUT = Operands((), None)
+INPUT = Operands((0,), ())
+OUTPUT = Operands((), (0,))
+INPUT_AND_OUTPUT = Operands((0,), (0,))
+
+
+def inputs(*positions: int) -> Operands:
+    return Operands(positions)
+
+
+def either(choices: Iterable[object]) -> str:
+    """Write choices for a sentence: `FLOAT32, INT8 or UINT8`."""
+    *others, last = map(str, choices)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def each(operands: Operands, test: TensorTest) -> Check:
+    """Test each of the operands, and name the first that fails: "rank is 5 (input 0)"."""
+
+    def first_fault(
+        side: str, indices: tuple[int, ...], at: Iterable[int] | None, scope: Scope
+    ) -> str | None:
+        for position in range(len(indices)) if at is None else at:
+            if position < len(indices) and indices[position] != OPTIONAL:
+                found = test(scope.tensors[indices[position]])
+                if found is not None:
+                    return f"{found} ({side} {position})"
+        return None
+
+    def check(node: Node, scope: Scope) -> str | None:
+        return first_fault("input", node.inputs, operands.inputs, scope) or first_fault(
+            "output", node.outputs, operands.outputs, scope
+        )
+
+    return check
+
+
+def types(operands: Operands, allowed: Collection[str]) -> Check:
+    return each(operands, lambda tensor: None if tensor.type in allowed else f"type is {tensor.type}")
+
+
+def rank(operands: Operands, least: int, most: int) -> Check:
+    return each(operands, lambda tensor: None if least <= tensor.rank <= most else f"rank is {tensor.rank}")
+
+
+def constant(operands: Operands) -> Check:
+    """The data is in the model's own file."""
+    return each(operands, lambda tensor: None if tensor.is_constant else "it is not constant")
+
+
+def present(*positions: int) -> Check:
+    """None of these inputs is missing or left out."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        missing = [position for position in positions if scope.input(node, position) is None]
+        return f"input {missing[0]} is absent" if missing else None
+
+    return check
+
+
+def operand_counts(input_counts: Collection[int], output_counts: Collection[int] = (1,)) -> Check:
+    def check(node: Node, scope: Scope) -> str | None:
+        if len(node.inputs) not in input_counts:
+            return f"input count is {len(node.inputs)}"
+        return None if len(node.outputs) in output_counts else f"output count is {len(node.outputs)}"
+
+    return check
+
+
+def max_version(most: int) -> Check:
+    return lambda node, scope: None if node.version <= most else f"version is {node.version}"
+
+
+def option(name: str, is_allowed: Callable[[Any], bool], absent: object = 0) -> Check:
+    """`absent` is the value for a node without an options table, where the runtime uses zeros."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        value = node.options.get(name, absent)
+        return None if is_allowed(value) else f"{name} is {value}"
+
+    return check
+
+
+def first_of(*checks: Check) -> Check:
+    """What the first of several checks finds, for a rule whose sentence covers them all."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        for one in checks:
+            found = one(node, scope)
+            if found is not None:
+                return found
+        return None
+
+    return check
+
+
+def when(applies: Callable[[Node, Scope], bool], check: Check) -> Check:
+    return lambda node, scope: check(node, scope) if applies(node, scope) else None
