@@ -31,3 +31,10 @@ verify = click.option(
     is_flag=True,
     help="Run the original and the result on LiteRT, and compare their outputs' bits.",
 )
+jobs = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Spread the models over N processes.  [default: as many as pay]",
+)

@@ -1,0 +1,106 @@
+"""Doing the same work on many models, in several processes when that pays."""
+
+import os
+import sys
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from time import perf_counter
+from typing import TypeVar
+
+from tflite_partition.cli.progress import ProgressBar
+from tflite_partition.errors import Error
+from tflite_partition.graph.model import Model
+from tflite_partition.loader.sources import STDIN, Failure, Source, open_source, split_member
+
+T = TypeVar("T")
+
+# The work that repays one more process. Only Linux forks; elsewhere each imports the package again.
+_SECONDS_PER_WORKER = 0.05 if sys.platform == "linux" else 0.5
+
+
+def run_batch(
+    sources: Sequence[Source], work: Callable[[Model], T], jobs: int | None
+) -> Iterator[T | Failure]:
+    """Yield one result for each model, in the order of `sources`.
+
+    `work` and its results must be picklable. With `jobs` None, the pace of the first models decides
+    how many processes do the rest.
+    """
+    with (
+        closing(ProgressBar(len(sources))) as bar,
+        closing(_by_source(sources, partial(_run_source, work), jobs)) as batches,
+    ):
+        for results in batches:
+            bar.erase()  # the caller may print
+            yield from results
+            bar.advance()
+
+
+def _by_source(
+    sources: Sequence[Source], run: Callable[[Source], list[T | Failure]], jobs: int | None
+) -> Generator[list[T | Failure], None, None]:
+    cores, spent = _usable_cores(), 0.0
+    for done, source in enumerate(sources):
+        left = len(sources) - done
+        seconds_left = spent / max(done - 1, 1) * left
+        workers = min(jobs or min(cores, int(seconds_left / _SECONDS_PER_WORKER)), left)
+        if workers > 1:
+            yield from _in_workers(sources[done:], run, workers)
+            return
+        started = perf_counter()
+        results = run(source)
+        if done:  # the first also pays for imports
+            spent += perf_counter() - started
+        yield results
+
+
+def _in_workers(
+    sources: Sequence[Source], run: Callable[[Source], list[T | Failure]], workers: int
+) -> Iterator[list[T | Failure]]:
+    from tflite_partition.cli.workers import Died, Pool
+
+    remote = [source for source in sources if not _is_stream(source)]
+    with closing(Pool(run, remote, workers)) as pool:
+        for source in sources:
+            results = run(source) if _is_stream(source) else pool.next_result()
+            if isinstance(results, Died):
+                results = [Failure(source.path, f"the process that was reading it {results.how}")]
+            yield results
+
+
+def _is_stream(source: Source) -> bool:
+    """Standard input and inherited descriptors, as in `<(curl ...)`, are open in this process only."""
+    path = source.path
+    return path.startswith(("/dev/stdin", "/dev/fd/")) or (
+        path.startswith(STDIN) and split_member(path)[0] == STDIN
+    )
+
+
+def _run_source(work: Callable[[Model], T], source: Source) -> list[T | Failure]:
+    results: list[T | Failure] = []
+    try:
+        for model in open_source(source):
+            results.append(model if isinstance(model, Failure) else _run_model(work, model))
+    except Exception as error:
+        results.append(_failure(source.path, error))
+    return results
+
+
+def _run_model(work: Callable[[Model], T], model: Model) -> T | Failure:
+    try:
+        return work(model)
+    except Exception as error:
+        return _failure(model.path, error)
+
+
+def _failure(path: str, error: Exception) -> Failure:
+    if isinstance(error, Error):
+        return Failure(path, str(error))
+    if isinstance(error, MemoryError):
+        return Failure(path, "there is not enough memory for this model")
+    return Failure(path, f"internal error ({type(error).__name__}: {error}); please report it")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
