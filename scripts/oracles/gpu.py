@@ -1,0 +1,127 @@
+"""The two real GPU delegates, without a GPU. They need `scripts/setup_oracles.sh` and x86-64 Linux.
+
+Both print their reasons on standard error. A broken model can end the process: see `isolation`.
+"""
+
+import ctypes as c
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import ai_edge_litert
+from ai_edge_litert.compiled_model import CompiledModel
+from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+
+from scripts.oracles import probe
+from scripts.oracles.probe import INT, P
+
+ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))
+_SOFTWARE_VULKAN = ORACLES / "vulkan/usr/lib/chromium/vk_swiftshader_icd.json"
+_CREATE_DELEGATE_OFFSET = 40  # in the accelerator's table of functions
+_PAGE = 4096
+_READ_WRITE = 3
+
+_CreateDelegate = c.CFUNCTYPE(INT, P, P, P, P, c.POINTER(P))
+
+
+def _print_report(_context: int, text: bytes, argument: int) -> None:
+    os.write(2, (c.string_at(argument) if text == b"%s" else text) + b"\n")
+
+
+_REPORT = c.CFUNCTYPE(None, P, c.c_char_p, P)(_print_report)
+
+
+@cache
+def classic_selector() -> Any:
+    """GetOpsToReplace of mediapipe 0.10.21. Calling this before a fork saves each child the loading."""
+    library = next((ORACLES / "mediapipe/mediapipe/python").glob("_framework_bindings*.so"))
+    offsets = dict(line.split() for line in (ORACLES / "mediapipe/offsets").read_text().splitlines())
+    base = probe.address_of(c.CDLL(str(library)).PyInit__framework_bindings) - int(offsets["init"], 16)
+    return c.CFUNCTYPE(P, P, c.c_bool, INT, P, INT, INT)(base + int(offsets["select"], 16))
+
+
+def apply_gpu_classic(interpreter: Any) -> None:
+    """Select nodes with the V2 delegate's defaults: quantized ops on, one partition."""
+    select = classic_selector()
+
+    def visit(address: int, delegate: int) -> int:
+        context = probe.Context.from_address(address)
+        report, context.report = context.report, probe.address_of(_REPORT)
+        nodes = select(address, True, 1, None, 0, 2**31 - 1)
+        context.report = report
+        return probe.replace_nodes(address, "gpu-classic", probe.ints(nodes), delegate)
+
+    probe.apply_probe(interpreter, visit, flags=0)
+
+
+def gpu_plans(model: bytes, real_kernels: bool = False) -> probe.Plans:
+    """Compile for GPU and CPU, and record each subgraph's plan right after the GPU's turn.
+
+    `real_kernels` builds the shaders too. That is slow, but only then is a composite's body skipped.
+    """
+    os.environ.setdefault("VK_ICD_FILENAMES", str(_SOFTWARE_VULKAN))
+    plans: probe.Plans = {}
+    with _on_new_delegate(lambda native: _record_plans(native, plans, real_kernels)):
+        hardware = HardwareAccelerator.GPU | HardwareAccelerator.CPU
+        CompiledModel.from_buffer(model, hardware_accel=hardware).close()
+    for step in (step for steps in plans.values() for step in steps):
+        if isinstance(step, dict):
+            step["delegate"] = "gpu"
+    return plans
+
+
+def _record_plans(native: Any, plans: probe.Plans, real_kernels: bool) -> None:
+    real_prepare = probe.Prepare(native.prepare)
+
+    def prepare(address: int, delegate: int) -> int:
+        context, subgraph = probe.Context.from_address(address), probe.subgraph_index(address)
+        replace = context.replace
+        stand_in = probe.Replace(
+            lambda at, _, nodes, owner: probe.Replace(replace)(at, probe.empty_kernel("gpu"), nodes, owner)
+        )
+        if not real_kernels:
+            context.replace = probe.address_of(stand_in)
+        status = real_prepare(address, delegate)
+        context.replace = replace
+        plans.setdefault(subgraph, probe.steps_of(address))
+        return int(status)
+
+    probe.KEEP_ALIVE.append(probe.Prepare(prepare))
+    native.prepare = probe.address_of(probe.KEEP_ALIVE[-1])
+
+
+@contextmanager
+def _on_new_delegate(watch: Callable[[Any], None]) -> Iterator[None]:
+    """Show `watch` each TfLiteDelegate that the accelerator creates."""
+    library = c.CDLL(str(Path(ai_edge_litert.__path__[0], "libLiteRtWebGpuAccelerator.so")))
+    table = c.addressof(c.c_char.in_dll(library, "LiteRtAcceleratorImpl"))
+    slot = P.from_address(table + _CREATE_DELEGATE_OFFSET)
+    real_create = _CreateDelegate(slot.value or 0)
+
+    def create(first: int, second: int, third: int, fourth: int, out: Any) -> int:
+        status = real_create(first, second, third, fourth, out)
+        if status == 0 and out[0]:
+            # A unique_ptr with a deleter: of its two words, the delegate is the one outside code.
+            words = (c.c_size_t * 2).from_address(out[0])
+            watch(probe.Delegate.from_address(next(word for word in words if not _is_code(word))))
+        return int(status)
+
+    hook = _CreateDelegate(create)
+    c.CDLL(None).mprotect(P(c.addressof(slot) & -_PAGE), _PAGE, _READ_WRITE)  # read-only once loaded
+    slot.value = probe.address_of(hook)
+    try:
+        yield
+    finally:
+        slot.value = probe.address_of(real_create)
+
+
+def _is_code(address: int) -> bool:
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, permissions, *_ = line.split()
+        start, end = (int(bound, 16) for bound in span.split("-"))
+        if start <= address < end:
+            return "x" in permissions
+    return False
