@@ -1,0 +1,26 @@
+"""Keeping text from a model or a path inert in each kind of markup."""
+
+import re
+
+from tflite_partition.words import printable
+
+_XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
+# An underscore inside a word is no emphasis. The rest would make a link, a mention or an emoji on GitHub.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))", re.IGNORECASE)
+
+
+def xml(text: str) -> str:
+    """For XML and HTML, in an element or a quoted attribute."""
+    return printable(text).translate(_XML)
+
+
+def markdown(text: str) -> str:
+    """For running text or a table cell; not for a code span."""
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _AUTOLINK.sub(r"\1&#8288;", _MARKDOWN.sub(r"\\\g<0>", text))
+
+
+def dot(text: str) -> str:
+    """For the inside of a quoted Graphviz string, where entities are decoded too."""
+    return printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
