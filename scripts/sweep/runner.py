@@ -1,0 +1,72 @@
+"""Comparing many cases with one oracle.
+
+result = sweep("xnnpack", generic_cases(seed=1, count=2))
+assert not result.disagreements, summary(result)
+"""
+
+import traceback
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from scripts.oracles.prediction import predict
+from scripts.sweep.case import Case
+from scripts.sweep.coverage import Coverage
+from scripts.sweep.differences import Difference, plan_difference
+from scripts.sweep.truth import CHAINS, REFUSED, ask
+from tflite_partition.errors import ModelError
+from tflite_partition.graph.model import Model
+from tflite_partition.loader.sources import load_one
+
+TARGETS = (*CHAINS,)
+
+
+class Disagreement(NamedTuple):
+    case: Case
+    difference: Difference
+    log: str  # what the oracle printed
+
+
+class Result:
+    def __init__(self, target: str) -> None:
+        self.target = target
+        self.agreed = 0
+        self.refused = 0  # of those agreed on: models with dynamic tensors
+        self.disagreements: list[Disagreement] = []
+        self.unusable: list[tuple[str, str]] = []  # (case, log) where the runtime gives no answer
+        self.coverage = Coverage()
+
+    def compare(self, case: Case, model: Model) -> None:
+        answer, log = ask(self.target, model)
+        if answer is None:
+            self.unusable.append((case.name, log))
+            return
+        try:
+            difference = self._difference(case, answer)
+        except Exception as error:
+            difference = Difference(f"we raise {type(error).__name__}", traceback.format_exc(-3))
+        if difference:
+            self.disagreements.append(Disagreement(case, difference, log))
+        else:
+            self.agreed += 1
+            self.refused += answer == REFUSED
+
+    def _difference(self, case: Case, answer: object) -> Difference | None:
+        plan = predict(case.model, CHAINS[self.target])
+        difference = plan_difference(plan, answer)
+        if difference is None:
+            self.coverage.add(plan)
+        return difference
+
+
+def sweep(target: str, cases: Iterable[Case], ops: Collection[str] = ()) -> Result:
+    """With `ops`, only the cases that have one of them are compared."""
+    result = Result(target)
+    for case in cases:
+        try:
+            model = load_one(case.model)
+        except ModelError as error:
+            result.unusable.append((case.name, f"our loader says: {error}"))
+            continue
+        if not ops or any(node.name in ops for subgraph in model.subgraphs for node in subgraph.nodes):
+            result.compare(case, model)
+    return result

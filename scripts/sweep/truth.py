@@ -1,0 +1,42 @@
+"""What the real delegate does with a model, asked in a process of its own."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from scripts.oracles.interpreter import interpreter_plans
+from scripts.oracles.isolation import isolated
+from tflite_partition.graph.model import Model
+
+CHAINS = {
+    "xnnpack": ("flex", "xnnpack"),
+    "gpu": ("gpu",),
+    "gpu-classic": ("gpu-classic",),
+    "gpu-classic-xnnpack": ("gpu-classic", "xnnpack"),
+    "ethos-u55": ("ethos-u55",),
+    "ethos-u65": ("ethos-u65",),
+    "ethos-u85": ("ethos-u85",),
+}
+REFUSED = "refused"  # the answer where dynamic tensors keep a static-only delegate out
+
+
+class Truth(NamedTuple):
+    answer: Any  # plans, Vela's placement, REFUSED, or None if the runtime cannot take the model
+    log: str
+
+
+def ask(delegate: str, model: Model) -> Truth:
+    data = bytes(model.data)
+    if delegate.startswith("ethos"):
+        answer, log = isolated(import_module("scripts.oracles.vela").placement, data, delegate)
+        if answer is None or not (answer.npu or answer.cpu):
+            return Truth(None, log)
+        return Truth(answer, f"{log}\n{answer.reasons}")
+    if delegate == "gpu":
+        # Only the real kernels mark a composite's body as skipped.
+        composites = any(node.op == "STABLEHLO_COMPOSITE" for each in model.subgraphs for node in each.nodes)
+        answer, log = isolated(import_module("scripts.oracles.gpu").gpu_plans, data, composites)
+    else:
+        answer, log = isolated(interpreter_plans, data, CHAINS[delegate])
+    if "only supports static-sized tensors" in log:
+        return Truth(REFUSED, log)
+    return Truth(None if "Restored original execution plan" in log else answer or None, log)
