@@ -28,9 +28,7 @@ def built(fill, **options):
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(VALUES)
 def test_reads_what_the_builder_writes(value):
-    assert repr(flexbuffer.loads(memoryview(flexbuffers.Dumps(value)))) == repr(
-        flexbuffers.Loads(flexbuffers.Dumps(value))
-    )
+    assert flexbuffer.loads(memoryview(flexbuffers.Dumps(value))) == value
 
 
 @pytest.mark.parametrize(
