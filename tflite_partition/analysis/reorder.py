@@ -1,0 +1,159 @@
+"""An order of the same nodes in which the stock runtime delegates more, or as much in fewer partitions.
+
+The runtime puts each node into the earliest subset that it can join, so all that the order decides is
+the kind of the first subset. The search therefore tries each kind of node that can run first.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tflite_partition.delegates.chain import Options, apply_selection
+from tflite_partition.delegates.plan import Offer, Outcome, Plan
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
+from tflite_partition.graph.ordering import Ordering, overwritten_tensors
+from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
+from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
+
+Order = tuple[int, ...]  # the file's node indices, as they are to follow each other
+_Turns = list[tuple[Outcome, Offer]]  # the delegates that are offered one subgraph
+
+
+class Reordering(NamedTuple):
+    """The figures are those of the first delegate that gains, over the whole model."""
+
+    orders: Mapping[int, Order]  # by subgraph, for those that change
+    delegate: str
+    nodes_before: int
+    nodes_after: int
+    partitions_before: int
+    partitions_after: int
+
+
+class _Taken(NamedTuple):
+    nodes: int
+    partitions: int
+
+
+def best_order(plan: Plan, options: Options) -> Reordering | None:
+    """None where no order gains anything."""
+    ordering, orders = Ordering(plan.model), {}
+    before = [
+        _taken([macro for offer in outcome.offers.values() for macro in offer.made])
+        for outcome in plan.outcomes
+    ]
+    after = list(before)
+    for subgraph in plan.model.subgraphs:
+        places = [place for place, outcome in enumerate(plan.outcomes) if subgraph.index in outcome.offers]
+        turns = [(plan.outcomes[place], plan.outcomes[place].offers[subgraph.index]) for place in places]
+        if found := _search(subgraph, turns, ordering, options):
+            orders[subgraph.index], gained = found
+            for place, (_, offer), new in zip(places, turns, gained, strict=True):
+                total, old = after[place], _taken(offer.made)
+                after[place] = _Taken(
+                    total.nodes + new.nodes - old.nodes, total.partitions + new.partitions - old.partitions
+                )
+    for outcome, old, new in zip(plan.outcomes, before, after, strict=True):
+        if _rank([new]) > _rank([old]):
+            name = outcome.delegate.name
+            return Reordering(orders, name, old.nodes, new.nodes, old.partitions, new.partitions)
+    return None
+
+
+def moved_edges(edges: ControlEdges, order: Order) -> ControlEdges:
+    """Control edges between the same nodes, at their new positions."""
+    position = {node: place for place, node in enumerate(order)}
+    return tuple((position.get(first, first), position.get(last, last)) for first, last in edges)
+
+
+def _taken(macros: Sequence[NodeSubset]) -> _Taken:
+    return _Taken(sum(len(macro.nodes) for macro in macros), len(macros))
+
+
+def _rank(taken: Sequence[_Taken]) -> tuple[list[int], int]:
+    """Earlier delegates matter more, and nodes more than partitions."""
+    return [each.nodes for each in taken], -sum(each.partitions for each in taken)
+
+
+def _is_no_worse(new: Sequence[_Taken], old: Sequence[_Taken]) -> bool:
+    """A later delegate may lose only the nodes that an earlier one gains."""
+    surplus = 0
+    for now, then in zip(new, old, strict=True):
+        surplus += now.nodes - then.nodes
+        if surplus < 0 or (now.nodes <= then.nodes and now.partitions > then.partitions):
+            return False
+    return True
+
+
+def _search(
+    subgraph: Subgraph, turns: _Turns, ordering: Ordering, options: Options
+) -> tuple[Order, list[_Taken]] | None:
+    # Without a second or a dropped partition, each delegate has all that it supports, in one piece.
+    if not any(len(offer.made) > 1 or offer.selection.dropped for _, offer in turns):
+        return None
+    if subgraph.left_out or overwritten_tensors(subgraph):
+        return None
+    best, found = [_taken(offer.made) for _, offer in turns], None
+    today = best
+    for order in _candidates(subgraph, turns, tuple(ordering.edges(subgraph)), options.preserve_order):
+        taken = _replay(subgraph, order, turns, options)
+        if taken and _rank(taken) > _rank(best) and _is_no_worse(taken, today):
+            best, found = taken, order
+    return None if found is None else (found, best)
+
+
+def _candidates(
+    subgraph: Subgraph, turns: _Turns, edges: ControlEdges, preserve_order: bool
+) -> Iterator[Order]:
+    nodes = subgraph.nodes
+    written = {tensor for node in nodes for tensor in node.outputs} - {OPTIONAL}
+    waiting = {last for _, last in edges}
+    firsts: dict[tuple[bool, ...], Node] = {}
+    for node in nodes:
+        if written.isdisjoint(node.inputs) and node.index not in waiting:
+            firsts.setdefault(_kind(node, turns), node)
+    for first in firsts.values():
+        order = (first.index, *range(first.index), *range(first.index + 1, len(nodes)))
+        if first.index:
+            yield order
+        if preserve_order:  # the runtime will not gather the nodes of a kind, so the file must
+            yield _clustered(subgraph, order, turns, edges)
+
+
+def _kind(node: Node, turns: _Turns) -> tuple[bool, ...]:
+    """Partitions are made twice: of the nodes that a delegate supports, and of those that it keeps."""
+    verdicts = ((node.index in offer.rejected, offer.reason(node.index) is None) for _, offer in turns)
+    return tuple(verdict for pair in verdicts for verdict in pair)
+
+
+def _clustered(subgraph: Subgraph, order: Order, turns: _Turns, edges: ControlEdges) -> Order:
+    """Gather the last delegate's nodes first, so that each earlier one has the final say."""
+    for _, offer in reversed(turns):
+        supported = {node.index for node in offer.scope.nodes if node.index not in offer.rejected}
+        scheduler = Scheduler([subgraph.nodes[node] for node in order], moved_edges(edges, order), False)
+        epochs = scheduler.epochs([node in supported for node in order])
+        order = tuple(order[position] for epoch in epochs for position in epoch)
+    return order
+
+
+def _replay(subgraph: Subgraph, order: Order, turns: _Turns, options: Options) -> list[_Taken] | None:
+    """What each delegate takes in this order. Nodes keep their indices, so verdicts can be reused."""
+    if subgraph.control_edges:
+        subgraph = subgraph._replace(control_edges=moved_edges(subgraph.control_edges, order))
+    steps = ExecutionPlan(subgraph, options.preserve_order, [subgraph.nodes[node] for node in order])
+    taken = []
+    for outcome, offer in turns:
+        delegate, scope = outcome.delegate, Scope(offer.scope.model, steps, offer.scope.tensors)
+        rejected = offer.rejected
+        if steps.delegated != offer.scope.plan.delegated:
+            rejected = options.what_if.apply(delegate, scope, delegate.judge(scope))
+        try:
+            selection = delegate.select(scope, rejected, outcome.limits)
+            after = apply_selection(steps, selection, delegate.name)
+        except Unschedulable:
+            return None
+        if set(selection.skipped_subgraphs) != set(offer.selection.skipped_subgraphs):
+            return None  # other subgraphs would change too
+        taken.append(_taken(after.macros_since(steps)))
+        steps = after
+    return taken
