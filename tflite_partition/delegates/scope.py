@@ -1,17 +1,24 @@
 """What a delegate sees when it is offered one subgraph."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from tflite_partition.graph import dataflow
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
+T = TypeVar("T")
+
 
 class Scope:
-    def __init__(self, model: Model, plan: ExecutionPlan, tensors: Sequence[Tensor]) -> None:
+    def __init__(
+        self, model: Model, plan: ExecutionPlan, tensors: Sequence[Tensor], known: Collection[int] = ()
+    ) -> None:
         self.model, self.plan, self.subgraph = model, plan, plan.subgraph
         self.tensors = tensors  # the file's, or as Prepare left them
+        self._derived: dict[object, Any] = {}
+        self.known = known  # the tensors whose values Prepare computed
 
     @property
     def nodes(self) -> list[Node]:
@@ -27,6 +34,13 @@ class Scope:
         index = node.outputs[position] if position < len(node.outputs) else OPTIONAL
         return None if index == OPTIONAL else self.tensors[index]
 
+    def derived(self, derive: Callable[["Scope"], T]) -> T:
+        """`derive(self)`, worked out once: for a delegate's facts about the whole subgraph."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        found: T = self._derived[derive]
+        return found
+
     @cached_property
     def producers(self) -> dict[int, Node]:
         """Among the nodes on offer."""
@@ -36,3 +50,10 @@ class Scope:
     def consumers(self) -> dict[int, list[Node]]:
         """Among the nodes on offer."""
         return dataflow.consumers(self.nodes)
+
+    @cached_property
+    def macro_reads(self) -> Counter[int]:
+        """How many macro nodes of earlier delegates read each tensor."""
+        return Counter(
+            index for step in self.plan.steps if not isinstance(step, Node) for index in step.inputs
+        )

@@ -1,0 +1,151 @@
+"""Convolutions, transposed ones included."""
+
+from collections.abc import Mapping, Sequence
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, Operands, each, inputs
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack.filters import (
+    BIAS_SUITS_FILTER,
+    bias_rules,
+    filter_rules,
+    filter_suits_input,
+)
+from tflite_partition.delegates.xnnpack.operands import (
+    FLOAT32,
+    FLOAT32_OR_8_BIT,
+    FLOAT_OR_8_BIT_DATA,
+    arity,
+    constant_weights,
+    data_types,
+    parameter_shape,
+    parameters,
+    same_type,
+    shapes,
+    values,
+    wrong_shape,
+)
+from tflite_partition.delegates.xnnpack.options import (
+    ACTIVATION,
+    DILATIONS,
+    STRIDES,
+    ReadOptions,
+    builtin_options,
+    known_padding,
+    mediapipe_options,
+    positive,
+)
+from tflite_partition.graph.model import Node
+
+
+def _too_few_channels(node: Node, scope: Scope) -> str | None:
+    given, wanted = (scope.tensors[index].shape[3] for index in node.inputs[:2])
+    return f"input has {given} and filter has {wanted}" if given < wanted else None
+
+
+def _uneven_multiplier(node: Node, scope: Scope) -> str | None:
+    channels, multiplier = scope.tensors[node.inputs[1]].shape[3], node.options["depth_multiplier"]
+    return f"depth_multiplier is {multiplier} for {channels} channels" if channels % multiplier else None
+
+
+def _output_shape(node: Node, scope: Scope) -> Sequence[int]:
+    """TRANSPOSE_CONV is told its output's shape, which MediaPipe's op reads from the tensor."""
+    declared = scope.tensors[node.outputs[0]].shape
+    return declared if node.op == "CUSTOM" else values(node, scope, 0) or declared
+
+
+def _mismatched_channels(node: Node, scope: Scope) -> str | None:
+    weights, source = (scope.tensors[index].shape for index in node.inputs[1:3])
+    given = source[3], _output_shape(node, scope)[3]
+    if given == (weights[3], weights[0]):
+        return None
+    return f"filter maps {weights[3]} channels to {weights[0]}, the node {given[0]} to {given[1]}"
+
+
+def _transposed_window(input_position: int, read: ReadOptions) -> tuple[Rule, Rule]:
+    def output_size(node: Node, scope: Scope) -> str | None:
+        source, kernel = (scope.tensors[node.inputs[position]].shape for position in (input_position, 1))
+        result, options = _output_shape(node, scope), read(node)
+        for axis, stride in ((1, options["stride_h"]), (2, options["stride_w"])):
+            if options["padding"] == "VALID" and result[axis] < kernel[axis]:
+                return f"output size is {result[axis]} and kernel size is {kernel[axis]}"
+            if options["padding"] == "SAME" and -(-result[axis] // stride) != source[axis]:
+                return f"output size is {result[axis]} for input size {source[axis]} and stride {stride}"
+        return None
+
+    def gaps(node: Node, scope: Scope) -> str | None:
+        _, height, width, _ = scope.tensors[node.inputs[1]].shape
+        options = read(node)
+        if options["padding"] == "VALID" or (height >= options["stride_h"] and width >= options["stride_w"]):
+            return None
+        return f"kernel is {height}x{width} and stride is {options['stride_h']}x{options['stride_w']}"
+
+    return (
+        Rule(
+            "transposed-output-size",
+            "The output covers the kernel (VALID), or strides down to the input's size (SAME).",
+            output_size,
+        ),
+        Rule("transposed-stride", "With SAME padding, the stride is no larger than the kernel.", gaps),
+    )
+
+
+def _forward(channel_dimension: int, mixed: Sequence[tuple[str, str]] = ()) -> Sequence[Rule]:
+    return (
+        arity((2, 3), optional=2),
+        *FLOAT_OR_8_BIT_DATA,
+        same_type(INPUT),
+        *filter_rules(channel_dimension),
+        filter_suits_input(mixed),
+        Rule("bias-required", "The node has a bias.", checks.present(2)),
+        *bias_rules(2),
+        BIAS_SUITS_FILTER,
+        constant_weights(1, 2),
+        *shapes(Operands((0, 1), (0,)), 4, 4),
+        *shapes(inputs(2), 1, 1),
+        positive(*STRIDES, *DILATIONS),
+        known_padding(),
+        ACTIVATION,
+    )
+
+
+RULES: Mapping[str, Sequence[Rule]] = {
+    "CONV_2D": (
+        *_forward(0, mixed=[("FLOAT32", "INT8")]),
+        Rule("input-channels", "The input has at least as many channels as the filter.", _too_few_channels),
+    ),
+    "DEPTHWISE_CONV_2D": (
+        *_forward(3),
+        positive("depth_multiplier"),
+        Rule("depth-multiplier", "The depth multiplier divides the output channels.", _uneven_multiplier),
+    ),
+    "TRANSPOSE_CONV": (
+        arity((3, 4), optional=3),
+        *data_types(Operands((2,), (0,)), FLOAT32_OR_8_BIT),
+        *parameters(0),
+        parameter_shape(each(INPUT, lambda shape: None if shape.shape == (4,) else wrong_shape(shape))),
+        *filter_rules(0),
+        *bias_rules(3),
+        constant_weights(1, 3),
+        *shapes(Operands((1, 2), (0,)), 4, 4),
+        *shapes(inputs(3), 1, 1),
+        Rule(
+            "transposed-channels", "The filter's channels match the input and output.", _mismatched_channels
+        ),
+        positive(*STRIDES),
+        known_padding(),
+        *_transposed_window(2, builtin_options),
+        ACTIVATION,
+    ),
+    "custom:Convolution2DTransposeBias": (
+        arity((3,)),
+        *data_types(EVERY_OPERAND, FLOAT32),
+        constant_weights(1, 2),
+        *shapes(Operands((0, 1), (0,)), 4, 4),
+        *shapes(inputs(2), 1, 1),
+        positive(*STRIDES, read=mediapipe_options),
+        known_padding(mediapipe_options),
+        *_transposed_window(0, mediapipe_options),
+    ),
+}

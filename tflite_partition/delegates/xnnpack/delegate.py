@@ -1,0 +1,86 @@
+"""XNNPACK as the interpreter applies it by default."""
+
+from collections.abc import Collection
+
+from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.rule import Reason, Rule, RuleBook
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack import (
+    convolution,
+    elementwise,
+    experts,
+    layout,
+    matrix,
+    pooling,
+    variables,
+    weights,
+)
+from tflite_partition.graph.model import Model, Node
+from tflite_partition.partitioner.selection import Limits
+
+
+def _is_not_unpacked(node: Node, scope: Scope) -> str | None:
+    packed = scope.input(node, 0)
+    return (
+        "it has no input"
+        if packed is None
+        else f"input is {'' if weights.is_sparse(packed) else 'dense '}{packed.type}"
+    )
+
+
+_DENSIFY = Rule("densify-input", "The input is a sparse FLOAT32, FLOAT16 or INT8 constant.", _is_not_unpacked)
+
+
+class Xnnpack(Delegate):
+    name = "xnnpack"
+    summary = "The default CPU delegate"
+    checked_against = "ai-edge-litert 2.4.1"
+    rules = RuleBook(
+        {
+            **elementwise.RULES,
+            **convolution.RULES,
+            **matrix.RULES,
+            **pooling.RULES,
+            **layout.RULES,
+            **variables.RULES,
+            **experts.RULES,
+            "DENSIFY": (_DENSIFY,),
+        },
+        afterwards=[
+            weights.READ_ELSEWHERE,
+            variables.NO_HANDLE,
+            variables.CHANGED_VALUE,
+            variables.UNUSED_HANDLE,
+        ],
+    )
+
+    def judge(self, scope: Scope) -> dict[int, Reason]:
+        judge = self.rules.judge
+        unpacking = {node.index for node in scope.derived(weights.unpacked).values()}
+        judged = (node for node in scope.nodes if node.index not in unpacking)
+        return {node.index: reason for node in judged if (reason := judge(node, scope)) is not None}
+
+    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
+        reasons = variables.inconsistent_variables(scope, rejected)
+        left = {*rejected, *reasons}
+        reasons |= {
+            node: why for node, why in weights.read_elsewhere(scope, left).items() if node not in left
+        }
+        alone = [node for node in scope.derived(_expert_nodes) if node not in left]
+        left.update(reasons, alone)
+        together = select_largest(
+            scope, [node.index for node in scope.nodes if node.index not in left], limits
+        )
+        return together._replace(
+            claims=[*together.claims, *([node] for node in alone)], reasons={**reasons, **together.reasons}
+        )
+
+    def assumptions(self, model: Model) -> list[str]:
+        if not model.external_files:
+            return []
+        return ["Weights in other files do not count as constants: the Interpreter does not load them."]
+
+
+def _expert_nodes(scope: Scope) -> list[int]:
+    """Each becomes a macro node of its own, after all others."""
+    return sorted(node.index for node in scope.nodes if experts.is_experts(node))

@@ -1,0 +1,209 @@
+"""Matrix products: FULLY_CONNECTED, BATCH_MATMUL and attention."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import INPUT, Operands, each, either, inputs
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack.filters import (
+    BIAS_SUITS_FILTER,
+    FILTER,
+    FILTER_TYPE,
+    bias_rules,
+    filter_quantization,
+    filter_suits_input,
+    misquantized,
+)
+from tflite_partition.delegates.xnnpack.operands import (
+    FLOAT,
+    FLOAT32,
+    FLOAT_OR_8_BIT,
+    FLOAT_OR_8_BIT_DATA,
+    MAX_RANK,
+    arity,
+    at_least,
+    constant_weights,
+    data_types,
+    same_type,
+    shapes,
+    valid_quantization,
+)
+from tflite_partition.delegates.xnnpack.options import ACTIVATION
+from tflite_partition.delegates.xnnpack.quantization import BLOCKWISE, affine, describe, scale_and_zero_point
+from tflite_partition.delegates.xnnpack.weights import is_sparse
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+
+_ATTENTION_NAME = "odml.scaled_dot_product_attention"
+_SPARSE_VERSION = 8
+_BLOCK_STEP = 32
+_PER_BYTE = {"INT8": 1, "INT4": 2, "INT2": 4}
+_FILTER_TYPES = (*FLOAT_OR_8_BIT, "INT4", "INT2")
+
+
+def _blocks(tensor: Tensor) -> Mapping[str, int] | None:
+    found = tensor.quantization if tensor.type in _PER_BYTE else None
+    return found.details if found and found.details_type == BLOCKWISE else None
+
+
+def _unusable_blocks(tensor: Tensor) -> str | None:
+    blocks = _blocks(tensor)
+    if blocks is None:
+        return None
+    if blocks["scales"] == OPTIONAL:
+        return "it names no tensor of scales"
+    return f"block size is {blocks['block_size']}" if blocks["block_size"] % _BLOCK_STEP else None
+
+
+def _int2_per_tensor(tensor: Tensor) -> str | None:
+    found = affine(tensor) if tensor.type == "INT2" else None
+    if found is None or tensor.shape[found.dimension :][:1] == (len(found.scales),):
+        return None
+    return describe(tensor)
+
+
+def _ragged_rows(tensor: Tensor) -> str | None:
+    columns = tensor.shape[1]
+    return f"{tensor.type} rows have {columns} values" if columns % _PER_BYTE.get(tensor.type, 1) else None
+
+
+def _sparse(node: Node, scope: Scope) -> str | None:
+    if is_sparse(scope.tensors[node.inputs[1]]):
+        return "the filter is sparse"
+    return f"version is {node.version}" if node.version == _SPARSE_VERSION else None
+
+
+def _has_quant_spec(node: Node, scope: Scope) -> str | None:
+    return "quant_spec is set" if node.options.get("quant_spec") else None
+
+
+def _wrong_bias_size(node: Node, scope: Scope) -> str | None:
+    bias, rows = scope.input(node, 2), scope.tensors[node.inputs[1]].shape[0]
+    return f"bias has {bias.elements} for {rows} channels" if bias and bias.elements != rows else None
+
+
+def _is_int8(node: Node, scope: Scope) -> bool:
+    return scope.tensors[node.inputs[0]].type == "INT8"
+
+
+def _asymmetric(tensor: Tensor) -> str | None:
+    zero_point = scale_and_zero_point(tensor)[1] if tensor.type == "INT8" else 0
+    return f"zero point is {zero_point}" if zero_point else None
+
+
+def _misquantized_right_side(node: Node, scope: Scope) -> str | None:
+    right = scope.tensors[node.inputs[1]]
+    if right.type in FLOAT:
+        return None
+    return misquantized(right, right.rank - (2 if node.options.get("adj_y") else 1))
+
+
+def _several_scales(tensor: Tensor) -> str | None:
+    found = affine(tensor)
+    return describe(tensor) if found and len(found.scales) > 1 else None
+
+
+def _unusable_rank(node: Node, scope: Scope) -> str | None:
+    left, right = (scope.tensors[index] for index in node.inputs[:2])
+    is_usable = left.rank >= 2 and right.rank >= 2 and (right.rank <= MAX_RANK or right.type in FLOAT)
+    return None if is_usable else f"ranks are {left.rank} and {right.rank}"
+
+
+def _mismatched_attention(node: Node, scope: Scope) -> str | None:
+    query, key, value, *mask = found = [scope.tensors[index].shape for index in node.inputs[:4]]
+    heads_match = query[-1:] == key[-1:] == value[-1:]
+    lengths_match = not mask or key[1:2] == value[1:2] == mask[0][-1:]
+    return (
+        None if heads_match and lengths_match else f"shapes are {', '.join(str(list(one)) for one in found)}"
+    )
+
+
+_SYMMETRIC = Rule(
+    "symmetric-filter",
+    "With an INT8 input, an INT8 filter's zero point is 0.",
+    checks.when(_is_int8, each(FILTER, _asymmetric)),
+)
+_ATTENTION = (
+    arity(at_least(3), at_least(1)),
+    *data_types(Operands((0, 1, 2, 3), (0,)), FLOAT32),
+    Rule(
+        "attention-shapes",
+        "Query, key and value have one head size, and a mask is as long as key and value.",
+        _mismatched_attention,
+    ),
+)
+
+RULES: Mapping[str, Sequence[Rule]] = {
+    "FULLY_CONNECTED": (
+        arity((2, 3), optional=2),
+        *FLOAT_OR_8_BIT_DATA,
+        same_type(INPUT),
+        Rule(
+            "sparse-filter",
+            f"The filter is dense, and the op is not of the sparse version {_SPARSE_VERSION}.",
+            _sparse,
+        ),
+        Rule(
+            "fully-connected-filter-type",
+            f"The filter is {either(_FILTER_TYPES)}.",
+            checks.types(FILTER, _FILTER_TYPES),
+        ),
+        *shapes(FILTER, 2, 2),
+        constant_weights(1, 2),
+        filter_quantization(
+            each(FILTER, lambda tensor: None if _blocks(tensor) else misquantized(tensor, 0))
+        ),
+        Rule(
+            "filter-blocks",
+            f"A blockwise filter has scales, and a block size that is a multiple of {_BLOCK_STEP}.",
+            each(FILTER, _unusable_blocks),
+        ),
+        Rule(
+            "int2-per-channel", "An INT2 filter has a scale for each channel.", each(FILTER, _int2_per_tensor)
+        ),
+        Rule(
+            "packed-rows", "Each row of an INT4 or INT2 filter fills whole bytes.", each(FILTER, _ragged_rows)
+        ),
+        filter_suits_input(set(product((*FLOAT, "INT8"), _PER_BYTE))),
+        _SYMMETRIC,
+        Rule("bias-size", "The bias has one element for each output channel.", _wrong_bias_size),
+        *bias_rules(2),
+        BIAS_SUITS_FILTER,
+        Rule(
+            "weights-format",
+            "The weights format is DEFAULT.",
+            checks.option("weights_format", lambda name: name == "DEFAULT", absent="DEFAULT"),
+        ),
+        Rule("quant-spec", "The options have no quant_spec.", _has_quant_spec),
+        ACTIVATION,
+    ),
+    "BATCH_MATMUL": (
+        arity(at_least(2), at_least(1)),
+        *FLOAT_OR_8_BIT_DATA,
+        FILTER_TYPE,
+        filter_suits_input([("FLOAT32", "INT8")]),
+        filter_quantization(_misquantized_right_side),
+        Rule(
+            "matmul-per-channel",
+            "With an INT8 input, the second operand has one scale.",
+            checks.when(_is_int8, each(FILTER, _several_scales)),
+        ),
+        valid_quantization(inputs(0, 1)),
+        _SYMMETRIC,
+        Rule(
+            "matmul-rank",
+            f"Both operands have a rank of at least 2, and a quantized filter of at most {MAX_RANK}.",
+            _unusable_rank,
+        ),
+    ),
+    f"custom:{_ATTENTION_NAME}": _ATTENTION,
+    "STABLEHLO_COMPOSITE": (
+        Rule(
+            "composite-name",
+            f"The composite is {_ATTENTION_NAME}.",
+            checks.option("name", lambda name: name == _ATTENTION_NAME, None),
+        ),
+        *_ATTENTION,
+    ),
+}

@@ -1,0 +1,164 @@
+"""Rules on operands that ops of every family share. Each function gives one rule for the operands named."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import INPUT_AND_OUTPUT, Operands, each, either
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack.quantization import (
+    invalid_parameters,
+    not_per_tensor,
+    scale_and_zero_point,
+)
+from tflite_partition.delegates.xnnpack.weights import unpacked
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+
+MAX_RANK = 6
+
+FLOAT32 = ("FLOAT32",)
+FLOAT = ("FLOAT32", "FLOAT16")
+FLOAT_OR_INT8 = (*FLOAT, "INT8")
+FLOAT_OR_8_BIT = (*FLOAT, "INT8", "UINT8")
+FLOAT32_OR_8_BIT = ("FLOAT32", "INT8", "UINT8")
+_TYPE_IDS: dict[Sequence[str], str] = {
+    FLOAT32: "type-float32",
+    FLOAT: "type-float",
+    FLOAT_OR_INT8: "type-float-or-int8",
+    FLOAT_OR_8_BIT: "type-float-or-8-bit",
+    FLOAT32_OR_8_BIT: "type-float32-or-8-bit",
+}
+
+
+def arity(inputs: Collection[int], outputs: Collection[int] = (1,), optional: int | None = None) -> Rule:
+    """Every op's first rule, so that the others can count on its operands. Input `optional` may be -1."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        if len(node.inputs) not in inputs or len(node.outputs) not in outputs:
+            return f"input count is {len(node.inputs)} and output count is {len(node.outputs)}"
+        if OPTIONAL in node.inputs and node.inputs.index(OPTIONAL) != optional:
+            return f"input {node.inputs.index(OPTIONAL)} is left out"
+        return "an output is left out" if OPTIONAL in node.outputs else None
+
+    return Rule("operand-count", "The node has the inputs and outputs that the op needs.", check)
+
+
+def at_least(count: int) -> range:
+    """For the ops whose surplus operands the delegate ignores."""
+    return range(count, 2**32)
+
+
+def data_types(operands: Operands, allowed: Sequence[str] = FLOAT_OR_8_BIT) -> tuple[Rule, ...]:
+    """For the tensors that flow through an op, as opposed to its weights and parameters."""
+    sentence = f"Data tensors are {either(allowed)}."
+    rule = Rule(_TYPE_IDS[allowed], sentence, checks.types(operands, allowed))
+    return (rule, per_tensor(operands)) if "INT8" in allowed else (rule,)
+
+
+def per_tensor(operands: Operands) -> Rule:
+    sentence = "An 8-bit data tensor is quantized with one scale, and its quantized dimension is 0."
+    return Rule("per-tensor-quantization", sentence, each(operands, not_per_tensor))
+
+
+def valid_quantization(operands: Operands) -> Rule:
+    sentence = "Scales are positive normal numbers, and zero points fit the type (0 for a bias)."
+    return Rule("quantization-values", sentence, each(operands, invalid_parameters))
+
+
+def same_type(operands: Operands) -> Rule:
+    """The operands have the type of output 0."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        wanted = scope.tensors[node.outputs[0]].type
+        for position in operands.inputs or ():
+            if (found := scope.tensors[node.inputs[position]].type) != wanted:
+                return f"input {position} is {found} and the output is {wanted}"
+        return None
+
+    return Rule("same-type", "Input and output have the same type.", check)
+
+
+def same_quantization(operands: Operands, output_types: Collection[str]) -> Rule:
+    def check(node: Node, scope: Scope) -> str | None:
+        output = scope.tensors[node.outputs[0]]
+        if output.type not in output_types:
+            return None
+        wanted = scale_and_zero_point(output)
+        for position in operands.inputs or range(len(node.inputs)):
+            found = scale_and_zero_point(scope.tensors[node.inputs[position]])
+            if found[0] != wanted[0] or found[1] != wanted[1]:
+                return "input {} has {:.9g} and {}, the output {:.9g} and {}".format(
+                    position, *found, *wanted
+                )
+        return None
+
+    return Rule("same-quantization", "Input and output have the same scale and zero point.", check)
+
+
+def shapes(operands: Operands, least: int = 0, most: int = MAX_RANK) -> tuple[Rule, Rule]:
+    if not least:
+        return max_rank(operands), not_empty(operands)
+    bounds = str(most) if least == most else f"{least} to {most}"
+    rank = Rule(
+        f"rank-{bounds.replace(' ', '-')}", f"The rank is {bounds}.", checks.rank(operands, least, most)
+    )
+    return rank, not_empty(operands)
+
+
+def max_rank(operands: Operands) -> Rule:
+    return Rule("max-rank", f"The rank is at most {MAX_RANK}.", checks.rank(operands, 0, MAX_RANK))
+
+
+def not_empty(operands: Operands) -> Rule:
+    return Rule("empty-dimension", "Every dimension is at least 1.", each(operands, _empty))
+
+
+def _empty(tensor: Tensor) -> str | None:
+    return wrong_shape(tensor) if tensor.shape and min(tensor.shape) < 1 else None
+
+
+def constant_weights(*positions: int) -> Rule:
+    def check(node: Node, scope: Scope) -> str | None:
+        for position in positions:
+            tensor = scope.input(node, position)
+            if tensor and not tensor.is_constant and tensor.index not in scope.derived(unpacked):
+                return f"input {position} is {'in another file' if tensor.is_weight else 'not constant'}"
+        return None
+
+    sentence = "Weights are constants, or a DEQUANTIZE or DENSIFY of constants."
+    return Rule("constant-weights", sentence, check)
+
+
+def parameters(*positions: int, allowed: Sequence[str] = ("INT32",)) -> tuple[Rule, Rule]:
+    """For inputs such as axes, sizes and paddings."""
+    operands = Operands(positions)
+    name = "parameter-" + "-or-".join(allowed).lower()
+    sentence = f"Axes, shapes, sizes and paddings are {either(allowed)}."
+    return constant_parameters(operands), Rule(name, sentence, checks.types(operands, allowed))
+
+
+def constant_parameters(operands: Operands) -> Rule:
+    return Rule(
+        "constant-parameter", "Axes, shapes, sizes and paddings are constants.", checks.constant(operands)
+    )
+
+
+def parameter_shape(check: checks.Check) -> Rule:
+    return Rule(
+        "parameter-shape", "Axes, shapes, sizes and paddings have the shape that the op expects.", check
+    )
+
+
+def wrong_shape(tensor: Tensor) -> str:
+    return f"shape is {list(tensor.shape)}"
+
+
+def values(node: Node, scope: Scope, position: int) -> tuple[Any, ...]:
+    """Nothing for a constant whose buffer is too short for it."""
+    return scope.tensors[node.inputs[position]].values or ()
+
+
+ONE_TO_ONE = arity((1,))
+TWO_TO_ONE = arity((2,))
+FLOAT_OR_8_BIT_DATA = data_types(INPUT_AND_OUTPUT)

@@ -1,0 +1,70 @@
+"""Rules on options that several ops share."""
+
+from collections.abc import Callable, Mapping
+from operator import attrgetter
+from struct import unpack_from
+from typing import Any
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node
+
+ReadOptions = Callable[[Node], Mapping[str, Any]]
+builtin_options: ReadOptions = attrgetter("options")
+
+STRIDES = ("stride_w", "stride_h")
+DILATIONS = ("dilation_w_factor", "dilation_h_factor")
+WINDOW = ("filter_width", "filter_height")
+
+_ACTIVATION = "fused_activation_function"
+_RUNTIME_PADDINGS = {1: "SAME", 2: "VALID"}
+_RUNTIME_ACTIVATIONS = dict(enumerate(("NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT")))
+
+
+def mediapipe_options(node: Node) -> Mapping[str, Any]:
+    """MediaPipe's custom options are the runtime's own C struct, of which a convolution has the first three."""
+    fields = ("padding", *STRIDES, *WINDOW, _ACTIVATION)
+    size = 4 * len(fields)
+    numbers = unpack_from(f"<{len(fields)}i", bytes(node.custom_options[:size]).ljust(size, b"\0"))
+    return {
+        **dict(zip(fields, numbers, strict=True)),
+        "padding": _RUNTIME_PADDINGS.get(numbers[0], numbers[0]),
+        _ACTIVATION: _RUNTIME_ACTIVATIONS.get(numbers[-1], numbers[-1]),
+    }
+
+
+def positive(*names: str, read: ReadOptions = builtin_options) -> Rule:
+    def check(node: Node, scope: Scope) -> str | None:
+        options = read(node)
+        for name in names:
+            if options.get(name, 0) < 1:
+                return f"{name} is {options.get(name, 0)}"
+        return None
+
+    sentence = "Strides, dilations, window sizes and depth multipliers are at least 1."
+    return Rule("positive-option", sentence, check)
+
+
+def known_padding(read: ReadOptions = builtin_options) -> Rule:
+    def check(node: Node, scope: Scope) -> str | None:
+        padding = read(node).get("padding")
+        return None if padding in ("SAME", "VALID") else f"padding is {padding}"
+
+    return Rule("padding", "The padding is SAME or VALID.", check)
+
+
+# The runtime reads an activation that it does not know as NONE.
+ACTIVATION = Rule(
+    "fused-activation",
+    "The fused activation is NONE, RELU, RELU_N1_TO_1 or RELU6.",
+    checks.option(_ACTIVATION, lambda name: name not in ("TANH", "SIGN_BIT")),
+)
+
+
+def _mediapipe_activation(node: Node, scope: Scope) -> str | None:
+    name = mediapipe_options(node)[_ACTIVATION]
+    return None if name in ("NONE", "RELU", "RELU_N1_TO_1", "RELU6") else f"{_ACTIVATION} is {name}"
+
+
+MEDIAPIPE_ACTIVATION = ACTIVATION._replace(check=_mediapipe_activation)

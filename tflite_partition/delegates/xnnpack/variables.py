@@ -1,0 +1,59 @@
+"""Resource variables, whose nodes XNNPACK takes or leaves depending on each other."""
+
+from collections.abc import Container, Mapping, Sequence
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import OUTPUT, inputs
+from tflite_partition.delegates.rule import Reason, Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack.operands import arity, at_least, data_types
+from tflite_partition.graph.model import Node, Tensor
+
+NO_HANDLE = (
+    "variable-handle",
+    "The variable comes from a VAR_HANDLE that XNNPACK can take in this subgraph.",
+)
+CHANGED_VALUE = ("variable-value", "The value has the type and shape of the variable's first read or write.")
+UNUSED_HANDLE = ("variable-unused", "XNNPACK takes a read or a write of the variable.")
+
+RULES: Mapping[str, Sequence[Rule]] = {
+    "VAR_HANDLE": (arity(at_least(0), at_least(1)),),
+    "READ_VARIABLE": (
+        arity(at_least(1), at_least(1)),
+        *data_types(OUTPUT),
+        Rule(
+            "variable-rank",
+            "The value that is read is neither a scalar nor of unknown rank.",
+            checks.each(OUTPUT, lambda value: None if value.shape else "rank is 0"),
+        ),
+    ),
+    "ASSIGN_VARIABLE": (arity(at_least(2), at_least(0)), *data_types(inputs(1))),
+}
+
+
+def _variable_nodes(scope: Scope) -> list[Node]:
+    return [node for node in scope.nodes if node.op in RULES]
+
+
+def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, Reason]:
+    """The nodes on variables that stay on the CPU though they pass their own rules."""
+    handles: dict[Tensor | None, Node] = {}
+    first_values: dict[Tensor | None, Tensor] = {}
+    reasons: dict[int, Reason] = {}
+    for node in (node for node in scope.derived(_variable_nodes) if node.index not in rejected):
+        if node.op == "VAR_HANDLE":
+            handles[scope.output(node)] = node
+            continue
+        resource = scope.input(node, 0)
+        value = scope.output(node) if node.op == "READ_VARIABLE" else scope.input(node, 1)
+        if resource not in handles or value is None:
+            reasons[node.index] = Reason(*NO_HANDLE, "its handle comes from elsewhere")
+            continue
+        first = first_values.setdefault(resource, value)
+        if (value.type, value.shape) != (first.type, first.shape):
+            found = f"it is {value.type} {list(value.shape)} after {first.type} {list(first.shape)}"
+            reasons[node.index] = Reason(*CHANGED_VALUE, found)
+    unused = Reason(*UNUSED_HANDLE, "it takes none")
+    return reasons | {
+        node.index: unused for resource, node in handles.items() if resource not in first_values
+    }

@@ -1,0 +1,74 @@
+"""Weights that XNNPACK unpacks once, ahead of time: DEQUANTIZE and DENSIFY of constants."""
+
+from collections.abc import Container
+
+from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack.experts import is_experts
+from tflite_partition.graph.model import Node, Tensor
+
+READ_ELSEWHERE = (
+    "weights-read-elsewhere",
+    "Weights that DEQUANTIZE or DENSIFY unpacks are read only by nodes that XNNPACK takes.",
+)
+_READS_HALVES = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D")
+
+
+def unpacked(scope: Scope) -> dict[int, Node]:
+    """The node that unpacks each such tensor. These nodes bypass the rules."""
+    found: dict[int, Node] = {}
+    for node in scope.nodes:
+        if node.op in ("DEQUANTIZE", "DENSIFY") and len(node.inputs) == len(node.outputs) == 1:
+            packed, result = scope.input(node, 0), scope.output(node)
+            if packed is None or result is None:
+                continue
+            if _densifies(packed, result) if node.op == "DENSIFY" else _dequantizes(packed, result, found):
+                found[result.index] = node
+    return found
+
+
+def is_sparse(tensor: Tensor) -> bool:
+    return tensor.is_constant and tensor.sparsity is not None
+
+
+def _densifies(packed: Tensor, result: Tensor) -> bool:
+    return packed.type == result.type and packed.type in ("FLOAT32", "FLOAT16", "INT8") and is_sparse(packed)
+
+
+def _dequantizes(packed: Tensor, result: Tensor, earlier: Container[int]) -> bool:
+    return (
+        (packed.is_constant or packed.index in earlier)
+        and result.type == "FLOAT32"
+        and (packed.type == "FLOAT16" or (packed.type == "INT8" and packed.quantization is not None))
+        and not is_sparse(packed)
+    )
+
+
+def kept_as_halves(scope: Scope) -> set[int]:
+    """The unpacked tensors that stay FLOAT16, as they serve only as filters and biases."""
+    halves = {
+        tensor
+        for tensor, node in scope.derived(unpacked).items()
+        if node.op == "DEQUANTIZE" and scope.tensors[node.inputs[0]].type == "FLOAT16"
+    }
+    for step in scope.plan.steps if halves else ():
+        reads_halves = isinstance(step, Node) and step.op in _READS_HALVES
+        halves.difference_update(step.inputs[:1] if reads_halves else step.inputs)
+    return halves
+
+
+def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
+    """The unpacking nodes that stay on the CPU, since an earlier delegate or a node in `left` needs them."""
+    makers = scope.derived(unpacked)
+    reasons: dict[int, Reason] = {}
+    for step in scope.plan.steps if makers else ():
+        if not isinstance(step, Node):
+            reader = f"a partition of {step.delegate}"
+        elif step.index in left and not is_experts(step):
+            reader = f"node {step.index} ({step.name})"
+        else:
+            continue
+        for tensor in step.inputs:
+            if tensor in makers:
+                reasons.setdefault(makers[tensor].index, Reason(*READ_ELSEWHERE, f"{reader} reads them"))
+    return reasons
