@@ -1,8 +1,9 @@
 """What a delegate sees when it is offered one subgraph."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
 from tflite_partition.graph import dataflow
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
