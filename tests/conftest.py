@@ -41,3 +41,9 @@ def run_cli(capsys, monkeypatch):
 
     yield run
     gc.set_threshold(*thresholds)
+
+
+@pytest.fixture(scope="session")
+def models(pytestconfig):
+    """The folder of sample models."""
+    return pytestconfig.rootpath / "models"

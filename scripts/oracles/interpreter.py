@@ -46,6 +46,8 @@ def apply_claim(interpreter: Any, claim: str) -> None:
     codes = {getattr(BuiltinOperator, item) for item in items} if kind == "ops" else set()
 
     def wants(subgraph: int, index: int, op: Any) -> bool:
+        if op.builtin_code == probe.DELEGATE_OP:  # its index is past the file's
+            return False
         if kind == "flex":
             return bool((op.custom_name or b"").startswith(b"Flex"))
         return op.builtin_code in codes if kind == "ops" else subgraph == 0 and str(index) in items

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 ALLOW_DYNAMIC_TENSORS = 1
-_DELEGATE_OP = 51
+DELEGATE_OP = 51
 P, INT = c.c_void_p, c.c_int
 
 Step = int | dict[str, Any]  # a node on the CPU, or a macro node: delegate, nodes, inputs, outputs
@@ -75,7 +75,7 @@ def nodes_of(address: int) -> Iterator[tuple[int, Any, Any]]:
 def steps_of(context: int) -> list[Step]:
     steps: list[Step] = []
     for index, node, op in nodes_of(context):
-        if op.builtin_code == _DELEGATE_OP:
+        if op.builtin_code == DELEGATE_OP:
             params = Params.from_address(node.builtin_data)
             lists = {key: ints(getattr(params, key)) for key in ("nodes", "inputs", "outputs")}
             steps.append({"delegate": op.custom_name.decode(), **lists})

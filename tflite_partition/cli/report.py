@@ -1,41 +1,128 @@
-import json
+"""`tflite-partition PATH...`: report the plan, and on request write it into a model."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import click
 
+from tflite_partition.analysis.report import Report
 from tflite_partition.cli import options
+from tflite_partition.cli.batch import run_batch
+from tflite_partition.cli.console import EXIT_MODEL, print_error
+from tflite_partition.cli.destination import Destination, choose_destination
+from tflite_partition.cli.group import SUBCOMMANDS
 from tflite_partition.delegates.chain import Options, apply_chain
+from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
-from tflite_partition.loader.sources import Failure, find_sources, open_source
+from tflite_partition.delegates.what_if import WhatIf
+from tflite_partition.errors import ConfigError, ModelError, did_you_mean
+from tflite_partition.graph.model import Model
+from tflite_partition.loader.sources import Failure, find_sources, load_one
+from tflite_partition.render.formats import FORMATS, View, load_format
+from tflite_partition.version import VERSION
+
+_OTHER_COMMANDS = """\b
+Other commands (each has --help):
+  check      Fail CI when models break a policy or get worse
+  split      Write one standalone model for each subset
+  extract    Cut a model between tensors, or keep one signature
+  delegates  List the delegates, or one delegate's rules
+
+\b
+Exit status: 0 done; 1 --verify found different outputs; 2 wrong usage;
+3 a model could not be read, written or verified."""
 
 
-@click.command()
-@click.argument("paths", nargs=-1)
+class _Job(NamedTuple):
+    """What to do with each model, in a form that can be sent to another process."""
+
+    delegates: tuple[str, ...]
+    options: Options
+    format: str
+    view: View
+
+
+@click.command(no_args_is_help=True, epilog=_OTHER_COMMANDS)
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @options.delegate
+@click.option("--format", "format_name", type=click.Choice(FORMATS, case_sensitive=False), metavar="FORMAT",
+              help=f"{', '.join(FORMATS)}.  [default: by the suffix of -o, or text]")  # fmt: skip
+@click.option("-o", "--output", metavar="FILE",
+              help="Write the report here; or, to a .tflite file, the model with a macro op for each partition.")  # fmt: skip
+@click.option("-v", "--verbose", is_flag=True, help="Show every subset, node, reason and finding.")
 @options.max_partitions
 @options.min_nodes
 @options.preserve_order
-@click.option("--format", "format_name")
-def command(paths, delegates, max_partitions, min_nodes, preserve_order, format_name):
-    chain, models = resolve_chain(delegates), []
-    for source in find_sources(paths):
-        for model in open_source(source):
-            if isinstance(model, Failure):
-                models.append({"path": model.path, "error": model.error})
-                continue
-            plan = apply_chain(model, chain, Options(max_partitions, min_nodes, preserve_order))
-            models.append(
-                {
-                    "path": model.path,
-                    "error": None,
-                    "delegates": [{"name": o.delegate.name, "refused": o.refused} for o in plan.outcomes],
-                    "subgraphs": [
-                        {
-                            "index": g.index,
-                            "name": g.name,
-                            "subsets": [s._asdict() for s in plan.subsets[g.index]],
-                        }
-                        for g in model.subgraphs
-                    ],
-                }
-            )
-    click.echo(json.dumps({"schema_version": 1, "models": models}))
+@click.option("--assume-supported", "supported", multiple=True, metavar="[DELEGATE:]LIST",
+              help="What if the delegate took these ops or nodes, or waived these rules?")  # fmt: skip
+@click.option("--keep-off", "kept_off", multiple=True, metavar="[DELEGATE:]LIST",
+              help="What if these ops or nodes (0-5,9) were kept off the delegate?")  # fmt: skip
+@click.option("--assume-static", "static", is_flag=True, help="What if no tensor were dynamic?")
+@click.option("--reorder", is_flag=True, help="With -o NEW.tflite: only reorder the nodes, to delegate more.")
+@click.option("--composite-name", metavar="NAME",
+              help="With -o NEW.tflite: the macro ops' name.  [default: tflite_partition.DELEGATE]")  # fmt: skip
+@options.verify
+@options.jobs
+@click.version_option(VERSION, message="%(prog)s %(version)s")
+def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) -> int:
+    """Show how delegates will partition TensorFlow Lite (LiteRT) models, and what to do about it.
+
+    PATH is a model, a folder, a bundle (.task, .zip, .apk, .aar, .litertlm), one of its members
+    (bundle.task::member.tflite), or - for standard input.
+    """
+    what_if = WhatIf(_chain(delegates), flags["supported"], flags["kept_off"], flags["static"])
+    settings = Options(flags["max_partitions"], flags["min_nodes"], flags["preserve_order"], what_if)
+    sources = find_sources(paths)
+    destination = choose_destination(flags["output"], flags["format_name"], sources)
+    one_source = len(sources) == 1 and sources[0].path in paths
+    job = _Job(delegates, settings, destination.format, destination.view(flags["verbose"], one_source))
+    writing = {name: flags[name] for name in ("reorder", "composite_name", "verify")}
+    if destination.model_path:
+        if not one_source:
+            raise ConfigError(f"-o {destination.model_path} writes one model, so name one file")
+        return _rewrite(paths[0], job, destination, writing)
+    if used := [name for name, value in writing.items() if value]:
+        raise ConfigError(f"--{used[0].replace('_', '-')} needs -o NEW.tflite")
+    failures: list[Failure] = []
+    sections = _noting_failures(run_batch(sources, partial(_section, job), flags["jobs"]), failures)
+    destination.write(load_format(job.format).document(sections, job.view))
+    return EXIT_MODEL if failures else 0
+
+
+@cache
+def _chain(delegates: tuple[str, ...]) -> list[Delegate]:
+    return resolve_chain(delegates)
+
+
+def _report(job: _Job, model: Model) -> Report:
+    return Report(apply_chain(model, _chain(job.delegates), job.options), job.options)
+
+
+def _section(job: _Job, model: Model) -> Any:
+    return load_format(job.format).section(_report(job, model), job.view)
+
+
+def _noting_failures(sections: Iterable[Any], failures: list[Failure]) -> Iterator[Any]:
+    for each in sections:
+        if isinstance(each, Failure):
+            failures.append(each)
+            may_be_command = each.path.isalpha() and not os.path.exists(each.path)
+            hint = did_you_mean(each.path, SUBCOMMANDS) if may_be_command else ""
+            print_error(f"{each.path}: {each.error}{hint}")
+        yield each
+
+
+def _rewrite(path: str, job: _Job, destination: Destination, writing: dict[str, Any]) -> int:
+    from tflite_partition.cli.write import write_model
+
+    output = load_format(job.format)
+    try:
+        report = _report(job, load_one(path))
+        section = output.section(report, job.view)
+    except ModelError as error:
+        destination.write(output.document(_noting_failures([Failure(path, str(error))], []), job.view))
+        return EXIT_MODEL
+    destination.write(output.document([section], job.view))
+    return write_model(report.plan, job.options, destination.model_path, **writing)

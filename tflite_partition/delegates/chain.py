@@ -12,7 +12,7 @@ from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.graph.model import Model, Subgraph
 from tflite_partition.partitioner.schedule import Unschedulable
 from tflite_partition.partitioner.selection import Limits
-from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
+from tflite_partition.partitioner.subsets import ExecutionPlan
 
 if TYPE_CHECKING:
     from tflite_partition.graph.prepare import Preparer
@@ -38,7 +38,7 @@ def apply_chain(model: Model, delegates: Sequence[Delegate], options: Options | 
     chain = _Chain(model, options or Options())
     for delegate in delegates:
         chain.apply(delegate)
-    return Plan(model, chain.outcomes, [plan.subsets() for plan in chain.plans])
+    return Plan(model, chain.outcomes, [plan.subsets() for plan in chain.plans], frozenset(chain.skipped))
 
 
 def apply_selection(plan: ExecutionPlan, selection: Selection, name: str) -> ExecutionPlan:
@@ -76,7 +76,9 @@ class _Chain:
             if subgraph.index in self.skipped:
                 continue
             if delegate.static_only and (refused := self.prepare(subgraph)):
-                break  # earlier subgraphs stay delegated
+                # Earlier subgraphs stay delegated.
+                self.outcomes.append(self.outcome(delegate, offers, refused)._replace(found_dynamic=True))
+                return
             try:
                 offers[subgraph.index] = self.offer(delegate, subgraph)
             except Unschedulable as cause:
@@ -111,16 +113,15 @@ class _Chain:
     def offer(self, delegate: Delegate, subgraph: Subgraph) -> Offer:
         index, before = subgraph.index, self.plans[subgraph.index]
         tensors = self.preparer.subgraph(index).tensors if index in self.prepared else subgraph.tensors
-        scope = Scope(self.model, before, tensors)
+        known = self.preparer.subgraph(index).known if index in self.prepared else ()
+        scope = Scope(self.model, before, tensors, known)
         rejected = self.options.what_if.apply(delegate, scope, delegate.judge(scope))
         selection = delegate.select(scope, rejected, self.options.limits(delegate))
         after = self.plans[index] = apply_selection(before, selection, delegate.name)
         for skipped in selection.skipped_subgraphs:
             found = f"it is the body of a composite that {delegate.name} takes"
             self.skipped[skipped] = Reason(SKIPPED_SUBGRAPH, _OFFERED, found)
-        earlier = {id(step) for step in before.steps if isinstance(step, NodeSubset)}
-        made = [step for step in after.steps if isinstance(step, NodeSubset) and id(step) not in earlier]
-        return Offer(scope, rejected, selection, made)
+        return Offer(scope, rejected, selection, after.macros_since(before), after)
 
     def undo(self, why: str) -> None:
         """A delegate that fails takes all earlier ones with it."""

@@ -4,14 +4,14 @@ from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.rule import Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
 
-_NOT_FLEX = Reason("not-flex", 'The op is a custom op whose name begins with "Flex".', "it is no Flex op")
+NOT_FLEX = Reason("not-flex", 'The op is a custom op whose name begins with "Flex".', "it is no Flex op")
 
 
 class Flex(Delegate):
     name = "flex"
     summary = "Select TF ops"
     checked_against = "TensorFlow 2.18.1"
-    rules = RuleBook({}, afterwards=[(_NOT_FLEX.rule, _NOT_FLEX.sentence)])
+    rules = RuleBook({}, afterwards=[(NOT_FLEX.rule, NOT_FLEX.sentence)])
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
-        return {node.index: _NOT_FLEX for node in scope.nodes if not node.is_flex}
+        return {node.index: NOT_FLEX for node in scope.nodes if not node.is_flex}

@@ -1,6 +1,7 @@
 """The result of applying a chain of delegates to a model."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection
@@ -8,7 +9,7 @@ from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits
-from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
 
 class Offer(NamedTuple):
@@ -18,6 +19,14 @@ class Offer(NamedTuple):
     rejected: Mapping[int, Reason]
     selection: Selection
     made: Sequence[NodeSubset]  # its macro nodes
+    after: ExecutionPlan
+
+    @property
+    def yielded(self) -> int:
+        """The runtime's "yielding N partitions", which counts the subsets that it leaves too."""
+        made = set(map(id, self.made))
+        others = groupby(self.after.steps, lambda step: id(step) in made)
+        return len(made) + sum(not is_made for is_made, _ in others)
 
     def reason(self, node: int) -> Reason | None:
         """Why the delegate left a node that was on offer."""
@@ -33,6 +42,7 @@ class Outcome(NamedTuple):
     passed_over: Mapping[int, Reason]  # why, for each of those
     refused: str | None
     assumptions: Sequence[str]
+    found_dynamic: bool = False  # a dynamic tensor is why it is refused
 
     def reason(self, subgraph: int, node: int) -> Reason | None:
         return self.offers[subgraph].reason(node) if subgraph in self.offers else self.passed_over[subgraph]
@@ -42,3 +52,15 @@ class Plan(NamedTuple):
     model: Model
     outcomes: Sequence[Outcome]  # one for each delegate, in order
     subsets: Sequence[Sequence[NodeSubset]]  # for each subgraph, in execution order
+    skipped: frozenset[int]  # validation subgraphs, and the bodies of composites that a delegate takes
+
+    def reasons(self, subgraph: int, node: int) -> list[tuple[str, Reason]]:
+        """Why each delegate left the node, up to the one that took it."""
+        reasons = []
+        for outcome in self.outcomes:
+            offer = outcome.offers.get(subgraph)
+            if offer and node in offer.after.delegated:
+                break
+            if reason := outcome.reason(subgraph, node):
+                reasons.append((outcome.delegate.name, reason))
+        return reasons

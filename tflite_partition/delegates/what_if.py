@@ -46,7 +46,9 @@ class WhatIf:
             if change.keeps_off:
                 rejected = rejected | dict.fromkeys(named, _KEPT_OFF)
             else:
-                rejected = {n: why for n, why in rejected.items() if n not in named and why.rule not in change.rules}
+                rejected = {
+                    n: why for n, why in rejected.items() if n not in named and why.rule not in change.rules
+                }
         return rejected
 
 
@@ -61,7 +63,9 @@ def _parse(spec: str, chain: Sequence[Delegate], keeps_off: bool) -> _Change:
         name, _, listed = spec.partition(":")
         by_name = {delegate.name.lower(): delegate for delegate in chain}
         if name.lower() not in by_name:
-            raise ConfigError(f"{spec!r} names {name!r}, which is not among the delegates: {', '.join(by_name)}")
+            raise ConfigError(
+                f"{spec!r} names {name!r}, which is not among the delegates: {', '.join(by_name)}"
+            )
         target = by_name[name.lower()]
     items = [item.strip() for item in listed.split(",") if item.strip()]
     if not items:
@@ -72,7 +76,9 @@ def _parse(spec: str, chain: Sequence[Delegate], keeps_off: bool) -> _Change:
     for item in ops:
         if "-" in item and ":" not in item and not keeps_off:
             raise ConfigError(f"{target.name} has no rule {item!r}{did_you_mean(item, known)}")
-    return _Change(target.name, keeps_off, OpNames(ops), NodeRanges(nodes), frozenset(known.intersection(items)))
+    return _Change(
+        target.name, keeps_off, OpNames(ops), NodeRanges(nodes), frozenset(known.intersection(items))
+    )
 
 
 def _rule_ids(delegate: Delegate) -> Iterable[str]:

@@ -28,6 +28,10 @@ class Scheduler:
         self._steps, self._edges, self._preserve_order = steps, edges, preserve_order
         self._predecessors = _predecessors_if_in_order(steps, edges)
 
+    @property
+    def is_in_order(self) -> bool:
+        return self._predecessors is not None
+
     def epochs(self, claimed: Sequence[bool]) -> list[list[int]]:
         """Group the positions into subsets; all of one subset are claimed, or none."""
         if not claimed:

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from tflite_partition.graph.dataflow import side_effect_positions
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
-from tflite_partition.partitioner.schedule import Scheduler
+from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
 
 
 class NodeSubset(NamedTuple):
@@ -39,6 +39,10 @@ class ExecutionPlan:
         """The nodes that no delegate has taken."""
         return [step for step in self.steps if isinstance(step, Node)]
 
+    @cached_property
+    def delegated(self) -> frozenset[int]:
+        return frozenset([node for step in self.steps if isinstance(step, NodeSubset) for node in step.nodes])
+
     def preview(self, claimed: Collection[int]) -> list[list[int]]:
         """The nodes of each macro node that claiming these would make (PreviewDelegatePartitioning)."""
         if not claimed:
@@ -61,6 +65,8 @@ class ExecutionPlan:
                 steps.append(NodeSubset(delegate, tuple([self._indices[at] for at in epoch]), *ends))
             else:
                 steps += group
+        if not self._scheduler.is_in_order:
+            _check_shared_outputs(self.steps, steps)
         return ExecutionPlan(self.subgraph, self.preserve_order, steps)
 
     def rewired(self, inputs: Mapping[int, tuple[int, ...]]) -> "ExecutionPlan":
@@ -72,6 +78,10 @@ class ExecutionPlan:
             for index, step in zip(self._indices, self.steps, strict=True)
         ]
         return ExecutionPlan(self.subgraph, self.preserve_order, steps)
+
+    def macros_since(self, earlier: "ExecutionPlan") -> list[NodeSubset]:
+        old = {id(step) for step in earlier.steps if isinstance(step, NodeSubset)}
+        return [step for step in self.steps if isinstance(step, NodeSubset) and id(step) not in old]
 
     def subsets(self) -> tuple[NodeSubset, ...]:
         """Each macro node, and each run of CPU nodes between them."""
@@ -105,6 +115,18 @@ class ExecutionPlan:
         return (
             () if self.preserve_order else tuple(pairwise(side_effect_positions(self.subgraph, self.steps)))
         )
+
+
+def _check_shared_outputs(before: Sequence[Step], after: Sequence[Step]) -> None:
+    """A tensor with several writers can end up where the runtime cannot add the macro node."""
+    earlier = {id(step): step for step in before if isinstance(step, NodeSubset)}
+    owned = {tensor for step in earlier.values() for tensor in step.outputs}
+    for step in after:
+        if isinstance(step, NodeSubset) and id(step) not in earlier:
+            read = set(step.inputs)
+            for tensor in step.outputs:
+                if tensor in read or tensor in owned:
+                    raise Unschedulable(f"tensor {tensor} is written both inside and outside a partition")
 
 
 def _boundaries(

@@ -1,0 +1,109 @@
+"""What keeps nodes off a delegate, grouped by cause and ranked by partitioning again without it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from tflite_partition.delegates.chain import apply_selection
+from tflite_partition.delegates.plan import Offer, Outcome, Plan
+from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason, op_key
+from tflite_partition.graph.model import Node
+from tflite_partition.partitioner.schedule import Unschedulable
+
+MAX_CAUSES = 64  # for one delegate; beyond these the rarest are not tried
+_BY_CHOICE = ("flex", "nodes")  # what they leave is not for the model's author to fix
+
+
+class Reach(NamedTuple):
+    """What a delegate takes."""
+
+    nodes: int
+    partitions: int
+
+
+class Blocker(NamedTuple):
+    delegate: str
+    cause: str  # an op for one that is not implemented, or else a rule's id; `--assume-supported` takes it
+    reason: Reason  # its first node's
+    nodes: list[tuple[int, Node]]  # (subgraph, node)
+    before: Reach
+    after: Reach
+
+    @property
+    def ops(self) -> list[tuple[str, int]]:
+        return Counter(node.name for _, node in self.nodes).most_common()
+
+    @property
+    def what_if(self) -> str:
+        return f"{self.delegate}:{self.cause}"
+
+
+def find_blockers(plan: Plan) -> list[Blocker]:
+    """In the order of the delegates, and for each from the largest gain down."""
+    blockers = []
+    seen = set(_BY_CHOICE)
+    for outcome in plan.outcomes:
+        if outcome.delegate.name not in seen:  # a what-if cannot tell two of one name apart
+            seen.add(outcome.delegate.name)
+            blockers += sorted(_blockers_of(outcome), key=_rank)
+    return blockers
+
+
+def _rank(blocker: Blocker) -> tuple[int, int, int, str]:
+    return -blocker.after.nodes, blocker.after.partitions, len(blocker.nodes), blocker.cause
+
+
+def _blockers_of(outcome: Outcome) -> Iterable[Blocker]:
+    causes: dict[str, list[tuple[int, Node]]] = {}
+    for index, offer in outcome.offers.items():
+        for position, reason in offer.rejected.items():
+            node = offer.scope.subgraph.nodes[position]
+            if reason.rule != KEPT_OFF and not node.is_flex:  # Flex ops have advice of their own
+                cause = op_key(node) if reason.rule == UNSUPPORTED_OP else reason.rule
+                causes.setdefault(cause, []).append((index, node))
+    if not causes:
+        return
+    today = {
+        index: Reach(sum(len(macro.nodes) for macro in offer.made), len(offer.made))
+        for index, offer in outcome.offers.items()
+    }
+    before = _total(today.values())
+    for cause, nodes in sorted(causes.items(), key=lambda item: -len(item[1]))[:MAX_CAUSES]:
+        reason = outcome.offers[nodes[0][0]].rejected[nodes[0][1].index]
+        yield Blocker(
+            outcome.delegate.name, cause, reason, nodes, before, _reach_without(nodes, outcome, today)
+        )
+
+
+def _reach_without(fixed: list[tuple[int, Node]], outcome: Outcome, today: Mapping[int, Reach]) -> Reach:
+    by_subgraph: dict[int, set[int]] = {}
+    for index, node in fixed:
+        by_subgraph.setdefault(index, set()).add(node.index)
+    reaches = []
+    skipped: set[int] = set()
+    for index, offer in outcome.offers.items():
+        if index in skipped:
+            continue
+        if index not in by_subgraph:
+            reaches.append(today[index])
+            continue
+        try:
+            reaches.append(_select_again(offer, outcome, by_subgraph[index], skipped))
+        except Unschedulable:
+            return Reach(0, 0)
+    return _total(reaches)
+
+
+def _select_again(offer: Offer, outcome: Outcome, fixed: set[int], skipped: set[int]) -> Reach:
+    selection = outcome.delegate.select(offer.scope, offer.rejected.keys() - fixed, outcome.limits)
+    skipped.update(selection.skipped_subgraphs)
+    if len(selection.claims) == 1 and not selection.rewired:  # the usual case needs no boundary tensors
+        groups = offer.scope.plan.preview(selection.claims[0])
+        return Reach(sum(map(len, groups)), len(groups))
+    made = apply_selection(offer.scope.plan, selection, outcome.delegate.name).macros_since(offer.scope.plan)
+    return Reach(sum(len(macro.nodes) for macro in made), len(made))
+
+
+def _total(reaches: Iterable[Reach]) -> Reach:
+    listed = list(reaches)
+    return Reach(sum(reach.nodes for reach in listed), sum(reach.partitions for reach in listed))

@@ -1,0 +1,81 @@
+"""What a group of nodes costs: work, weights, and the bytes that cross its boundary."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tflite_partition.analysis.work import macs
+from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.model import OPTIONAL, Subgraph, Tensor
+from tflite_partition.partitioner.subsets import NodeSubset
+
+_UNPACKING_OPS = ("DEQUANTIZE", "DENSIFY")
+
+
+class Cost(NamedTuple):
+    macs: int
+    weight_bytes: int
+    input_bytes: int
+    output_bytes: int
+
+
+class SubgraphCosts:
+    def __init__(self, subgraph: Subgraph) -> None:
+        self.subgraph = subgraph
+        tensors = subgraph.tensors
+        # For each constant, unpacked or not, the tensor that the file stores.
+        self._stored = {tensor.index: tensor for tensor in tensors if tensor.is_weight}
+        self.node_macs = [macs(node, tensors) for node in subgraph.nodes]
+        for node in subgraph.nodes:
+            if node.op in _UNPACKING_OPS and node.inputs and node.inputs[0] in self._stored:
+                self._stored.update(dict.fromkeys(node.outputs, self._stored[node.inputs[0]]))
+                self.node_macs[node.index] = 0  # done once, not at each invoke
+        self._stored.pop(OPTIONAL, None)
+
+    def absorb_bodies(self, body_macs: dict[int, int]) -> None:
+        """Count a composite's work on the composite itself, where a delegate runs it without its body."""
+        for node in self.subgraph.nodes:
+            if node.op == "STABLEHLO_COMPOSITE":
+                self.node_macs[node.index] = sum(body_macs.get(body, 0) for body in called_subgraphs(node))
+
+    def macs(self, nodes: Iterable[int]) -> int:
+        return sum(map(self.node_macs.__getitem__, nodes))
+
+    def crossing(self, indices: Iterable[int]) -> list[Tensor]:
+        """Those that move at each invoke: constants and variable tensors stay where they are."""
+        tensors = self.subgraph.tensors
+        return [tensors[i] for i in indices if i not in self._stored and not tensors[i].is_variable]
+
+    def crossing_bytes(self, indices: Iterable[int]) -> int:
+        return sum([tensor.dense_bytes for tensor in self.crossing(indices)])
+
+    def weight_bytes(self, inputs: Iterable[int]) -> int:
+        stored = [self._stored[index] for index in inputs if index in self._stored]
+        return sum({(t.buffer, t.external_buffer): t.stored_bytes for t in stored}.values())
+
+    def of(self, subset: NodeSubset) -> Cost:
+        return Cost(
+            self.macs(subset.nodes),
+            self.weight_bytes(subset.inputs),
+            self.crossing_bytes(subset.inputs),
+            self.crossing_bytes(subset.outputs),
+        )
+
+    def as_subsets(self, groups: Sequence[Sequence[int]], delegate: str) -> list[NodeSubset]:
+        """The boundaries that these disjoint groups of nodes would have as partitions."""
+        group_of = {node: place for place, nodes in enumerate(groups) for node in nodes}
+        nodes = self.subgraph.nodes
+        writer = {tensor: group_of[node] for node in group_of for tensor in nodes[node].outputs}
+        inputs: list[set[int]] = [set() for _ in groups]
+        outputs: list[set[int]] = [set() for _ in groups]
+        reads = [(group_of.get(node.index), tensor) for node in nodes for tensor in node.inputs]
+        for reader, tensor in reads + [(None, tensor) for tensor in self.subgraph.outputs]:
+            source = writer.get(tensor)
+            if source != reader and tensor != OPTIONAL:
+                if reader is not None:
+                    inputs[reader].add(tensor)
+                if source is not None:
+                    outputs[source].add(tensor)
+        return [
+            NodeSubset(delegate, tuple(group), tuple(sorted(read)), tuple(sorted(written)))
+            for group, read, written in zip(groups, inputs, outputs, strict=True)
+        ]

@@ -1,0 +1,153 @@
+"""All that can be said of one plan. Each part is worked out when a format first asks for it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from tflite_partition.analysis.blockers import Blocker, find_blockers
+from tflite_partition.analysis.costs import Cost, SubgraphCosts
+from tflite_partition.analysis.shares import Shares, shares, unused_subgraphs
+from tflite_partition.delegates.chain import Options
+from tflite_partition.delegates.flex import NOT_FLEX
+from tflite_partition.delegates.plan import Plan
+from tflite_partition.delegates.rule import Reason
+from tflite_partition.graph.dataflow import reachable_subgraphs
+from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.words import ranges
+
+if TYPE_CHECKING:
+    from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
+    from tflite_partition.analysis.reorder import Reordering
+
+
+class SignatureShares(NamedTuple):
+    key: str
+    subgraphs: list[int]  # its own, then those that it calls
+    shares: Shares
+
+
+class Dropped(NamedTuple):
+    """A candidate partition that a delegate's limits removed."""
+
+    subgraph: int
+    subset: NodeSubset
+    cost: Cost
+
+
+class Report:
+    def __init__(self, plan: Plan, options: Options) -> None:
+        self.plan, self.options, self.model = plan, options, plan.model
+
+    @cached_property
+    def costs(self) -> list[SubgraphCosts]:
+        costs = [SubgraphCosts(subgraph) for subgraph in self.model.subgraphs]
+        if body_macs := {index: sum(costs[index].node_macs) for index in unused_subgraphs(self.plan)}:
+            for each in costs:
+                each.absorb_bodies(body_macs)
+        return costs
+
+    @cached_property
+    def shares(self) -> Shares:
+        return shares(self.plan, self.costs, range(len(self.model.subgraphs)))
+
+    @cached_property
+    def signatures(self) -> list[SignatureShares]:
+        by_root = {}
+        for root in {signature.subgraph for signature in self.model.signatures}:
+            if len(self.model.subgraphs) == 1:
+                by_root[root] = [root], self.shares
+            else:
+                reached = reachable_subgraphs(self.model, root)
+                by_root[root] = reached, shares(self.plan, self.costs, reached)
+        return [SignatureShares(each.key, *by_root[each.subgraph]) for each in self.model.signatures]
+
+    @cached_property
+    def blockers(self) -> list[Blocker]:
+        return find_blockers(self.plan)
+
+    @cached_property
+    def dropped(self) -> list[Dropped]:
+        """The most work first."""
+        found = [
+            Dropped(index, subset, self.costs[index].of(subset))
+            for outcome in self.plan.outcomes
+            for index, offer in outcome.offers.items()
+            if offer.selection.dropped
+            for subset in self.costs[index].as_subsets(offer.selection.dropped, outcome.delegate.name)
+        ]
+        return sorted(found, key=lambda each: -each.cost.macs)
+
+    @cached_property
+    def custom_ops(self) -> list[str]:
+        """Flex ops too."""
+        return sorted(
+            {n.name for subgraph in self.model.subgraphs for n in subgraph.nodes if n.op == "CUSTOM"}
+        )
+
+    @cached_property
+    def assumptions(self) -> list[str]:
+        found = []
+        on_cpu = {
+            subgraph.nodes[index].name
+            for subgraph, subsets in zip(self.model.subgraphs, self.plan.subsets, strict=True)
+            for subset in (subsets if self.custom_ops else ())
+            if subset.delegate is None
+            for index in subset.nodes
+        }
+        if names := [name for name in self.custom_ops if name in on_cpu and not name.startswith("Flex")]:
+            found.append(f"The app registers these custom ops: {', '.join(names)}.")
+        return list(dict.fromkeys(found + [text for each in self.plan.outcomes for text in each.assumptions]))
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [
+            f"The runtime cannot run this model: it leaves out operator {ranges(subgraph.left_out, 8)} of "
+            f"subgraph {subgraph.index}, which writes its own input. Nodes are numbered without it."
+            for subgraph in self.model.subgraphs
+            if subgraph.left_out
+        ]
+
+    @cached_property
+    def reordering(self) -> "Reordering | None":
+        if all(len(subsets) <= 1 for subsets in self.plan.subsets):
+            return None
+        from tflite_partition.analysis.reorder import best_order
+
+        return best_order(self.plan, self.options)
+
+    @cached_property
+    def outlining_gain(self) -> int:
+        if not self.dropped:
+            return 0
+        from tflite_partition.analysis.outlining import outlining_gain
+
+        return outlining_gain(self.plan)
+
+    @cached_property
+    def flex_ops(self) -> list[str]:
+        """The op list for a selective build."""
+        if not self.shares.flex_nodes:
+            return []
+        from tflite_partition.analysis.flex import selective_build_ops
+
+        return selective_build_ops(self.model)
+
+    @cached_property
+    def flex(self) -> list["FlexFinding"]:
+        if not self.shares.flex_nodes:
+            return []
+        from tflite_partition.analysis.flex import flex_findings
+
+        return flex_findings(self.model)
+
+    @cached_property
+    def unprefixed_ops(self) -> list["UnprefixedOp"]:
+        if not self.custom_ops:
+            return []
+        from tflite_partition.analysis.flex import unprefixed_tensorflow_ops
+
+        return unprefixed_tensorflow_ops(self.model)
+
+    def telling_reasons(self, subgraph: int, node: int) -> list[tuple[str, Reason]]:
+        """Its reasons, less the obvious: that an op is no Flex op, where another delegate has more to say."""
+        reasons = self.plan.reasons(subgraph, node)
+        return [each for each in reasons if each[1] != NOT_FLEX] if len(self.plan.outcomes) > 1 else reasons

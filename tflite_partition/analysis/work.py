@@ -1,0 +1,73 @@
+"""An estimate of the multiply-accumulates (MACs) that a node does, from the shapes in the file."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+
+Shape = tuple[int, ...]
+Estimate = Callable[[Node, list[Shape], int], int]  # node, input shapes, output elements
+_OPERANDS = 3  # the most that an estimate indexes
+
+
+def _per_output(first: int, last: int | None) -> Estimate:
+    """Each output element takes one MAC for each element along these dimensions of the weights."""
+    return lambda _, shapes, outputs: outputs * prod(shapes[1][first:last])
+
+
+def _transposed_convolution(_: Node, shapes: list[Shape], outputs: int) -> int:
+    return prod(shapes[2]) * prod(shapes[1][:-1])
+
+
+def _batch_matmul(node: Node, shapes: list[Shape], outputs: int) -> int:
+    return outputs * prod(shapes[0][-2:-1] if node.options.get("adj_x") else shapes[0][-1:])
+
+
+def _pool(node: Node, _: list[Shape], outputs: int) -> int:
+    return int(outputs * node.options.get("filter_width", 1) * node.options.get("filter_height", 1))
+
+
+def _first_input(_: Node, shapes: list[Shape], outputs: int) -> int:
+    return prod(shapes[0])
+
+
+def _nothing(_: Node, shapes: list[Shape], outputs: int) -> int:
+    return 0
+
+
+_ESTIMATES: dict[str, Estimate] = {
+    name: estimate
+    for names, estimate in (
+        ("CONV_2D FULLY_CONNECTED", _per_output(1, None)),
+        ("DEPTHWISE_CONV_2D", _per_output(1, 3)),
+        ("CONV_3D FlexConv2D FlexConv3D", _per_output(0, -1)),
+        ("FlexDepthwiseConv2dNative", _per_output(0, 2)),
+        ("TRANSPOSE_CONV CONV_3D_TRANSPOSE", _transposed_convolution),
+        ("BATCH_MATMUL", _batch_matmul),
+        ("AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D", _pool),
+        ("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ALL REDUCE_ANY ARG_MAX ARG_MIN", _first_input),
+        ("RESHAPE SQUEEZE EXPAND_DIMS SHAPE RANK VAR_HANDLE", _nothing),
+        ("IF WHILE CALL_ONCE STABLEHLO_COMPOSITE", _nothing),  # their bodies are counted
+    )
+    for name in names.split()
+}
+_RECURRENT = frozenset({
+    "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM",
+    "RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF",
+})  # fmt: skip
+
+
+def macs(node: Node, tensors: Sequence[Tensor]) -> int:
+    """An op without an estimate of its own counts one for each element that it writes."""
+    outputs = 0
+    for index in node.outputs:
+        if index != OPTIONAL:
+            outputs += prod(tensors[index].shape)
+    if estimate := _ESTIMATES.get(node.name):
+        shapes = [tensors[index].shape if index != OPTIONAL else () for index in node.inputs[:_OPERANDS]]
+        return abs(estimate(node, shapes + [()] * _OPERANDS, outputs))
+    if node.op in _RECURRENT and node.inputs and node.inputs[0] != OPTIONAL:
+        operands = [tensors[index] for index in node.inputs[1:] if index != OPTIONAL]
+        matrices = sum(tensor.elements for tensor in operands if tensor.rank == 2 and not tensor.is_variable)
+        return abs(prod(tensors[node.inputs[0]].shape[:-1]) * matrices)
+    return abs(outputs)

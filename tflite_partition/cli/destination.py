@@ -1,0 +1,77 @@
+"""Where a report goes, in which format, and what that place can show."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tflite_partition.atomic import atomic_file, is_same_file
+from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.loader.identify import MODEL_SUFFIXES
+from tflite_partition.loader.sources import Source, split_member
+from tflite_partition.render.formats import SUFFIXES, View
+
+_DEFAULT_WIDTH, _NARROWEST, _WIDEST = 80, 40, 120
+
+
+class Destination(NamedTuple):
+    format: str
+    report_path: str = ""  # standard output
+    model_path: str = ""  # no model is written
+
+    def view(self, verbose: bool, one_source: bool) -> View:
+        if self.report_path:
+            return View(verbose, one_source)
+        is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+        return View(
+            verbose, one_source, _terminal_width(), is_unicode, self.format == "text" and _has_colour()
+        )
+
+    def write(self, chunks: Iterable[str]) -> None:
+        if self.report_path:
+            with atomic_file(self.report_path) as file:
+                file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
+            return
+        encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
+        try:
+            for chunk in chunks:
+                sys.stdout.buffer.write(chunk.encode(encoding, "backslashreplace"))
+                sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise ModelError(f"cannot write the report: {error.strerror}") from None
+
+
+def choose_destination(output: str | None, format_name: str | None, sources: Sequence[Source]) -> Destination:
+    if output is None or output == "-":
+        return Destination(format_name or "text")
+    if not output or os.path.isdir(output):
+        raise ConfigError(f"-o needs the name of a file, not {output!r}")
+    if os.path.exists(output) and any(is_same_file(output, split_member(s.path)[0]) for s in sources):
+        raise ConfigError(f"{output} is an input; write to another file")
+    suffix = os.path.splitext(output)[1].lower()
+    if suffix in MODEL_SUFFIXES:
+        return Destination(format_name or "text", model_path=output)
+    if format_name is None and suffix not in SUFFIXES:
+        known = ", ".join(filter(None, [*SUFFIXES, MODEL_SUFFIXES[0]]))
+        raise ConfigError(f"the suffix {suffix} names no format; give --format, or use one of {known}")
+    return Destination(format_name or SUFFIXES[suffix], report_path=output)
+
+
+def _terminal_width() -> int:
+    columns = os.environ.get("COLUMNS", "")
+    if columns.isdecimal():
+        width = int(columns)
+    else:
+        width = os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout.isatty() else 0
+    return min(max(width or _DEFAULT_WIDTH, _NARROWEST), _WIDEST)
+
+
+def _has_colour() -> bool:
+    if os.environ.get("NO_COLOR") or not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
+        return False
+    from rich.console import Console
+
+    console = Console()
+    return console.color_system is not None and not console.legacy_windows

@@ -1,0 +1,99 @@
+"""A subgraph's subsets as SVG: time runs to the right, with a lane for each place that nodes run."""
+
+from collections.abc import Iterator, Sequence
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.graph.model import Subgraph, Tensor
+from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.render import phrases
+from tflite_partition.render.escape import xml
+from tflite_partition.render.palette import CPU, roles
+from tflite_partition.words import byte_size, counted, magnitude, shorten
+
+_WIDTH, _HEIGHT = 170, 76  # of a box
+_COLUMN, _LANE, _MARGIN = 232, 108, 16
+_CHARACTERS = 24
+
+
+def drawing(report: Report, subgraph: Subgraph) -> str:
+    subsets, role = report.plan.subsets[subgraph.index], roles(report.plan)
+    lanes = sorted({subset.delegate for subset in subsets}, key=lambda name: (name is None, name))
+    corners = [
+        (_MARGIN + place * _COLUMN, _MARGIN + lanes.index(subset.delegate) * _LANE)
+        for place, subset in enumerate(subsets)
+    ]
+    edges = [
+        _edge(corners[start], corners[end], found)
+        for (start, end), found in _crossings(report, subgraph).items()
+    ]
+    boxes = [
+        f'<g class="subset {role[subset.delegate]}" data-subset="{subgraph.index}:{place}" tabindex="0" '
+        f'role="button" transform="translate({x} {y})">{_box(report, subgraph, place)}</g>'
+        for place, (subset, (x, y)) in enumerate(zip(subsets, corners, strict=True))
+    ]
+    width, height = corners[-1][0] + _WIDTH + _MARGIN, len(lanes) * _LANE
+    strip = "".join(_strip(subgraph, subsets, role))
+    return (
+        f'<svg class="strip" viewBox="0 0 {len(subgraph.nodes)} 1" preserveAspectRatio="none">{strip}</svg>'
+        f'<div class="scroll"><svg width="{width}" height="{height}">{"".join(edges + boxes)}</svg></div>'
+    )
+
+
+def _strip(subgraph: Subgraph, subsets: Sequence[NodeSubset], role: dict[str | None, str]) -> Iterator[str]:
+    """The whole plan at a glance, however far the drawing scrolls."""
+    start = 0
+    for place, subset in enumerate(subsets):
+        title = f"{place}: {xml(subset.delegate or CPU)}, {counted(len(subset.nodes), 'node')}"
+        yield (
+            f'<rect class="{role[subset.delegate]}" data-subset="{subgraph.index}:{place}" x="{start}" '
+            f'width="{len(subset.nodes)}" height="1"><title>{title}</title></rect>'
+        )
+        start += len(subset.nodes)
+
+
+def _box(report: Report, subgraph: Subgraph, place: int) -> str:
+    subset = report.plan.subsets[subgraph.index][place]
+    cost = report.costs[subgraph.index].of(subset)
+    lines = (
+        ("name", f"{place}  {subset.delegate or CPU}"),
+        ("", f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs"),
+        ("quiet", phrases.ops_of(subgraph, subset.nodes, 1)),
+    )
+    texts = "".join(
+        f'<text class="{style}" x="11" y="{23 + 20 * row}">{xml(shorten(text, _CHARACTERS))}</text>'
+        for row, (style, text) in enumerate(lines)
+    )
+    title = f"{xml(phrases.ops_of(subgraph, subset.nodes, 12))}\nWeights: {byte_size(cost.weight_bytes)}"
+    return f'<title>{title}</title><rect width="{_WIDTH}" height="{_HEIGHT}" rx="8"/>{texts}'
+
+
+def _crossings(report: Report, subgraph: Subgraph) -> dict[tuple[int, int], list[Tensor]]:
+    costs = report.costs[subgraph.index]
+    source: dict[int, int] = {}
+    crossings: dict[tuple[int, int], list[Tensor]] = {}
+    for place, subset in enumerate(report.plan.subsets[subgraph.index]):
+        for tensor in costs.crossing(index for index in subset.inputs if index in source):
+            crossings.setdefault((source[tensor.index], place), []).append(tensor)
+        source.update(dict.fromkeys(subset.outputs, place))
+    return crossings
+
+
+def _edge(start: tuple[int, int], end: tuple[int, int], tensors: Sequence[Tensor]) -> str:
+    x0, y0, x1, y1 = start[0] + _WIDTH, start[1] + _HEIGHT // 2, end[0], end[1] + _HEIGHT // 2
+    gap = _COLUMN - _WIDTH
+    if x1 - x0 == gap:
+        path = f"M{x0} {y0}C{x0 + gap // 2} {y0} {x1 - gap // 2} {y1} {x1 - 5} {y1}"
+        label_x, label_y = x0 + gap // 2, (y0 + y1) // 2 - (7 if y0 == y1 else -4)
+    else:  # along the gap above its lane, clear of the boxes between
+        y0, y1, rail = y0 - _HEIGHT // 4, y1 - _HEIGHT // 4, start[1] - _MARGIN // 2
+        path = (
+            f"M{x0} {y0}C{x0 + 20} {y0} {x0 + 10} {rail} {x0 + 34} {rail}H{x1 - gap + 6}"
+            f"C{x1 - 20} {rail} {x1 - 36} {y1} {x1 - 5} {y1}"
+        )
+        label_x, label_y = x0 + gap + _WIDTH // 2, rail + 4
+    title = "\n".join(xml(phrases.tensor_label(tensor)) for tensor in tensors[:20])
+    size = byte_size(sum(tensor.dense_bytes for tensor in tensors))
+    return (
+        f'<g class="edge"><title>{title}</title><path d="{path}"/><path class="head" d="M{x1} {y1}l-7 -4v8z"/>'
+        f'<text x="{label_x}" y="{label_y}">{size}</text></g>'
+    )

@@ -1,0 +1,97 @@
+"""The report in Markdown, for a pull request or a job summary."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.graph.model import Subgraph
+from tflite_partition.loader.sources import Failure
+from tflite_partition.render import overview, phrases, todo, verdict
+from tflite_partition.render.escape import markdown as escape
+from tflite_partition.render.formats import View
+from tflite_partition.render.palette import CPU
+from tflite_partition.words import byte_size, counted, magnitude, ranges
+
+_MOST_ROWS, _MOST_SUBGRAPHS, _MOST_OPS = 30, 10, 5
+_HEADINGS = ("#", "Runs on", "Nodes", "Ops", "MACs", "Weights", "In", "Out")
+
+
+class Section(NamedTuple):
+    row: overview.Row
+    detail: str
+
+
+def section(report: Report, view: View) -> Section:
+    blocks = _blocks(report, view) if view.one_source or view.verbose else ()
+    return Section(overview.row(report), "\n\n".join(blocks) + "\n")
+
+
+def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]:
+    found = list(sections)
+    if len(found) == 1 and view.one_source and isinstance(found[0], Section):
+        yield found[0].detail
+        return
+    rows = [each.row if isinstance(each, Section) else each for each in found]
+    cells = [
+        [row.path, f"error: {row.error}"]
+        if isinstance(row, Failure)
+        else [row.path, *(c.text for c in row.cells)]
+        for row in rows
+    ]
+    table = _table(["Model", *overview.headings(rows)], cells)
+    yield f"## {overview.summary(rows)}\n\n{table}\n\n{overview.LEGEND}\n"
+    if view.verbose:
+        yield from (f"\n{each.detail}" for each in found if isinstance(each, Section))
+
+
+def _blocks(report: Report, view: View) -> Iterator[str]:
+    most = None if view.verbose else _MOST_ROWS
+    yield f"## {escape(report.model.path)}"
+    yield "\n".join(
+        f"- **{escape(text)}**" for text in [*(v.text for v in verdict.verdicts(report)), *report.warnings]
+    )
+    yield f"{escape(verdict.description(report))}."
+    if items := todo.items(report, view.verbose):
+        yield "### What to do"
+        yield "\n".join(
+            f"1. **{escape(item.headline)}**" + "".join(f"\n   - {escape(text)}" for text in item.details)
+            for item in items[:most]
+        )
+        yield from _more(len(items), most, "finding")
+    yield from _list("Flex", todo.flex_notes(report), most)
+    subgraphs, most_subgraphs = report.model.subgraphs, None if view.verbose else _MOST_SUBGRAPHS
+    for subgraph in subgraphs[:most_subgraphs]:
+        yield from _plan(report, subgraph, most)
+    yield from _more(len(subgraphs), most_subgraphs, "subgraph")
+    yield from _list("Signatures", verdict.signature_lines(report), most)
+    yield from _list("Supported, but dropped", todo.dropped(report), most)
+    yield from _list("Notes", verdict.notes(report), None)
+
+
+def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]:
+    subsets, rows = report.plan.subsets[subgraph.index], []
+    for place, subset in enumerate(subsets[:most]):
+        macs, *sizes = report.costs[subgraph.index].of(subset)
+        ops = phrases.ops_of(subgraph, subset.nodes, most and _MOST_OPS)
+        nodes = ranges(subset.nodes, most and _MOST_OPS)
+        rows.append([str(place), subset.delegate or CPU, nodes, ops, magnitude(macs), *map(byte_size, sizes)])
+    yield f"### Plan of {escape(phrases.subgraph_label(subgraph))}"
+    yield _table(_HEADINGS, rows)
+    yield from _more(len(subsets), most, "subset")
+
+
+def _list(title: str, texts: Sequence[str], most: int | None) -> Iterator[str]:
+    if texts:
+        yield f"### {title}"
+        yield "\n".join(f"- {escape(text)}" for text in texts[:most])
+        yield from _more(len(texts), most, "line")
+
+
+def _more(count: int, most: int | None, noun: str) -> Iterator[str]:
+    if most is not None and count > most:
+        yield f"`-v` shows {counted(count - most, f'more {noun}')}."
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(map(escape, line))} |" for line in lines)

@@ -1,0 +1,64 @@
+"""One row for each model, where a report covers many."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.analysis.shares import Share, Shares
+from tflite_partition.delegates.plan import Outcome
+from tflite_partition.loader.sources import Failure
+from tflite_partition.render.verdict import BAD, GOOD, MIXED, Verdict
+from tflite_partition.words import counted
+
+LEGEND = "Each delegate's column gives its nodes, and its partitions in brackets."
+
+
+class Row(NamedTuple):
+    path: str
+    nodes: int
+    delegates: list[tuple[str, Verdict]]
+    cpu_nodes: int
+    needs_flex: bool
+
+    @property
+    def headings(self) -> list[str]:
+        return ["Nodes", *(name for name, _ in self.delegates), "CPU"]
+
+    @property
+    def cells(self) -> list[Verdict]:
+        cpu = Verdict(f"{self.cpu_nodes:,}" if self.cpu_nodes else "-", "")
+        return [Verdict(f"{self.nodes:,}", ""), *(cell for _, cell in self.delegates), cpu]
+
+
+def row(report: Report) -> Row:
+    total = report.shares
+    cells = [
+        (outcome.delegate.name, _cell(outcome, share, total))
+        for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
+    ]
+    return Row(report.model.path, total.nodes, cells, total.cpu.nodes, total.flex_nodes > 0)
+
+
+def _cell(outcome: Outcome, share: Share, total: Shares) -> Verdict:
+    if outcome.refused:
+        return Verdict("refused", BAD)
+    if not share.nodes:
+        return Verdict("-", "")
+    tone = BAD if outcome.delegate.name == "flex" else MIXED if total.cpu.nodes else GOOD
+    return Verdict(f"{share.nodes:,} ({share.partitions:,})", tone)
+
+
+def headings(rows: Sequence[Row | Failure]) -> list[str]:
+    return next((each.headings for each in rows if isinstance(each, Row)), ["Nodes"])
+
+
+def summary(rows: Sequence[Row | Failure]) -> str:
+    read = [each for each in rows if isinstance(each, Row)]
+    counts = {
+        "fully delegated": sum(not each.cpu_nodes for each in read),
+        "with Flex ops": sum(each.needs_flex for each in read),
+        "with a delegate refused": sum(any(c.text == "refused" for c in each.cells) for each in read),
+        "unreadable": len(rows) - len(read),
+    }
+    parts = [f"{count:,} {what}" for what, count in counts.items() if count or what == "fully delegated"]
+    return f"{counted(len(rows), 'model')}: {', '.join(parts)}"

@@ -1,0 +1,79 @@
+"""Lines of styled text for a terminal. rich is imported only where colour or wide characters need it."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from tflite_partition.render.formats import View
+from tflite_partition.words import printable
+
+Span = tuple[str, str]  # text, and a rich style
+Line = list[Span]
+
+_ASCII = str.maketrans({"×": "x", "→": "->", "█": "#", "▓": "=", "▒": "%", "░": "+", "·": "."})
+_GAP = "  "
+
+
+def cells(text: str) -> int:
+    if text.translate(_ASCII).isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def clean(text: str, view: View) -> str:
+    text = printable(text)
+    return text if view.unicode else text.translate(_ASCII).encode("ascii", "backslashreplace").decode()
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Break at spaces only, so that a path or a flag can be copied; a count stays with its op."""
+    if len(text) <= width and text.isascii():
+        return [text]
+    lines, used = [""], 0
+    for word in re.split(r" (?![×x]\d)", text):
+        size = cells(word)
+        if used and used + 1 + size > width:
+            lines.append("")
+            used = 0
+        lines[-1] += f" {word}" if used else word
+        used += size + bool(used)
+    return lines
+
+
+def paragraph(text: str, view: View, style: str = "", lead: str = "", hang: int | None = None) -> list[Line]:
+    """`lead` begins the first line, and the others are indented by `hang` (by default, to match it)."""
+    lead = clean(lead, view)
+    indent = " " * (len(lead) if hang is None else hang)
+    lines = wrap(clean(text, view), max(view.width - max(len(lead), len(indent)), 20))
+    return [[(indent if place else lead, ""), (line, style)] for place, line in enumerate(lines)]
+
+
+def table(rows: Sequence[Sequence[Span]], aligns: str, view: View, indent: str = "") -> list[list[Line]]:
+    """Return each row's lines. `aligns` has `<` or `>` for each column, and the last column wraps."""
+    rows = [[(clean(text, view), style) for text, style in row] for row in rows]
+    widths = [max(cells(row[column][0]) for row in rows) for column in range(len(aligns) - 1)]
+    margin = len(indent) + sum(widths) + len(_GAP) * len(widths)
+    laid_out = []
+    for *fixed, (last, last_style) in rows:
+        line: Line = [(indent, "")]
+        for (text, style), width, align in zip(fixed, widths, aligns, strict=False):
+            padding = " " * (width - cells(text))
+            line.append(((text + padding if align == "<" else padding + text) + _GAP, style))
+        first, *others = wrap(last, max(view.width - margin, 12))
+        laid_out.append(
+            [[*line, (first, last_style)], *([(" " * margin, ""), (o, last_style)] for o in others)]
+        )
+    return laid_out
+
+
+def paint(lines: Iterable[Line], view: View) -> str:
+    if not view.colour:
+        return "".join("".join([text for text, _ in line]).rstrip() + "\n" for line in lines)
+    from rich.color import ColorSystem
+    from rich.style import Style
+
+    def coloured(text: str, style: str) -> str:
+        return Style.parse(style).render(text, color_system=ColorSystem.STANDARD) if style else text
+
+    return "".join("".join([coloured(*span) for span in line]).rstrip() + "\n" for line in lines)

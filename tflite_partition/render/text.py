@@ -1,0 +1,112 @@
+"""The report for a terminal: the verdict, the plan, and the top things to do. Many models give a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.loader.sources import Failure
+from tflite_partition.render import overview, todo, verdict
+from tflite_partition.render.formats import View
+from tflite_partition.render.terminal import Line, Span, clean, paint, paragraph, table
+from tflite_partition.render.text_plan import plan_lines
+from tflite_partition.words import counted
+
+_TONES = {verdict.GOOD: "green", verdict.MIXED: "yellow", verdict.BAD: "red", "": ""}
+_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED = 3, 9, 3
+
+
+class Section(NamedTuple):
+    row: overview.Row
+    detail: str
+
+
+def section(report: Report, view: View) -> Section:
+    detail = paint(_detail(report, view), view) if view.one_source or view.verbose else ""
+    return Section(overview.row(report), detail)
+
+
+def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]:
+    found = list(sections)
+    details = [each.detail for each in found if isinstance(each, Section)]
+    if len(found) == 1 and view.one_source:
+        yield from details
+        return
+    yield paint(_overview([each.row if isinstance(each, Section) else each for each in found], view), view)
+    if view.verbose:
+        yield from (f"\n{detail}" for detail in details)
+
+
+def _overview(rows: Sequence[overview.Row | Failure], view: View) -> list[Line]:
+    headings = overview.headings(rows)
+    figures: list[list[Span]] = [[(heading, "dim") for heading in headings]]
+    for row in rows:
+        if isinstance(row, Failure):
+            figures.append([("error", "red"), *[("", "")] * (len(headings) - 1)])
+        else:
+            figures.append([(cell.text, _TONES[cell.tone]) for cell in row.cells])
+    # The path comes last, whole and on one line: a long one then costs no other column its place.
+    laid_out = table([[*row, ("", "")] for row in figures], ">" * len(headings) + "<", view)
+    names = [("Model", "dim"), *((clean(row.path, view), "") for row in rows)]
+    return [
+        *paragraph(overview.summary(rows), view, "bold"),
+        [],
+        *([*first, name] for (first, *_), name in zip(laid_out, names, strict=True)),
+        [],
+        *paragraph(overview.LEGEND, view, "dim"),
+    ]
+
+
+def _detail(report: Report, view: View) -> list[Line]:
+    lines = []
+    for text, tone in verdict.verdicts(report):
+        lines += paragraph(text, view, f"bold {_TONES[tone]}", hang=2)
+    for warning in report.warnings:
+        lines += paragraph(warning, view, "bold red", hang=2)
+    lines += paragraph(f"{report.model.path}: {verdict.description(report)}", view, "dim", hang=2)
+    lines += _plans(report, view)
+    lines += _list("Signatures", verdict.signature_lines(report), view, 2 * _MOST_LISTED)
+    lines += _list("Supported, but dropped", todo.dropped(report), view, _MOST_LISTED)
+    lines += _todo(report, view)
+    lines.append([])
+    for note in verdict.notes(report):
+        lines += paragraph(note, view, "dim", hang=2)
+    return lines
+
+
+def _plans(report: Report, view: View) -> list[Line]:
+    subgraphs, subsets = list(report.model.subgraphs), report.plan.subsets
+    hidden = 0 if view.verbose else max(len(subgraphs) - _MOST_SUBGRAPHS, 0)
+    if hidden:  # keep the main one and those that are cut most
+        others = sorted(subgraphs[1:], key=lambda each: (-len(subsets[each.index]), -len(each.nodes)))
+        subgraphs = subgraphs[:1] + sorted(others[: _MOST_SUBGRAPHS - 1], key=lambda each: each.index)
+    most = _MOST_SUBSETS if len(subgraphs) == 1 else _MOST_SUBSETS // 2
+    lines = [line for subgraph in subgraphs for line in plan_lines(report, subgraph, view, most)]
+    return (
+        [*lines, [], *paragraph(f"... {counted(hidden, 'more subgraph')} (-v)", view, "dim")]
+        if hidden
+        else lines
+    )
+
+
+def _list(title: str, texts: Sequence[str], view: View, most: int) -> list[Line]:
+    if not texts:
+        return []
+    shown = texts if view.verbose else texts[:most]
+    lines = [line for text in shown for line in paragraph(text, view, "", "  ", 4)]
+    return [[], [(title, "bold")], *lines, *_more(len(texts) - len(shown), view)]
+
+
+def _todo(report: Report, view: View) -> list[Line]:
+    items = todo.items(report, view.verbose)
+    shown = items if view.verbose else items[:_MOST_LISTED]
+    lines: list[Line] = [[], [("What to do", "bold")]] if items else []
+    for number, item in enumerate(shown, 1):
+        lead = f"  {number}. "
+        lines += paragraph(item.headline, view, "cyan", lead)
+        lines += [line for text in item.details for line in paragraph(text, view, "", " " * len(lead))]
+    lines += _more(len(items) - len(shown), view)
+    return lines + _list("Flex", todo.flex_notes(report), view, _MOST_LISTED)
+
+
+def _more(hidden: int, view: View) -> list[Line]:
+    return paragraph(f"... {hidden:,} more (-v)", view, "dim", "  ") if hidden else []

@@ -1,0 +1,98 @@
+"""The sentences that open a report, shared by the formats that people read."""
+
+from typing import NamedTuple
+
+from tflite_partition.analysis.report import Report, SignatureShares
+from tflite_partition.analysis.shares import Share, Shares
+from tflite_partition.delegates.plan import Outcome
+from tflite_partition.render.phrases import NAME_WIDTH
+from tflite_partition.words import byte_size, counted, magnitude, percent, shorten
+
+GOOD, MIXED, BAD = "good", "mixed", "bad"
+
+
+class Verdict(NamedTuple):
+    text: str
+    tone: str
+
+
+def verdicts(report: Report) -> list[Verdict]:
+    total = report.shares
+    found = [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
+    if total.flex_nodes and all(each.delegate.name != "flex" for each in report.plan.outcomes):
+        found.append(Verdict(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
+    return found
+
+
+def _verdict(outcome: Outcome, share: Share, total: Shares) -> Verdict:
+    name = outcome.delegate.name
+    partitions = counted(share.partitions, "partition")
+    if outcome.refused:
+        return Verdict(f"{name} is refused: {outcome.refused}", BAD)
+    if name == "flex":
+        if not total.flex_nodes:
+            return Verdict("no Flex needed", GOOD)
+        left = total.flex_nodes - share.nodes
+        others = f", and {left:,} that it does not get" if left else ""
+        return Verdict(f"needs Flex: {counted(share.nodes, 'node')} in {partitions}{others}", BAD)
+    if not share.nodes:
+        return Verdict(f"{name} takes none of {counted(total.nodes, 'node')}", MIXED)
+    if share.nodes == total.nodes:
+        return Verdict(f"{name} takes every node: {share.nodes:,} in {partitions}", GOOD)
+    work = f", {percent(share.macs, total.macs)} of the work" if total.macs else ""
+    nodes = f"{share.nodes:,} of {total.nodes:,} nodes ({percent(share.nodes, total.nodes)})"
+    return Verdict(f"{name} takes {nodes} in {partitions}{work}", MIXED if total.cpu.nodes else GOOD)
+
+
+def description(report: Report) -> str:
+    subgraphs = len(report.model.subgraphs)
+    within = f" in {subgraphs:,} subgraphs" if subgraphs > 1 else ""
+    total = report.shares
+    return (
+        f"{counted(total.nodes, 'node')}{within}, about {magnitude(total.macs)} MACs, "
+        f"{byte_size(len(report.model.data))}; {_runtime_needed(report)}"
+    )
+
+
+def _runtime_needed(report: Report) -> str:
+    return "RUNTIME"
+
+
+def signature_lines(report: Report) -> list[str]:
+    """None for a single signature, whose figures are the model's."""
+    signatures = report.signatures if len(report.model.signatures) > 1 else ()
+    return [f"{shorten(each.key, NAME_WIDTH)}: {_signature_text(report, each)}" for each in signatures]
+
+
+def _signature_text(report: Report, signature: SignatureShares) -> str:
+    total = signature.shares
+    parts = [
+        f"{outcome.delegate.name} {share.nodes:,} in {counted(share.partitions, 'partition')}"
+        for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
+        if share.nodes
+    ]
+    parts += [f"CPU {total.cpu.nodes:,}"] if total.cpu.nodes else []
+    flex = "; needs Flex" if total.flex_nodes else "; no Flex" if report.shares.flex_nodes else ""
+    return f"{counted(total.nodes, 'node')}: {', '.join(parts) or 'nothing to run'}{flex}"
+
+
+def notes(report: Report) -> list[str]:
+    """How to read the figures, and what they take for granted."""
+    found = []
+    for outcome, share in zip(report.plan.outcomes, report.shares.delegates, strict=True):
+        offer = next((offer for offer in outcome.offers.values() if offer.made), None)
+        if offer and offer.yielded != len(offer.made):
+            name, index = outcome.delegate.name, offer.scope.subgraph.index
+            where = f" in subgraph {index}" if len(report.model.subgraphs) > 1 else ""
+            own = "; Flex's own line counts only its own" if name == "flex" else ""
+            found.append(
+                f"{name} exchanges {byte_size(share.boundary_bytes)} with the rest at each invoke. The runtime "
+                f'logs "yielding {offer.yielded} partitions"{where}: {len(offer.made)} on {name}, '
+                f"{offer.yielded - len(offer.made)} not{own}."
+            )
+    found += [f"Assumed: {text}" for text in report.assumptions]
+    found += [f"What-if: {' '.join(flags)}" for flags in [report.options.what_if.flags] if flags]
+    checked = {each.delegate.name: each.delegate.checked_against for each in report.plan.outcomes}
+    if versions := [f"{version} ({name})" for name, version in checked.items() if version]:
+        found.append(f"Rules checked against {', '.join(versions)}.")
+    return found
