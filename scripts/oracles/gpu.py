@@ -21,6 +21,7 @@ from scripts.oracles.probe import INT, P
 ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))
 _SOFTWARE_VULKAN = ORACLES / "vulkan/usr/lib/chromium/vk_swiftshader_icd.json"
 _CREATE_DELEGATE_OFFSET = 40  # in the accelerator's table of functions
+_CUSTOM_OP = 32
 _PAGE = 4096
 _READ_WRITE = 3
 
@@ -54,7 +55,16 @@ def apply_gpu_classic(interpreter: Any) -> None:
         context.report = report
         return probe.replace_nodes(address, "gpu-classic", probe.ints(nodes), delegate)
 
+    probe.apply_probe(interpreter, _register_custom_ops)
     probe.apply_probe(interpreter, visit, flags=0)
+
+
+def _register_custom_ops(context: int, _delegate: int) -> int:
+    """Stand in for the kernels that an application would register: each leaves its shapes as they are."""
+    for _, _, op in probe.nodes_of(context):
+        if op.builtin_code == _CUSTOM_OP and not op.prepare:
+            op.invoke = None  # the runtime knows an unresolved op by its placeholder here
+    return 0
 
 
 def gpu_plans(model: bytes, real_kernels: bool = False) -> probe.Plans:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Model
-from tflite_partition.partitioner.selection import Limits, keep_largest
+from tflite_partition.partitioner.selection import Limits, TieBreak, keep_largest
 
 
 class Selection(NamedTuple):
@@ -47,10 +47,12 @@ class Delegate:
         return []
 
 
-def select_largest(scope: Scope, supported: Collection[int], limits: Limits) -> Selection:
+def select_largest(
+    scope: Scope, supported: Collection[int], limits: Limits, tie_break: TieBreak | None = None
+) -> Selection:
     if limits == Limits():
         return Selection([supported])
-    kept, dropped = keep_largest(scope.plan.preview(supported), limits)
+    kept, dropped = keep_largest(scope.plan.preview(supported), limits, tie_break)
     reasons: dict[int, Reason] = {}
     for nodes in dropped:
         reasons.update(dict.fromkeys(nodes, _dropped(len(nodes), limits)))

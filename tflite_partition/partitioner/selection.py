@@ -1,6 +1,10 @@
 """Keeping the largest partitions, as GraphPartitionHelper::GetFirstNLargestPartitions does."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+Candidates = list[list[int]]
+TieBreak = Callable[[Candidates, int], None]  # given how many are kept, moves the winners of ties forward
 
 
 class Limits(NamedTuple):
@@ -10,8 +14,13 @@ class Limits(NamedTuple):
     min_nodes: int = 1
 
 
-def keep_largest(candidates: list[list[int]], limits: Limits) -> tuple[list[list[int]], list[list[int]]]:
-    """Return the kept and the dropped candidates, each from the largest down."""
-    ranked = sorted(candidates, key=len, reverse=True)
+def keep_largest(
+    candidates: Candidates, limits: Limits, tie_break: TieBreak | None = None
+) -> tuple[Candidates, Candidates]:
+    """Return the kept and the dropped candidates, each from the largest down. The earliest wins a tie."""
+    ranked = list(candidates)
+    if tie_break and limits.max_partitions and limits.max_partitions < len(ranked):
+        tie_break(ranked, limits.max_partitions)
+    ranked.sort(key=len, reverse=True)
     kept = [nodes for nodes in ranked[: limits.max_partitions] if len(nodes) >= limits.min_nodes]
     return kept, ranked[len(kept) :]

@@ -1,0 +1,113 @@
+"""The two delegates: their rule books, and how they choose among the supported nodes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
+
+from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.gpu import (
+    composites,
+    convolution,
+    custom,
+    elementwise,
+    float16,
+    indexing,
+    matrices,
+    movement,
+    quantization,
+    slicing,
+    tensor_types,
+    versions,
+)
+from tflite_partition.delegates.gpu.operands import MAX_RANK, Table
+from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.model import Model
+from tflite_partition.partitioner.selection import Limits, TieBreak
+from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
+
+_FAMILIES = (elementwise, convolution, matrices, movement, slicing, indexing, quantization, custom)
+
+
+def _rule_book(
+    tables: Sequence[Table], types: Table, caps: Mapping[str, Rule], every_op: Sequence[Rule]
+) -> RuleBook:
+    """The version comes last: a converter raises it because of a type or a shape, the better reason."""
+    ops = {
+        op: (*types[op], *rules, *([caps[op]] if op in caps else []))
+        for op, rules in sorted(chain.from_iterable(table.items() for table in tables))
+    }
+    return RuleBook(ops, every_op, [(float16.LEFT_ON_CPU.rule, float16.LEFT_ON_CPU.sentence)])
+
+
+class _GpuDelegate(Delegate):
+    static_only = True
+    limits = Limits(max_partitions=1)
+    tie_break: TieBreak
+
+    def judge(self, scope: Scope) -> dict[int, Reason]:
+        weights, rejected = float16.weights(scope), {}
+        for node in scope.nodes:
+            if node.index in weights.dequantizers:
+                continue
+            if node.index in weights.rewired:
+                node = node._replace(inputs=weights.rewired[node.index])
+            if reason := self.rules.judge(node, scope):
+                # Too high a rank breaks other rules as well, and is their cause.
+                rank = MAX_RANK.check(node, scope) if reason.rule != UNSUPPORTED_OP else None
+                rejected[node.index] = MAX_RANK.reason(rank) if rank else reason
+        return rejected
+
+    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
+        weights = float16.weights(scope)
+        if not rejected and len(scope.nodes) == len(scope.plan.steps):
+            return Selection([[node.index for node in scope.nodes]], rewired=weights.rewired)
+        left = {index: float16.LEFT_ON_CPU for index in weights.dequantizers if index not in rejected}
+        supported = [n.index for n in scope.nodes if n.index not in rejected and n.index not in left]
+        selection = select_largest(scope, supported, limits, self.tie_break)
+        return selection._replace(
+            reasons={**selection.reasons, **left},
+            rewired={
+                index: weights.rewired[index] for index in selection.claims[0] if index in weights.rewired
+            },
+        )
+
+
+class GpuClassic(_GpuDelegate):
+    name = "gpu-classic"
+    summary = "The TFLite GPU delegate V2 (Interpreter)"
+    checked_against = "the delegate in mediapipe 0.10.21, on ai-edge-litert 2.4.1"
+    rules = _rule_book(
+        [family.CLASSIC for family in _FAMILIES], tensor_types.CLASSIC, versions.CLASSIC, [MAX_RANK]
+    )
+    tie_break = staticmethod(as_libstdcxx)
+
+    def assumptions(self, model: Model) -> list[str]:
+        ops = {node.op for subgraph in model.subgraphs for node in subgraph.nodes}
+        needs_opencl = not ops.isdisjoint(("SPLIT", "SPLIT_V"))
+        return ["The device has OpenCL; without it, SPLIT and SPLIT_V stay on the CPU."] * needs_opencl
+
+
+class Gpu(_GpuDelegate):
+    name = "gpu"
+    summary = "LiteRT's GPU accelerator (CompiledModel)"
+    checked_against = "ai-edge-litert 2.4.1, WebGPU back end"
+    rules = _rule_book(
+        [*(family.LITERT for family in _FAMILIES), composites.LITERT],
+        tensor_types.LITERT,
+        versions.LITERT,
+        [MAX_RANK, quantization.COMPUTED_PER_TENSOR],
+    )
+    tie_break = staticmethod(as_libcxx)
+
+    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
+        """It has its own kernel for each composite that it takes, so the body is never run."""
+        selection = super().select(scope, rejected, limits)
+        taken = frozenset(selection.claims[0])
+        calls = [node for node in scope.nodes if node.op == composites.OP and node.index in taken]
+        return selection._replace(
+            skipped_subgraphs=[body for node in calls for body in called_subgraphs(node)]
+        )
+
+    def assumptions(self, model: Model) -> list[str]:
+        return composites.assumptions(model)

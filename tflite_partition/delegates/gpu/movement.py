@@ -1,0 +1,88 @@
+"""Ops that reshape, join, pad or reduce."""
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
+from tflite_partition.delegates.gpu.operands import (
+    ACTIVATION,
+    FLOATS,
+    NOT_ALL_CONSTANT,
+    ONE_COMPUTED,
+    RANK_3_OR_4,
+    REST_CONSTANT,
+    Table,
+    computed,
+    constant_parameters,
+    float_constants,
+    for_ops,
+    int32_parameters,
+    int32_results,
+    only_if,
+    pair,
+)
+from tflite_partition.delegates.gpu.quantization import per_tensor
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node, Tensor
+
+_REDUCTIONS = "MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM"
+
+
+def _axis_outside(data: Tensor, axes: Tensor) -> str | None:
+    outside = [axis for axis in axes.values or () if not -data.rank <= axis < data.rank]
+    return f"axis is {outside[0]}, at rank {data.rank}" if outside else None
+
+
+def _splits_in_one(node: Node, _: Scope) -> bool:
+    return len(node.outputs) == 1
+
+
+_REFLECTS = Rule(
+    "mirror-pad-mode",
+    "The padding mode is REFLECT.",
+    checks.option("mode", lambda mode: mode == "REFLECT", "unset"),
+)
+_AXES = (NOT_ALL_CONSTANT, constant_parameters(1), int32_parameters(1))
+_AXES_IN_RANGE = Rule("axis-range", "Each axis is one that the input has.", pair(_axis_outside))
+_SHARED = {
+    **for_ops(
+        "DEPTH_TO_SPACE SPACE_TO_DEPTH",
+        NOT_ALL_CONSTANT,
+        Rule("block-size", "block_size is above 1.", checks.option("block_size", lambda size: size > 1)),
+    ),
+    **for_ops("RESHAPE TILE", *ONE_COMPUTED),
+    "CUMSUM": [
+        Rule("float-input", "The input is FLOAT32 or FLOAT16.", checks.types(INPUT, FLOATS)),
+        constant_parameters(1),
+    ],
+}
+
+CLASSIC: Table = {
+    **_SHARED,
+    **for_ops("CONCATENATION PACK SPLIT SPLIT_V UNPACK"),
+    **for_ops(_REDUCTIONS, *_AXES),
+    **for_ops("PAD PADV2", RANK_3_OR_4, *ONE_COMPUTED),
+    "MIRROR_PAD": [_REFLECTS, RANK_3_OR_4, *ONE_COMPUTED],
+    "TRANSPOSE": ONE_COMPUTED,
+}
+
+_PAD = (RANK_3_OR_4, REST_CONSTANT, int32_parameters(1))
+
+LITERT: Table = {
+    **_SHARED,
+    **for_ops(f"{_REDUCTIONS} REDUCE_ALL REDUCE_ANY REVERSE_V2", *_AXES, _AXES_IN_RANGE),
+    "ARG_MAX": [*_AXES, int32_results(0)],
+    "BITCAST": [NOT_ALL_CONSTANT],
+    "CONCATENATION": [per_tensor(EVERY_INPUT), ACTIVATION],
+    "MIRROR_PAD": [_REFLECTS, *_PAD],
+    "PACK": [per_tensor(EVERY_INPUT)],
+    "PAD": _PAD,
+    "PADV2": [*_PAD, float_constants(2)],
+    "SPLIT": [only_if(_splits_in_one, NOT_ALL_CONSTANT), per_tensor(inputs(1))],
+    "SPLIT_V": ONE_COMPUTED,
+    "STABLEHLO_BROADCAST_IN_DIM": [computed(INPUT), constant_parameters(1), int32_parameters(1)],
+    "TRANSPOSE": [
+        *ONE_COMPUTED,
+        Rule("input-rank-2-or-more", "The input has rank 2 or more.", checks.rank(INPUT, 2, 4)),
+    ],
+    "UNPACK": [per_tensor(INPUT)],
+}

@@ -1,0 +1,149 @@
+"""Rules on operands that many ops share, and small tools for writing others."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import EVERY_OPERAND, Check, Operands
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+
+Table = Mapping[str, Sequence[Rule]]
+
+HIGHEST_RANK = 4
+FLOATS = ("FLOAT32", "FLOAT16")
+_WIDENED_TO_FLOAT = (*FLOATS, "INT32", "INT8", "UINT8", "INT4")
+
+
+def for_ops(ops: str, *rules: Rule) -> dict[str, Sequence[Rule]]:
+    """The same rules for each of the ops, which are separated by spaces."""
+    return dict.fromkeys(ops.split(), rules)
+
+
+def only_if(applies: Callable[[Node, Scope], bool], rule: Rule) -> Rule:
+    return rule._replace(check=checks.when(applies, rule.check))
+
+
+def pair(test: Callable[[Tensor, Tensor], str | None], first: int = 0, second: int = 1) -> Check:
+    """Test two inputs together."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        one, other = scope.input(node, first), scope.input(node, second)
+        return test(one, other) if one and other else None
+
+    return check
+
+
+def shape_of(tensor: Tensor) -> str:
+    return f"shape is {list(tensor.shape)}"
+
+
+def shapes_of(first: Tensor, second: Tensor) -> str:
+    return f"shapes are {list(first.shape)} and {list(second.shape)}"
+
+
+def four_axes(tensor: Tensor) -> tuple[int, ...]:
+    """Batch, height, width and channels. The first axis is always the batch."""
+    shape = tensor.shape or (1,)
+    return (shape[0], *[1] * (HIGHEST_RANK - len(shape)), *shape[1:HIGHEST_RANK])
+
+
+def is_row(tensor: Tensor) -> bool:
+    return tensor.rank > 0 and all(size == 1 for size in tensor.shape[:-1])
+
+
+def computed_inputs(node: Node, scope: Scope) -> list[int]:
+    """The positions of the inputs that are no constants. What Prepare computes is among them."""
+    tensors = scope.tensors
+    return [at for at, index in enumerate(node.inputs) if index != OPTIONAL and not tensors[index].is_weight]
+
+
+def computed_at_most(most: int) -> Check:
+    def check(node: Node, scope: Scope) -> str | None:
+        computed = computed_inputs(node, scope) if len(node.inputs) > most else []
+        return f"inputs {', '.join(map(str, computed))} are not constant" if len(computed) > most else None
+
+    return check
+
+
+def _all_constant(node: Node, scope: Scope) -> str | None:
+    for index in node.inputs:
+        if index != OPTIONAL and not scope.tensors[index].is_weight:
+            return None
+    return "every input is constant"
+
+
+def operand_counts(*forms: tuple[int, int]) -> Rule:
+    """Each form is a number of inputs and the number of outputs that goes with it."""
+
+    def check(node: Node, _: Scope) -> str | None:
+        if (len(node.inputs), len(node.outputs)) in forms:
+            return None
+        expected = checks.either(f"{before} to {after}" for before, after in forms)
+        return f"it maps {len(node.inputs)} to {len(node.outputs)}, not {expected}"
+
+    return Rule(
+        "operand-count", "The op has the numbers of inputs and outputs that its GPU kernel expects.", check
+    )
+
+
+def computed(operands: Operands) -> Rule:
+    check = checks.each(operands, lambda tensor: "it is constant" if tensor.is_weight else None)
+    return Rule("constant-data", "The data that the op works on is not a constant.", check)
+
+
+def constant_parameters(*positions: int) -> Rule:
+    check = checks.each(checks.inputs(*positions), lambda t: None if t.is_weight else "it is not constant")
+    return Rule("parameter-not-constant", "The op's parameters are constants of the model.", check)
+
+
+def known_parameters(*positions: int) -> Rule:
+    def check(node: Node, scope: Scope) -> str | None:
+        for position in positions:
+            tensor = scope.input(node, position)
+            if tensor and not tensor.is_weight and tensor.index not in scope.known:
+                return f"input {position} is computed while the model runs"
+        return None
+
+    return Rule("parameter-not-known", "The op's parameters are known before the model runs.", check)
+
+
+def int32_parameters(*positions: int) -> Rule:
+    check = checks.types(checks.inputs(*positions), ("INT32",))
+    return Rule("index-type", "Indices, axes and sizes are INT32.", check)
+
+
+def int32_results(position: int) -> Rule:
+    check = checks.types(Operands(outputs=(position,)), ("INT32",))
+    return Rule("index-output-type", "The indices that the op gives are INT32.", check)
+
+
+def dense(*positions: int) -> Rule:
+    def test(tensor: Tensor) -> str | None:
+        return "it is sparse" if tensor.is_weight and tensor.sparsity else None
+
+    return Rule("sparse-constant", "Constant inputs are dense.", checks.each(checks.inputs(*positions), test))
+
+
+def float_constants(*positions: int) -> Rule:
+    def test(tensor: Tensor) -> str | None:
+        return f"type is {tensor.type}" if tensor.is_weight and tensor.type not in _WIDENED_TO_FLOAT else None
+
+    sentence = f"Constants that the GPU widens to floats are {checks.either(_WIDENED_TO_FLOAT)}."
+    return Rule("constant-type", sentence, checks.each(checks.inputs(*positions), test))
+
+
+MAX_RANK = Rule(
+    "max-rank",
+    f"Every tensor has a rank of at most {HIGHEST_RANK}.",
+    checks.rank(EVERY_OPERAND, 0, HIGHEST_RANK),
+)
+NOT_ALL_CONSTANT = Rule("constant-inputs-only", "At least one input is not a constant.", _all_constant)
+REST_CONSTANT = Rule("second-computed-input", "All inputs but one are constants.", computed_at_most(1))
+ONE_COMPUTED = (NOT_ALL_CONSTANT, REST_CONSTANT)
+ACTIVATION = Rule(
+    "fused-activation",
+    "The fused activation is not SIGN_BIT.",
+    checks.option("fused_activation_function", lambda name: name != "SIGN_BIT"),
+)
+RANK_3_OR_4 = Rule("input-rank-3-or-4", "The input has rank 3 or 4.", checks.rank(checks.INPUT, 3, 4))
