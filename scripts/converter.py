@@ -20,10 +20,9 @@ def convert(function: Callable[..., Any], inputs: Sequence[Any], **settings: Any
     return run_converter(converter, **settings)
 
 
-def run_converter(converter: Any, supported_types: Sequence[Any] = (), **settings: Any) -> bytes:
-    """`settings` are attributes of the converter."""
+def run_converter(converter: Any, **settings: Any) -> bytes:
+    """`settings` are attributes of the converter, or of its `target_spec`."""
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
-    converter.target_spec.supported_types = list(supported_types)
     for name, value in settings.items():
-        setattr(converter, name, value)
+        setattr(converter.target_spec if hasattr(converter.target_spec, name) else converter, name, value)
     return bytes(converter.convert())

@@ -1,0 +1,1 @@
+"""What the advice on Flex ops rests on. Everything here needs TensorFlow."""

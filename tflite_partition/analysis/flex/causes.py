@@ -1,0 +1,156 @@
+"""Choosing the likely cause of a Flex op from what the model shows."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from tflite_partition.analysis.flex import advice
+from tflite_partition.analysis.flex.advice import Cause
+from tflite_partition.analysis.flex.evidence import TRAINING_OP, Evidence
+from tflite_partition.analysis.flex.tables import builtin_types, library_by_op
+from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
+
+_LOOP_LIST_OPS = frozenset(
+    f"TensorList{end}" for end in ("Reserve", "FromTensor", "GetItem", "SetItem", "Stack")
+)
+# Their first input is a shape, an axis, indices or a condition.
+_TYPED_BY_OUTPUT = frozenset(
+    {"Conv2DBackpropInput", "RandomStandardNormal", "RandomUniform", "ScatterNd", "SelectV2", "Split"}
+)
+_OTHER_FLOATS = ("FLOAT64", "FLOAT16", "BFLOAT16")
+_HANDLES = ("RESOURCE", "VARIANT")
+_SCALING_OPS = ("MUL", "DIV", "FlexMul", "FlexRealDiv")
+_ADDING_OPS = ("ADD", "FlexAddV2")
+
+
+def _operand(subgraph: Subgraph, indices: Sequence[int], position: int) -> Tensor | None:
+    index = indices[position] if position < len(indices) else OPTIONAL
+    return None if index == OPTIONAL else subgraph.tensors[index]
+
+
+class Diagnoser:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    def for_op(self, subgraph: Subgraph, op: str) -> Callable[[Node], Cause]:
+        """Decide what the op's name and its subgraph can decide, and leave only the rest for each node."""
+        if TRAINING_OP.fullmatch(op) or self._only_trains(subgraph):
+            cause = advice.training(self._evidence.inference_signature)
+        elif op in _LOOP_LIST_OPS:
+            cause = self._list_cause
+        elif op in builtin_types():
+            return lambda node: self._despite_builtin(subgraph, node, op)
+        elif op == "Erf":
+            gelus = _gelu_erfs(subgraph)
+            return lambda node: _in_float32(
+                subgraph, node, advice.GELU if node.index in gelus else advice.NO_BUILTIN
+            )
+        elif op in advice.REPLACEMENTS:
+            replaced = advice.NO_BUILTIN._replace(fix=advice.REPLACEMENTS[op])
+            return lambda node: _in_float32(subgraph, node, replaced)
+        else:
+            cause = (
+                advice.NO_BUILTIN
+                if self._is_recent or not library_by_op().get(op) == "stock"
+                else advice.UNKNOWN
+            )
+        return lambda node: cause
+
+    def _only_trains(self, subgraph: Subgraph) -> bool:
+        evidence = self._evidence
+        keys = evidence.signatures[subgraph.index]
+        return (
+            bool(keys)
+            and evidence.inference_signature is not None
+            and evidence.training_signatures.issuperset(keys)
+        )
+
+    @cached_property
+    def _is_recent(self) -> bool:
+        return (self._evidence.converter_version or (0, 0)) >= advice.CHECKED_CONVERTER
+
+    @cached_property
+    def _list_cause(self) -> Cause:
+        """The converter lowers all of a model's tensor lists or none, so they share one cause."""
+        evidence = self._evidence
+        writes = list(evidence.nodes_of("TensorListSetItem"))
+        items = [_operand(subgraph, node.inputs, 2) for subgraph, node in writes]
+        items += [
+            _operand(subgraph, node.outputs, 0) for subgraph, node in evidence.nodes_of("TensorListGetItem")
+        ]
+        if any(item is not None and self._is_dynamic(item) for item in items):
+            return advice.DYNAMIC_LIST
+        if any(evidence.attribute(node, "resize_if_index_out_of_bounds") for _, node in writes):
+            return advice.GROWING_LIST
+        return advice.LIST_NOT_LOWERED
+
+    def _despite_builtin(self, subgraph: Subgraph, node: Node, op: str) -> Cause:
+        data = _operand(subgraph, node.outputs if op in _TYPED_BY_OUTPUT else node.inputs, 0)
+        if data is None or data.type in _HANDLES:
+            return advice.UNSUPPORTED_FORM
+        types = builtin_types()[op]
+        if data.type not in types:
+            return advice.wrong_type(data.type, _better_type(data.type, types))
+        if op in advice.MAX_RANKS and data.rank > advice.MAX_RANKS[op]:
+            return advice.high_rank(advice.MAX_RANKS[op])
+        if cause := self._form_cause(subgraph, node, op, data):
+            return cause
+        return (
+            advice.UNSUPPORTED_FORM
+            if self._is_recent and self._evidence.has_builtins
+            else advice.OLD_CONVERTER
+        )
+
+    def _form_cause(self, subgraph: Subgraph, node: Node, op: str, data: Tensor) -> Cause | None:
+        attribute = self._evidence.attribute
+        if op in ("Conv2D", "DepthwiseConv2dNative"):
+            if self._lacks_rank(data):
+                return advice.UNKNOWN_RANK
+            if data.rank == 4 and -1 in data.shape_signature[1::2]:
+                axis = 1 if attribute(node, "data_format") == "NCHW" else 3
+                return advice.UNKNOWN_CHANNELS if data.shape_signature[axis : axis + 1] == (-1,) else None
+        elif op == "Roll":
+            shift = _operand(subgraph, node.inputs, 1)
+            if self._is_dynamic(data) or (shift is not None and not shift.is_constant):
+                return advice.DYNAMIC_ROLL
+        elif op == "StridedSlice":
+            if (
+                self._is_dynamic(data)
+                and attribute(node, "ellipsis_mask")
+                and attribute(node, "new_axis_mask")
+            ):
+                return advice.DYNAMIC_NEW_AXIS
+        elif op in ("DepthToSpace", "SpaceToDepth") and attribute(node, "data_format") == "NCHW":
+            return advice.CHANNELS_FIRST
+        return None
+
+    def _lacks_rank(self, tensor: Tensor) -> bool:
+        return not tensor.shape and not tensor.has_rank and self._evidence.records_ranks
+
+    def _is_dynamic(self, tensor: Tensor) -> bool:
+        return -1 in tensor.shape_signature or self._lacks_rank(tensor)
+
+
+def _better_type(found: str, supported: Sequence[str]) -> str | None:
+    wanted = ("INT32", "FLOAT32") if "INT" in found else ("FLOAT32",) if found in _OTHER_FLOATS else ()
+    return next((type for type in wanted if type in supported), None)
+
+
+def _in_float32(subgraph: Subgraph, node: Node, cause: Cause) -> Cause:
+    """The ops that replace it have no builtins for other floats either."""
+    data = _operand(subgraph, node.inputs, 0)
+    if cause.fix and data is not None and data.type in _OTHER_FLOATS:
+        return cause._replace(fix=f"{cause.fix} Compute it in float32.")
+    return cause
+
+
+def _gelu_erfs(subgraph: Subgraph) -> set[int]:
+    """The nodes that are the erf of 1 + erf(x / sqrt(2)), judged by the ops on either side."""
+    scaled = {tensor for node in subgraph.nodes if node.name in _SCALING_OPS for tensor in node.outputs}
+    added = {tensor for node in subgraph.nodes if node.name in _ADDING_OPS for tensor in node.inputs}
+    return {
+        node.index
+        for node in subgraph.nodes
+        if node.name == "FlexErf"
+        and not scaled.isdisjoint(node.inputs)
+        and not added.isdisjoint(node.outputs)
+    }

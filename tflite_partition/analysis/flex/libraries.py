@@ -1,0 +1,61 @@
+"""What an app must link in order to run a model's TensorFlow ops."""
+
+from typing import NamedTuple
+
+from tflite_partition.analysis.flex.tables import library_by_op
+from tflite_partition.graph.model import Model, Node
+
+RUNTIME_WARNING = (
+    "Today's pip runtimes (ai-edge-litert, TensorFlow 2.19 and later) cannot run Flex ops at all; "
+    "TensorFlow 2.18 can."
+)
+LIBRARY_NOTES = {
+    "stock": "It is in the stock mobile Flex library.",
+    "tf-text": "It needs TF Text's kernels as well as the Flex library.",
+    "sentencepiece": "It needs SentencePiece's kernels as well as the Flex library.",
+    "none": "It is not in the stock mobile Flex library, so it needs a build with its kernel.",
+}
+# The stock interpreter has custom kernels under these names of TensorFlow ops.
+_REGISTERED_CUSTOM_OPS = frozenset({"AudioSpectrogram", "Mfcc"})
+
+
+class UnprefixedOp(NamedTuple):
+    """A custom op with the name of a TensorFlow op. Flex will not take it: it stays an unresolved custom op."""
+
+    op: str
+    library: str  # a key of LIBRARY_NOTES, for the Flex op that it would become
+    fix: str
+    places: tuple[tuple[int, int], ...]  # (subgraph, node)
+
+
+def tensorflow_op(node: Node) -> str:
+    return node.name.removeprefix("Flex")
+
+
+def library_of(op: str) -> str:
+    return library_by_op().get(op, "tf-text" if op.startswith("TFText>") else "none")
+
+
+def selective_build_ops(model: Model) -> list[str]:
+    """As JSON without spaces, this is the line that LiteRT's list_flex_ops_no_kernel prints."""
+    return sorted({tensorflow_op(node) for graph in model.subgraphs for node in graph.nodes if node.is_flex})
+
+
+def unprefixed_tensorflow_ops(model: Model) -> list[UnprefixedOp]:
+    places: dict[str, list[tuple[int, int]]] = {}
+    for subgraph in model.subgraphs:
+        for node in subgraph.nodes:
+            if node.op == "CUSTOM" and not node.is_flex and node.name not in _REGISTERED_CUSTOM_OPS:
+                places.setdefault(node.name, []).append((subgraph.index, node.index))
+    return [
+        UnprefixedOp(op, library_of(op), _prefix_fix(op), tuple(found))
+        for op, found in places.items()
+        if library_by_op().get(op) in ("stock", "none")
+    ]
+
+
+def _prefix_fix(op: str) -> str:
+    fix = "Unless the app registers a kernel for it, convert with SELECT_TF_OPS in target_spec.supported_ops"
+    if library_of(op) == "stock":
+        return fix + "."
+    return f'{fix} and "{op}" in target_spec.experimental_select_user_tf_ops.'

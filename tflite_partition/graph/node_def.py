@@ -1,0 +1,156 @@
+"""The TensorFlow NodeDef that a Flex op carries in its custom options.
+
+The protobuf is read to a fixed depth, in time linear in its size. Large values are summed up, not copied.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from math import isfinite
+from struct import iter_unpack
+from typing import Any, NamedTuple
+
+from tflite_partition.errors import ModelError
+from tflite_partition.graph import flexbuffer
+
+MAX_TEXT_BYTES = 256  # a SentencePiece op holds its whole vocabulary in one attribute
+MAX_LIST_ITEMS = 64
+
+_DTYPES = (
+    "invalid", "float32", "float64", "int32", "uint8", "int16", "int8", "string", "complex64", "int64",
+    "bool", "qint8", "quint8", "qint32", "bfloat16", "qint16", "quint16", "uint16", "complex128", "float16",
+    "resource", "variant", "uint32", "uint64", "float8_e5m2", "float8_e4m3fn", "float8_e4m3fnuz",
+    "float8_e4m3b11fnuz", "float8_e5m2fnuz", "int4", "uint4", "int2", "uint2",
+)  # fmt: skip
+
+# Field numbers. Those from _TEXT to _TENSOR mean the same in an AttrValue and in its ListValue.
+_NAME, _OP, _ATTRIBUTE = 1, 2, 5
+_LIST, _TEXT, _INT, _FLOAT, _BOOL, _TYPE, _SHAPE, _TENSOR, _PLACEHOLDER, _FUNCTION = range(1, 11)
+_LISTED_FUNCTION = 9
+_FIXED_SIZES = {1: 8, 5: 4}  # by wire type
+
+Field = int | memoryview
+
+
+class NodeDef(NamedTuple):
+    name: str
+    op: str
+    attributes: dict[str, Any]  # sorted by name; every value is fit for JSON
+
+
+def read_node_def(custom_options: memoryview | bytes) -> NodeDef:
+    """The options are a FlexBuffer vector of two strings: the op's name and the serialized NodeDef."""
+    match flexbuffer.loads(custom_options):
+        case [bytes(), bytes(serialized)]:
+            return _node_def(memoryview(serialized))
+    raise _damaged()
+
+
+def _damaged() -> ModelError:
+    return ModelError("a Flex op's options hold no valid NodeDef")
+
+
+def _node_def(message: memoryview) -> NodeDef:
+    entries = (dict(_fields(entry)) for number, entry in _fields(message) if number == _ATTRIBUTE)
+    attributes = {_name(entry.get(1)): _attribute(entry.get(2)) for entry in entries}
+    fields = dict(_fields(message))
+    return NodeDef(_name(fields.get(_NAME)), _name(fields.get(_OP)), dict(sorted(attributes.items())))
+
+
+def _attribute(message: Field | None) -> Any:
+    for number, field in _fields(message):
+        if number == _LIST:
+            items = list(islice(_items(field), MAX_LIST_ITEMS + 1))
+            return items if len(items) <= MAX_LIST_ITEMS else [*items[:-1], "..."]
+        if number <= _FUNCTION:
+            return _value(number, field)
+    return None
+
+
+def _items(message: Field) -> Iterator[Any]:
+    for number, field in _fields(message):
+        if number == _FLOAT:
+            yield from _floats(field)
+        elif number in (_INT, _BOOL, _TYPE) and not isinstance(field, int):
+            at = 0
+            while at < len(field):
+                item, at = _varint(field, at)
+                yield _value(number, item)
+        elif _TEXT <= number <= _LISTED_FUNCTION:
+            yield _value(_FUNCTION if number == _LISTED_FUNCTION else number, field)
+
+
+def _value(number: int, field: Field) -> Any:
+    if number in (_TEXT, _PLACEHOLDER):
+        return _text(_bytes(field))
+    if number == _FLOAT:
+        return next(_floats(field), None)
+    if number == _SHAPE:
+        return _shape(field)
+    if number == _TENSOR:
+        tensor = dict(_fields(field))
+        return {"dtype": _value(_TYPE, tensor.get(1, 0)), "shape": _shape(tensor.get(2))}
+    if number == _FUNCTION:
+        return _name(dict(_fields(field)).get(_NAME))
+    if not isinstance(field, int):
+        raise _damaged()
+    if number == _TYPE:
+        return _DTYPES[field] if 0 <= field < len(_DTYPES) else f"dtype_{field}"
+    return bool(field) if number == _BOOL else field
+
+
+def _shape(message: Field | None) -> list[int] | None:
+    """None where the rank is unknown."""
+    if dict(_fields(message)).get(3):
+        return None
+    dimensions = (dict(_fields(field)) for number, field in _fields(message) if number == 2)
+    return [_value(_INT, dimension.get(1, 0)) for dimension in islice(dimensions, MAX_LIST_ITEMS)]
+
+
+def _floats(field: Field) -> Iterator[float | str]:
+    """Rounded to what a float32 holds. JSON has no NaN or infinity, so those are text."""
+    data = _bytes(field)
+    if len(data) % 4:
+        raise _damaged()
+    return (float(f"{x:.7g}") if isfinite(x) else str(x) for (x,) in iter_unpack("<f", data))
+
+
+def _text(data: memoryview) -> str:
+    text = str(data[:MAX_TEXT_BYTES], "utf-8", "replace")
+    return text if len(data) <= MAX_TEXT_BYTES and "\ufffd" not in text else f"<{len(data)} bytes>"
+
+
+def _name(field: Field | None) -> str:
+    return "" if field is None else str(_bytes(field), "utf-8", "replace")
+
+
+def _bytes(field: Field) -> memoryview:
+    if isinstance(field, int):
+        raise _damaged()
+    return field
+
+
+def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
+    data, at = memoryview(b"") if message is None else _bytes(message), 0
+    while at < len(data):
+        tag, at = _varint(data, at)
+        number, wire_type = tag >> 3, tag & 7
+        if number < 1 or wire_type not in (0, 2, *_FIXED_SIZES):
+            raise _damaged()
+        value, at = (_FIXED_SIZES[wire_type], at) if wire_type in _FIXED_SIZES else _varint(data, at)
+        if wire_type == 0:
+            yield number, value
+        elif 0 <= value <= len(data) - at:
+            yield number, data[at : at + value]
+            at += value
+        else:
+            raise _damaged()
+
+
+def _varint(data: memoryview, start: int) -> tuple[int, int]:
+    """A signed 64-bit number, and the position after it."""
+    value = 0
+    for step, byte in enumerate(data[start : start + 10]):
+        value |= (byte & 0x7F) << 7 * step
+        if byte < 0x80:
+            return (value + 2**63) % 2**64 - 2**63, start + step + 1
+    raise _damaged()
