@@ -6,14 +6,18 @@ from tflite_partition.graph.model import Model
 
 METADATA_NAME = "OfflineMemoryAllocation"
 UNPLANNED = -1  # the runtime chooses the address
-_HEADER = 12  # version, subgraph, number of addresses
+HEADER_BYTES = 12  # version, subgraph, number of addresses
 
 
 def planned_addresses(model: Model) -> list[dict[int, int]]:
-    """For each subgraph, the addresses by tensor. The metadata numbers the tensors of all subgraphs as one."""
+    """For each subgraph, the addresses by tensor. The metadata lists all subgraphs in one run."""
     data = model.metadata.get(METADATA_NAME, b"")
-    count = min(unpack_from("<I", data, 8)[0], (len(data) - _HEADER) // 4) if len(data) >= _HEADER else 0
-    addresses = unpack_from(f"<{count}i", data, _HEADER) if count else ()
+    count = (
+        min(unpack_from("<I", data, 8)[0], (len(data) - HEADER_BYTES) // 4)
+        if len(data) >= HEADER_BYTES
+        else 0
+    )
+    addresses = unpack_from(f"<{count}i", data, HEADER_BYTES) if count else ()
     plans, first = [], 0
     for subgraph in model.subgraphs:
         own = addresses[first : first + len(subgraph.tensors)]

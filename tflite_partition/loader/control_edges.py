@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from tflite_partition.graph.model import ControlEdges
 
 METADATA_NAME = "model_control_dependencies"
-_VERSION = 1
+VERSION = 1
 
 
 def parse_control_edges(data: memoryview, subgraphs: int) -> list[ControlEdges] | None:
     """Return each subgraph's edges, or None where the runtime ignores the metadata."""
     numbers = _varints(data)
     try:
-        if next(numbers) != _VERSION or next(numbers) != subgraphs:
+        if next(numbers) != VERSION or next(numbers) != subgraphs:
             return None
         edges = []
         for _ in range(subgraphs):

@@ -82,6 +82,12 @@ def paired(original: Mapping[str, Call], result: Mapping[str, Call]) -> tuple[Tr
     return tuple(Trial(label, call, (result[label],)) for label, call in original.items())
 
 
+def same_entry_points(model: Model, path: str, result: Model) -> Job:
+    """The job for a `result` that can stand in for the `model` at `path`."""
+    trials = paired(entry_points(model, path), entry_points(result, result.path))
+    return Job(trials, needs_flex(model), with_xnnpack=True)
+
+
 @contextmanager
 def as_file(model: Model) -> Iterator[str]:
     """Yield the model's absolute path; a bundle's member or a stream gets a temporary one."""

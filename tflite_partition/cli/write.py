@@ -1,0 +1,110 @@
+"""`-o NEW.tflite`: write the outlined or the reordered model, and say what was written."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import BinaryIO, NamedTuple
+
+from tflite_partition.analysis.reorder import best_order
+from tflite_partition.atomic import atomic_file, is_same_file
+from tflite_partition.cli.console import print_note, print_warning
+from tflite_partition.cli.verdict import NotVerified, require_identical
+from tflite_partition.delegates.chain import Options
+from tflite_partition.delegates.plan import Plan
+from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.flatbuffer.prefix import stream
+from tflite_partition.graph.model import Model
+from tflite_partition.loader.sources import STDIN, load_one, split_member
+from tflite_partition.rewrite.outline.differences import differences
+from tflite_partition.rewrite.outline.layout import lay_out
+from tflite_partition.rewrite.outline.write import write_outline
+from tflite_partition.rewrite.reorder import write_reordered
+from tflite_partition.rewrite.verify.job import as_file, same_entry_points
+from tflite_partition.rewrite.weight_files import weight_files_beside
+from tflite_partition.words import counted
+
+_MOST_DIFFERENCES = 12
+
+
+class _Result(NamedTuple):
+    write: Callable[[BinaryIO], None]
+    summary: str  # completes "Wrote NEW.tflite: "
+    differences: list[str]
+
+
+def write_model(
+    plan: Plan, options: Options, output: str, *, reorder: bool, composite_name: str | None, verify: bool
+) -> int:
+    model = plan.model
+    _check_usage(model, output, reorder, composite_name, verify)
+    try:
+        result = _reordered(plan, options) if reorder else _outlined(plan, composite_name)
+        with weight_files_beside(model, output) as notes, atomic_file(output) as file:
+            result.write(file)
+            file.flush()
+            if verify:
+                notes.append(_verified(model, file.name))
+    except NotVerified as failure:
+        return failure.report()
+    except ModelError as error:
+        raise ModelError(f"{model.path} was not rewritten: {error}") from None
+    print_note(f"Wrote {output}: {result.summary}.")
+    for difference in result.differences[:_MOST_DIFFERENCES]:
+        print_warning(f"the outline differs from the partition in {difference}")
+    if more := len(result.differences[_MOST_DIFFERENCES:]):
+        print_warning(f"and in {counted(more, 'more place')}")
+    for note in notes:
+        print_note(note)
+    return 0
+
+
+def _check_usage(model: Model, output: str, reorder: bool, composite_name: str | None, verify: bool) -> None:
+    source, _ = split_member(model.path)
+    if _is_standard_input(output) if source == STDIN else is_same_file(source, output):
+        raise ConfigError(f"{output} is the input; choose another name for the result")
+    if composite_name is not None and reorder:
+        raise ConfigError("--reorder writes no composite, so --composite-name does not go with it")
+    if composite_name is not None and not (composite_name and composite_name.isprintable()):
+        raise ConfigError("--composite-name needs a printable name, such as odml.npu_call")
+    if verify and os.path.exists(output) and not os.path.isfile(output):
+        raise ConfigError(f"--verify reads the result back, and {output} is not a regular file")
+
+
+def _is_standard_input(path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(0), os.stat(path)) and os.path.isfile(path)
+    except OSError:
+        return False
+
+
+def _copy(model: Model, why: str, found: list[str]) -> _Result:
+    return _Result(partial(stream, model.data), f"a copy, because {why}", found)
+
+
+def _outlined(plan: Plan, composite_name: str | None) -> _Result:
+    layouts = lay_out(plan)
+    found = [each for layout in layouts for each in differences(layout, plan.subsets[layout.subgraph.index])]
+    bodies = [body for layout in layouts for body in layout.bodies]
+    if not bodies:
+        why = "no delegated node can go into a composite" if layouts else "nothing is delegated"
+        return _copy(plan.model, why, found)
+    nodes = sum(len(body.nodes) for body in bodies)
+    summary = f"{counted(nodes, 'node')} in {counted(len(bodies), 'composite')}"
+    return _Result(partial(write_outline, plan.model, layouts, composite_name), summary, found)
+
+
+def _reordered(plan: Plan, options: Options) -> _Result:
+    found = best_order(plan, options)
+    if found is None:
+        return _copy(plan.model, "there is nothing to gain by reordering", [])
+    summary = (
+        f"{found.delegate} takes {counted(found.nodes_after, 'node')} "
+        f"in {counted(found.partitions_after, 'partition')}, "
+        f"where it took {found.nodes_before:,} in {found.partitions_before:,}"
+    )
+    return _Result(partial(write_reordered, plan.model, found.orders), summary, [])
+
+
+def _verified(model: Model, written: str) -> str:
+    with as_file(model) as original:
+        return require_identical(same_entry_points(model, original, load_one(written)))
