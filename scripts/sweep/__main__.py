@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from scripts.sweep.case import Case, folder_cases
+from scripts.sweep.case import Case, folder_cases, having_ops
 from scripts.sweep.edges import edge_cases
 from scripts.sweep.generic import generic_cases
 from scripts.sweep.runner import TARGETS, Result, sweep
@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
         type=lambda text: text.split(","),
         default=[],
         metavar="A,B",
-        help="only cases with these ops",
+        help="only cases with these ops; `graph` is the generic graphs",
     )
     add("--edges", action="store_true", help="the cases aimed at this delegate's rules")
     add("--models", type=Path, metavar="FOLDER", help="every .tflite file under the folder")
@@ -43,9 +43,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def chosen_cases(args: argparse.Namespace) -> Iterator[Case]:
     if args.edges:
-        yield from edge_cases(args.delegate)
+        yield from having_ops(edge_cases(args.delegate), args.ops)
     if args.models:
-        yield from folder_cases(args.models)
+        yield from having_ops(folder_cases(args.models), args.ops)
     count = args.count or (0 if args.edges or args.models else DEFAULT_COUNT)
     yield from generic_cases(args.seed, count, args.ops, quantized=args.delegate.startswith("ethos"))
 
@@ -59,7 +59,7 @@ def keep(result: Result, folder: Path) -> None:
 
 def main() -> int:
     args = parse_arguments()
-    result = sweep(args.delegate, chosen_cases(args), args.ops)
+    result = sweep(args.delegate, chosen_cases(args))
     if args.keep:
         keep(result, args.keep)
     for line in (*(unusable_cases(result) if args.unusable else ()), *result.coverage.gaps(args.ops)):

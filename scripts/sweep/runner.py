@@ -5,7 +5,7 @@ assert not result.disagreements, summary(result)
 """
 
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from scripts.oracles.prediction import predict
@@ -58,15 +58,13 @@ class Result:
         return difference
 
 
-def sweep(target: str, cases: Iterable[Case], ops: Collection[str] = ()) -> Result:
-    """With `ops`, only the cases that have one of them are compared."""
+def sweep(target: str, cases: Iterable[Case]) -> Result:
     result = Result(target)
     for case in cases:
         try:
             model = load_one(case.model)
         except ModelError as error:
             result.unusable.append((case.name, f"our loader says: {error}"))
-            continue
-        if not ops or any(node.name in ops for subgraph in model.subgraphs for node in subgraph.nodes):
+        else:
             result.compare(case, model)
     return result
