@@ -1,0 +1,60 @@
+"""Rules on elementwise ops, and on the LSTM."""
+
+from collections.abc import Iterable
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.checks import INPUT, Check, either
+from tflite_partition.delegates.ethos.operands import operand, result, scales, source, zero_points
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node, Tensor
+
+
+def _input_type(id: str, *allowed: str) -> Rule:
+    return Rule(id, f"The input is {either(allowed)}.", checks.types(INPUT, allowed))
+
+
+def _other_type(node: Node, scope: Scope) -> str | None:
+    before, after = source(node, scope).type, result(node, scope).type
+    return None if before == after else f"input is {before}, output is {after}"
+
+
+def _other_shape(node: Node, scope: Scope) -> str | None:
+    before, after = source(node, scope).shape, result(node, scope).shape
+    return None if before == after else f"input is {list(before)}, output is {list(after)}"
+
+
+def _quantization(tensor: Tensor) -> str:
+    """Nine digits tell any two float32 values apart."""
+    return f"scale {scales(tensor)[0]:.9g}, zero point {zero_points(tensor)[0]}" if scales(tensor) else "none"
+
+
+def _other_quantization(node: Node, scope: Scope) -> str | None:
+    wanted = _quantization(result(node, scope))
+    for position in (0, 1):
+        if (found := _quantization(operand(node, scope, position))) != wanted:
+            return f"input {position} has {found}; the output has {wanted}"
+    return None
+
+
+def _absent(positions: Iterable[int]) -> Check:
+    def check(node: Node, scope: Scope) -> str | None:
+        return next((f"input {at} is present" for at in positions if scope.input(node, at) is not None), None)
+
+    return check
+
+
+INT8_INPUT = _input_type("int8-input", "INT8")
+SIGNED_INPUT = _input_type("signed-input", "INT8", "INT16")
+EIGHT_BIT_INPUT = _input_type("eight-bit-input", "INT8", "UINT8")
+SAME_TYPE = Rule("same-type", "Input and output have the same type.", _other_type)
+SAME_SHAPE = Rule("same-shape", "Input and output have the same shape.", _other_shape)
+SAME_QUANTIZATION = Rule(
+    "same-quantization", "Both inputs have the output's scale and zero point.", _other_quantization
+)
+LSTM_VARIANT = (
+    Rule("lstm-gates", "All four gates have weights (no CIFG).", checks.present(*range(1, 9))),
+    Rule("lstm-peephole", "There are no peephole weights.", _absent(range(9, 12))),
+    Rule("lstm-projection", "There is no projection.", _absent(range(16, 18))),
+    Rule("lstm-normalization", "There is no layer normalization.", _absent(range(20, 24))),
+)

@@ -1,0 +1,138 @@
+"""Rules on ops that move data: slices, transposes, gathers and their like."""
+
+from collections.abc import Sequence
+from math import prod
+
+from tflite_partition.delegates import checks
+from tflite_partition.delegates.ethos.operands import integers, operand, padded, source
+from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node
+
+_MAX_AXIS = 1 << 16
+_MAX_TRANSPOSE_RANK = 8
+
+
+def _strides(node: Node, scope: Scope) -> list[int]:
+    """The stride along each input axis. Vela takes a new axis for one of the input's."""
+    given, rank = integers(node, scope, 3), source(node, scope).rank
+    strides, axis = [1] * rank, 0
+    for position, stride in enumerate(given[:32]):
+        if node.options.get("ellipsis_mask", 0) >> position & 1:
+            axis = rank - (len(given) - position - 1)
+        else:
+            if 0 <= axis < rank:
+                strides[axis] = stride
+            axis += 1
+    return strides
+
+
+def _slice_strides(node: Node, scope: Scope) -> str | None:
+    strides = _strides(node, scope)
+    *outer, height, width, depth = padded(strides)
+    fits = min(height, width) >= 0 and all(stride == 1 for stride in (*outer, depth))
+    return None if fits else f"strides are {strides}"
+
+
+def _split_count(node: Node, scope: Scope) -> str | None:
+    count = node.options.get("num_splits", 0)
+    return None if count == len(node.outputs) else f"num_splits is {count}, for {len(node.outputs)} outputs"
+
+
+def _moved_axes(node: Node, scope: Scope) -> tuple[int, ...]:
+    """The permutation from its first moved axis on, counted from the end: (-1, -2) swaps the last two."""
+    order = integers(node, scope, 1)
+    first = next((at for at, axis in enumerate(order) if axis != at), len(order))
+    return tuple(axis - len(order) for axis in order[first:])
+
+
+def _transposed(node: Node, scope: Scope) -> str:
+    return f"shape is {list(source(node, scope).shape)}, permutation {list(integers(node, scope, 1))}"
+
+
+def _within(shape: Sequence[int], most: Sequence[int]) -> bool:
+    return all(size <= limit for size, limit in zip(shape, most, strict=True))
+
+
+def _wide_transpose(node: Node, scope: Scope) -> str | None:
+    tensor = source(node, scope)
+    if tensor.type != "INT32":
+        return None
+    batch, height, width, depth = shape = padded(tensor.shape)[-4:]
+    allowed: dict[tuple[int, ...], bool] = {
+        (): depth <= _MAX_AXIS // 2,
+        (-2, -3, -1): _within(shape, (1, _MAX_AXIS, _MAX_AXIS, _MAX_AXIS // 4)),
+        (-1, -2): max(batch * height, width, depth) <= _MAX_AXIS,
+    }
+    return None if tensor.rank <= 4 and allowed.get(_moved_axes(node, scope)) else _transposed(node, scope)
+
+
+def _narrow_transpose(node: Node, scope: Scope) -> str | None:
+    tensor, moved = source(node, scope), _moved_axes(node, scope)
+    if tensor.type == "INT32" or not moved:
+        return None
+    if len(moved) <= 3 and prod(tensor.shape[:-3]) == 1:
+        fits = max(tensor.shape) <= _MAX_AXIS
+    else:
+        fits = not tensor.elements or prod(sorted(tensor.shape)[2:]) <= _MAX_AXIS
+    return None if fits else _transposed(node, scope)
+
+
+def _reversed_axes(node: Node, scope: Scope) -> str | None:
+    axes = integers(node, scope, 1)
+    return f"axes are {list(axes)}" if axes else None
+
+
+def _gather_axis(node: Node, scope: Scope) -> str | None:
+    axis, batch_dims = node.options.get("axis", 0), node.options.get("batch_dims", 0)
+    from_start = axis + source(node, scope).rank if axis < 0 else axis
+    return None if from_start == batch_dims else f"axis is {axis}, batch_dims is {batch_dims}"
+
+
+def _scatter_indices(node: Node, scope: Scope) -> str | None:
+    indices = operand(node, scope, 0)
+    data = indices.data
+    if data is None:
+        return "they are not constant"
+    if indices.shape[-1] != 1:
+        return f"their shape is {list(indices.shape)}"
+    values = data[: len(data) // 4 * 4].cast("i")[: indices.elements]
+    return "some are equal" if len(set(values)) < len(values) else None
+
+
+SLICE_STRIDES = Rule(
+    "slice-strides",
+    "Strides are not negative, and are 1 except along height and width (the two axes before the last).",
+    _slice_strides,
+)
+SPLIT_COUNT = Rule("split-count", "num_splits is the number of outputs.", _split_count)
+PADDING_TYPE = Rule(
+    "padding-type", "The paddings are INT32 or INT64.", checks.types(checks.inputs(1), ("INT32", "INT64"))
+)
+TRANSPOSE_RANK = Rule(
+    "transpose-rank",
+    f"The rank is at most {_MAX_TRANSPOSE_RANK}.",
+    checks.rank(checks.INPUT, 1, _MAX_TRANSPOSE_RANK),
+)
+U55_TRANSPOSE = (
+    Rule(
+        "transpose-int32",
+        f"An INT32 transpose has rank at most 4, and moves nothing (depth at most {_MAX_AXIS // 2:,}), swaps "
+        f"height and width (batch 1, depth at most {_MAX_AXIS // 4:,}) or swaps the last two axes; no axis, "
+        f"nor batch times height, exceeds {_MAX_AXIS:,}.",
+        _wide_transpose,
+    ),
+    Rule(
+        "transpose-size",
+        f"No axis exceeds {_MAX_AXIS:,}; if an axis before the last three moves or is above 1, neither does "
+        "the product of all axes but the two shortest.",
+        _narrow_transpose,
+    ),
+)
+U55_REVERSE = Rule("reverse-axes", "No axis is reversed.", _reversed_axes)
+U85_GATHER_AXIS = Rule("gather-axis", "The axis equals batch_dims.", _gather_axis)
+U85_SCATTER_INDICES = Rule(
+    "scatter-indices",
+    "The indices are constant and distinct, and their last dimension is 1.",
+    _scatter_indices,
+)

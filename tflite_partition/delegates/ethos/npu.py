@@ -1,0 +1,47 @@
+"""The Ethos-U NPUs as delegates."""
+
+from collections.abc import Collection
+
+from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.ethos import neighbours, tables
+from tflite_partition.delegates.ethos.operands import as_vela_reads
+from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.partitioner.selection import Limits
+
+
+class _Ethos(Delegate):
+    checked_against = "Vela 5.2.0"
+
+    def judge(self, scope: Scope) -> dict[int, Reason]:
+        scope = as_vela_reads(scope)
+        rejected = super().judge(scope)
+        for found in neighbours.dilated_convolutions(scope):
+            if self.rules.judge(found.merged, scope) is None:
+                for node in (found.convolution, *found.absorbed):
+                    rejected.pop(node.index, None)
+        return rejected
+
+    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
+        """A node that Vela removes counts as taken, since the CPU does not run it."""
+        followers = neighbours.followers(scope, rejected)
+        on_npu = {node.index for node in scope.nodes if node.index not in rejected} - followers.keys()
+        selection = select_largest(scope, on_npu | neighbours.shape_calculations(scope, on_npu), limits)
+        return selection._replace(reasons={**followers, **selection.reasons})
+
+
+class EthosU55(_Ethos):
+    name = "ethos-u55"
+    summary = "Arm Ethos-U55 NPU, as Vela places nodes"
+    rules = tables.u55_rules()
+
+
+class EthosU65(EthosU55):
+    name = "ethos-u65"
+    summary = "Arm Ethos-U65 NPU, as Vela places nodes"
+
+
+class EthosU85(_Ethos):
+    name = "ethos-u85"
+    summary = "Arm Ethos-U85 NPU, as Vela places nodes"
+    rules = tables.u85_rules()

@@ -1,0 +1,146 @@
+"""Which ops each NPU has, and which rules hold for each."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from tflite_partition.delegates.ethos import (
+    activations,
+    movement,
+    reductions,
+    resize,
+    tensors,
+    weights,
+    windows,
+)
+from tflite_partition.delegates.ethos.neighbours import (
+    BESIDE_CONVOLUTION,
+    FOLLOWS_CONVOLUTION,
+    FOLLOWS_VARIABLE,
+)
+from tflite_partition.delegates.ethos.operands import LSTM, ROLES, result
+from tflite_partition.delegates.rule import Rule, RuleBook
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node
+
+_Table = Mapping[str, Sequence[Rule]]
+_Shared = tuple[Collection[str], Sequence[Rule]]  # rules, after the ops that share them
+
+
+def _ops(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+_VARIABLES = _ops("ASSIGN_VARIABLE READ_VARIABLE")
+_U85_ONLY = _VARIABLES | _ops("""CAST DIV EQUAL GATHER GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND
+    LOGICAL_NOT LOGICAL_OR NOT_EQUAL REDUCE_ALL REDUCE_ANY SCATTER_ND SELECT SELECT_V2""")
+_WEIGHTED = _ops("CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV")
+_NEED_NO_QUANTIZATION = _VARIABLES | _ops("""ARG_MAX EXPAND_DIMS GATHER MIRROR_PAD PAD PADV2 QUANTIZE
+    REDUCE_ALL REDUCE_ANY SCATTER_ND SELECT SELECT_V2 TRANSPOSE""")
+_CONSTANT_PARAMETERS = _ops("MEAN MIRROR_PAD PAD PADV2 SCATTER_ND SLICE STRIDED_SLICE TRANSPOSE")
+_ANY_ZERO_POINT = _ops(f"AVERAGE_POOL_2D DIV RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR {LSTM}")
+_FUSE_ACTIVATIONS = _WEIGHTED | _ops("ADD AVERAGE_POOL_2D CONCATENATION DIV MAX_POOL_2D MUL SUB")
+_U55_INT32 = _ops("""ADD ARG_MAX BATCH_MATMUL EXPAND_DIMS FULLY_CONNECTED MIRROR_PAD MUL NEG RESHAPE SQUEEZE
+    SUB SUM TRANSPOSE""")
+
+_BOTH: _Table = {
+    "AVERAGE_POOL_2D": [windows.PADDED_POOL_SIZE, windows.POOL_SIZE],
+    "ELU": [activations.INT8_INPUT, activations.SAME_TYPE, activations.SAME_SHAPE],
+    "FULLY_CONNECTED": [weights.MATRIX_WEIGHTS],
+    "GELU": [activations.EIGHT_BIT_INPUT, activations.SAME_TYPE, activations.SAME_SHAPE],
+    "LOG": [activations.SIGNED_INPUT, activations.SAME_TYPE, activations.SAME_SHAPE],
+    "MAX_POOL_2D": [windows.POOL_SIZE],
+    "MAXIMUM": [activations.SAME_QUANTIZATION],
+    "MEAN": reductions.MEAN,
+    "MINIMUM": [activations.SAME_QUANTIZATION],
+    "MIRROR_PAD": [movement.PADDING_TYPE],
+    "PAD": [movement.PADDING_TYPE],
+    "PADV2": [movement.PADDING_TYPE],
+    "RSQRT": [activations.SIGNED_INPUT],
+    "SOFTMAX": [reductions.SOFTMAX_ROWS],
+    "SPLIT": [movement.SPLIT_COUNT],
+    "SPLIT_V": [movement.SPLIT_COUNT],
+    "STRIDED_SLICE": [movement.SLICE_STRIDES],
+    "TRANSPOSE": [movement.TRANSPOSE_RANK],
+    "TRANSPOSE_CONV": [windows.TRANSPOSED_SIZE],
+    LSTM: [*activations.LSTM_VARIANT, tensors.QUANTIZED_WEIGHTS],
+}
+_U55: _Table = {
+    "ARG_MAX": reductions.U55_ARG_MAX,
+    "AVERAGE_POOL_2D": [windows.U55_UNROLLED_STRIDE],
+    "BATCH_MATMUL": weights.U55_PRODUCT,
+    "CONV_2D": [windows.U55_UNROLLED_STRIDE],
+    "DEPTHWISE_CONV_2D": [windows.U55_STRIDE],
+    "FULLY_CONNECTED": weights.U55_PRODUCT,
+    "MAX_POOL_2D": [windows.U55_UNROLLED_STRIDE],
+    "RESIZE_BILINEAR": [resize.U55_RESIZE],
+    "RESIZE_NEAREST_NEIGHBOR": [resize.U55_RESIZE],
+    "REVERSE_V2": [movement.U55_REVERSE],
+    "TRANSPOSE": movement.U55_TRANSPOSE,
+    "TRANSPOSE_CONV": [windows.U55_TRANSPOSED_STRIDE],
+}
+_U85: _Table = {
+    "GATHER": [movement.U85_GATHER_AXIS],
+    "RESIZE_BILINEAR": [*resize.U85_RESIZE, resize.U85_POWER_OF_TWO],
+    "RESIZE_NEAREST_NEIGHBOR": resize.U85_RESIZE,
+    "SCATTER_ND": [movement.U85_SCATTER_INDICES],
+}
+
+
+def u55_rules() -> RuleBook:
+    """The Ethos-U65 has the same."""
+    ops = ROLES.keys() - _U85_ONLY
+    shared: list[_Shared] = [
+        (ops, [tensors.OPERANDS, tensors.feature_map_type(tensors.INTEGER_TYPES)]),
+        (ops - _U55_INT32, [tensors.NO_INT32]),
+        (ops - {"ARG_MAX"}, [tensors.NO_INT64]),
+        *_common(ops),
+        (ops - _ANY_ZERO_POINT, [tensors.U55_ZERO_POINTS]),
+        (_WEIGHTED, weights.weights_and_bias(weights.MAX_WEIGHT_SUM, bias_bits=40)),
+    ]
+    return RuleBook(_assemble(ops, shared, _U55), afterwards=[FOLLOWS_CONVOLUTION])
+
+
+def u85_rules() -> RuleBook:
+    ops = set(ROLES)
+    shared: list[_Shared] = [
+        (ops, [tensors.OPERANDS, tensors.feature_map_type((*tensors.INTEGER_TYPES, "BOOL"))]),
+        *_common(ops),
+        (ops - _ANY_ZERO_POINT, tensors.U85_ZERO_POINTS),
+        (_WEIGHTED, weights.weights_and_bias(weights.MAX_WEIGHT_SUM << 8, bias_bits=48)),
+    ]
+    table = {**_assemble(ops, shared, _U85), "VAR_HANDLE": ()}
+    return RuleBook(table, afterwards=[FOLLOWS_CONVOLUTION, FOLLOWS_VARIABLE])
+
+
+def _common(ops: set[str]) -> list[_Shared]:
+    return [
+        (ops, [tensors.STATIC_SHAPE]),
+        (ops - _VARIABLES, [tensors.HAS_SHAPE]),
+        (ops - _NEED_NO_QUANTIZATION, [tensors.QUANTIZED, tensors.SCALE_RANGE]),
+        (ops - _WEIGHTED, [tensors.PER_TENSOR]),
+        (_CONSTANT_PARAMETERS, [tensors.CONSTANT_PARAMETERS]),
+    ]
+
+
+def _assemble(ops: set[str], shared: Sequence[_Shared], own: _Table) -> _Table:
+    table = {op: [rule for some, rules in shared if op in some for rule in rules] for op in sorted(ops)}
+    activation = _fused_activation(table["RELU"])
+    for op, rules in table.items():
+        rules += [*_BOTH.get(op, ()), *own.get(op, ()), *([activation] if op in _FUSE_ACTIVATIONS else [])]
+    return {**table, "BATCH_TO_SPACE_ND": [BESIDE_CONVOLUTION], "SPACE_TO_BATCH_ND": [BESIDE_CONVOLUTION]}
+
+
+def _fused_activation(relu_rules: Sequence[Rule]) -> Rule:
+    """Vela judges a fused activation as an op of its own, which reads and writes the node's output."""
+
+    def check(node: Node, scope: Scope) -> str | None:
+        name = node.options.get("fused_activation_function", "NONE")
+        if name == "NONE":
+            return None
+        if name not in ("RELU", "RELU6", "RELU_N1_TO_1", "TANH"):
+            return f"activation is {name}"
+        relu = node._replace(op="RELU", inputs=node.outputs[:1])
+        broken = next((rule.id for rule in relu_rules if rule.check(relu, scope)), None)
+        return broken and f"{name} on the {result(node, scope).type} output breaks {broken}"
+
+    sentence = "A fused activation is a RELU of any kind or TANH, and the output meets the rules of RELU."
+    return Rule("fused-activation", sentence, check)
