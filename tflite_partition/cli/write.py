@@ -58,16 +58,24 @@ def write_model(
     return 0
 
 
-def _check_usage(model: Model, output: str, reorder: bool, composite_name: str | None, verify: bool) -> None:
+def is_input(model: Model, path: str) -> bool:
     source, _ = split_member(model.path)
-    if _is_standard_input(output) if source == STDIN else is_same_file(source, output):
+    return _is_standard_input(path) if source == STDIN else is_same_file(source, path)
+
+
+def check_output(model: Model, output: str, verify: bool) -> None:
+    if is_input(model, output):
         raise ConfigError(f"{output} is the input; choose another name for the result")
+    if verify and os.path.exists(output) and not os.path.isfile(output):
+        raise ConfigError(f"--verify reads the result back, and {output} is not a regular file")
+
+
+def _check_usage(model: Model, output: str, reorder: bool, composite_name: str | None, verify: bool) -> None:
+    check_output(model, output, verify)
     if composite_name is not None and reorder:
         raise ConfigError("--reorder writes no composite, so --composite-name does not go with it")
     if composite_name is not None and not (composite_name and composite_name.isprintable()):
         raise ConfigError("--composite-name needs a printable name, such as odml.npu_call")
-    if verify and os.path.exists(output) and not os.path.isfile(output):
-        raise ConfigError(f"--verify reads the result back, and {output} is not a regular file")
 
 
 def _is_standard_input(path: str) -> bool:

@@ -37,11 +37,7 @@ class Edition:
                 self.entries("metadata")[place] = self.prefix.rebuilt(entry, buffer=buffer)
 
     def replace_control_edges(self, edges: Sequence[ControlEdges]) -> None:
-        numbers = [control_edges.VERSION, len(edges)]
-        for own in edges:
-            numbers += [len(own), *(end << 1 if end >= 0 else ~end << 1 | 1 for edge in own for end in edge)]
-        encoded = bytes(byte for number in numbers for byte in _varint(number))
-        self.replace_metadata(control_edges.METADATA_NAME, encoded)
+        self.replace_metadata(control_edges.METADATA_NAME, encode_control_edges(edges))
 
     def write(self, file: BinaryIO) -> None:
         lists = {field: self.prefix.tables(entries) for field, entries in self._lists.items()}
@@ -50,6 +46,13 @@ class Edition:
 
 def old_tables(parent: Table, field: str) -> list[int]:
     return [old(position) for position in parent.columns(field).positions]
+
+
+def encode_control_edges(edges: Sequence[ControlEdges]) -> bytes:
+    numbers = [control_edges.VERSION, len(edges)]
+    for own in edges:
+        numbers += [len(own), *(end << 1 if end >= 0 else ~end << 1 | 1 for edge in own for end in edge)]
+    return bytes(byte for number in numbers for byte in _varint(number))
 
 
 def _varint(number: int) -> Iterator[int]:

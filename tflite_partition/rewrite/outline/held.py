@@ -64,10 +64,10 @@ def held_anywhere(
             yield node.index, RANDOM
         elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
             yield node.index, STATEFUL_CALL
-    yield from ((node, MISTYPED) for node in _mistyped(subgraph))
+    yield from ((node, MISTYPED) for node in mistyped_nodes(subgraph))
 
 
-def _mistyped(subgraph: Subgraph) -> Iterator[int]:
+def mistyped_nodes(subgraph: Subgraph) -> Iterator[int]:
     actual = [tensor.type for tensor in subgraph.tensors]
     for node in subgraph.nodes:
         output = node.outputs[0] if node.outputs else OPTIONAL

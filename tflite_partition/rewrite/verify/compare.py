@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from tflite_partition.rewrite.verify.inputs import STYLES, Style, seeded
 from tflite_partition.rewrite.verify.job import Job, Trial, Verdict
-from tflite_partition.rewrite.verify.runtime import RUNTIME_ERRORS, Runtime, Side, Values, find_runtime
+from tflite_partition.rewrite.verify.runtime import (
+    RUNTIME_ERRORS,
+    Runtime,
+    Side,
+    Unreadable,
+    Values,
+    find_runtime,
+)
 from tflite_partition.words import counted, shorten
 
 TURNS = 3  # lost state shows from the second
@@ -143,9 +150,7 @@ def _in_empty_folder() -> Iterator[None]:
 
 
 def _difference(expected: Any, actual: Any) -> str | None:
-    if expected is None:
-        return None if actual is None or not actual.size else f"it has {actual.size:,} elements, not 0"
-    if actual is None:
+    if isinstance(actual, Unreadable) and not isinstance(expected, Unreadable):
         return "it is empty and cannot be read"
     is_text = expected.dtype.kind in "SO"
     if expected.shape != actual.shape or (expected.dtype != actual.dtype and not is_text):

@@ -10,8 +10,12 @@ import numpy as np
 from tflite_partition.rewrite.verify.inputs import Slot
 from tflite_partition.rewrite.verify.job import Call
 
-Values = dict[str, Any]  # arrays by wire; None for an empty tensor that the interpreter will not read
+Values = dict[str, Any]  # arrays by wire
 RUNTIME_ERRORS = (RuntimeError, ValueError, MemoryError)
+
+
+class Unreadable(np.ndarray[Any, Any]):
+    """An empty tensor that the interpreter will not read. The next part of a chain still needs its shape."""
 
 
 class Runtime(NamedTuple):
@@ -61,15 +65,14 @@ class Side:
     def run(self, call: Call, wires: Mapping[str, Any]) -> Values:
         native, subgraph = self._native(call), call.subgraph
         for wire, tensor in call.inputs:
-            if wires[wire] is not None and tuple(native.TensorSize(tensor, subgraph)) != wires[wire].shape:
+            if tuple(native.TensorSize(tensor, subgraph)) != wires[wire].shape:
                 native.ResizeInputTensor(tensor, np.array(wires[wire].shape, np.int32), False, subgraph)
                 self._allocated.discard((call.path, subgraph))
         if (call.path, subgraph) not in self._allocated:
             native.AllocateTensors(subgraph)
             self._allocated.add((call.path, subgraph))
         for wire, tensor in call.inputs:
-            if wires[wire] is not None:
-                native.SetTensor(tensor, wires[wire], subgraph)
+            native.SetTensor(tensor, wires[wire], subgraph)
         native.Invoke(subgraph)
         return {wire: _read(native, tensor, subgraph) for wire, tensor in call.outputs}
 
@@ -84,6 +87,6 @@ def _read(native: Any, tensor: int, subgraph: int) -> Any:
     try:
         return np.asarray(native.GetTensor(tensor, subgraph))
     except ValueError:
-        if 0 in native.TensorSize(tensor, subgraph):
-            return None
+        if 0 in (shape := tuple(native.TensorSize(tensor, subgraph))):
+            return np.empty(shape, native.TensorType(tensor, subgraph)).view(Unreadable)
         raise
