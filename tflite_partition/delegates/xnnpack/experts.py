@@ -82,7 +82,7 @@ def _bad_operands(node: Node, scope: Scope) -> str | None:
 
 
 def _fitting(layer: _Layer, weights: Iterator[Tensor]) -> Iterator[bool]:
-    """Whether each input fits: gate, up and down weights, each with any scales, then a scale for each expert."""
+    """Whether each input fits: three matrices, each with any scales, then a scale for each expert."""
     counts = {layer.weight_type: layer.elements}
     if layer.weight_type == "INT4":
         counts["INT8"] = (layer.elements + 1) // 2  # two values in each element
@@ -91,9 +91,11 @@ def _fitting(layer: _Layer, weights: Iterator[Tensor]) -> Iterator[bool]:
         yield counts.get(matrix.type) == matrix.elements
         if layer.is_quantized:
             scales = next(weights)
-            groups, rest = divmod(scales.elements, layer.experts * width)
-            is_grouped = groups > 1 and layer.weight_type == "INT4"
-            yield scales.type == "FLOAT32" and not rest and (groups == 1 or is_grouped)
+            yield (
+                scales.type == "FLOAT32"
+                and scales.elements > 0
+                and scales.elements % (layer.experts * width) == 0
+            )
     last = next(weights)
     yield last.type == "FLOAT32" and last.elements == layer.experts
 

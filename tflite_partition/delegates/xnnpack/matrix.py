@@ -36,7 +36,6 @@ from tflite_partition.delegates.xnnpack.weights import is_sparse
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
 _ATTENTION_NAME = "odml.scaled_dot_product_attention"
-_SPARSE_VERSION = 8
 _BLOCK_STEP = 32
 _PER_BYTE = {"INT8": 1, "INT4": 2, "INT2": 4}
 _FILTER_TYPES = (*FLOAT_OR_8_BIT, "INT4", "INT2")
@@ -66,12 +65,6 @@ def _int2_per_tensor(tensor: Tensor) -> str | None:
 def _ragged_rows(tensor: Tensor) -> str | None:
     columns = tensor.shape[1]
     return f"{tensor.type} rows have {columns} values" if columns % _PER_BYTE.get(tensor.type, 1) else None
-
-
-def _sparse(node: Node, scope: Scope) -> str | None:
-    if is_sparse(scope.tensors[node.inputs[1]]):
-        return "the filter is sparse"
-    return f"version is {node.version}" if node.version == _SPARSE_VERSION else None
 
 
 def _has_quant_spec(node: Node, scope: Scope) -> str | None:
@@ -141,8 +134,8 @@ RULES: Mapping[str, Sequence[Rule]] = {
         same_type(INPUT),
         Rule(
             "sparse-filter",
-            f"The filter is dense, and the op is not of the sparse version {_SPARSE_VERSION}.",
-            _sparse,
+            "The filter is dense.",
+            each(FILTER, lambda tensor: "it is sparse" if is_sparse(tensor) else None),
         ),
         Rule(
             "fully-connected-filter-type",

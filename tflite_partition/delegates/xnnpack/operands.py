@@ -62,7 +62,7 @@ def per_tensor(operands: Operands) -> Rule:
 
 
 def valid_quantization(operands: Operands) -> Rule:
-    sentence = "Scales are positive normal numbers, and zero points fit the type (0 for a bias)."
+    sentence = "Scales are positive normal numbers, and zero points fit the type (0 for a bias, or with several scales)."
     return Rule("quantization-values", sentence, each(operands, invalid_parameters))
 
 

@@ -17,21 +17,15 @@ STRIDES = ("stride_w", "stride_h")
 DILATIONS = ("dilation_w_factor", "dilation_h_factor")
 WINDOW = ("filter_width", "filter_height")
 
-_ACTIVATION = "fused_activation_function"
 _RUNTIME_PADDINGS = {1: "SAME", 2: "VALID"}
-_RUNTIME_ACTIVATIONS = dict(enumerate(("NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT")))
 
 
 def mediapipe_options(node: Node) -> Mapping[str, Any]:
-    """MediaPipe's custom options are the runtime's own C struct, of which a convolution has the first three."""
-    fields = ("padding", *STRIDES, *WINDOW, _ACTIVATION)
+    """MediaPipe stores the runtime's own C struct. A convolution's has only padding and strides."""
+    fields = ("padding", *STRIDES, *WINDOW, "activation")
     size = 4 * len(fields)
     numbers = unpack_from(f"<{len(fields)}i", bytes(node.custom_options[:size]).ljust(size, b"\0"))
-    return {
-        **dict(zip(fields, numbers, strict=True)),
-        "padding": _RUNTIME_PADDINGS.get(numbers[0], numbers[0]),
-        _ACTIVATION: _RUNTIME_ACTIVATIONS.get(numbers[-1], numbers[-1]),
-    }
+    return dict(zip(fields, numbers, strict=True), padding=_RUNTIME_PADDINGS.get(numbers[0], numbers[0]))
 
 
 def positive(*names: str, read: ReadOptions = builtin_options) -> Rule:
@@ -58,13 +52,5 @@ def known_padding(read: ReadOptions = builtin_options) -> Rule:
 ACTIVATION = Rule(
     "fused-activation",
     "The fused activation is NONE, RELU, RELU_N1_TO_1 or RELU6.",
-    checks.option(_ACTIVATION, lambda name: name not in ("TANH", "SIGN_BIT")),
+    checks.option("fused_activation_function", lambda name: name not in ("TANH", "SIGN_BIT")),
 )
-
-
-def _mediapipe_activation(node: Node, scope: Scope) -> str | None:
-    name = mediapipe_options(node)[_ACTIVATION]
-    return None if name in ("NONE", "RELU", "RELU_N1_TO_1", "RELU6") else f"{_ACTIVATION} is {name}"
-
-
-MEDIAPIPE_ACTIVATION = ACTIVATION._replace(check=_mediapipe_activation)

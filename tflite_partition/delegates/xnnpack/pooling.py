@@ -23,7 +23,6 @@ from tflite_partition.delegates.xnnpack.operands import (
 )
 from tflite_partition.delegates.xnnpack.options import (
     ACTIVATION,
-    MEDIAPIPE_ACTIVATION,
     STRIDES,
     WINDOW,
     known_padding,
@@ -45,6 +44,15 @@ def _is_not_tiled(node: Node, scope: Scope) -> str | None:
     options = mediapipe_options(node)
     differs = any(options[stride] != options[size] for stride, size in zip(STRIDES, WINDOW, strict=True))
     return _WINDOW_AND_STRIDE.format_map(options) if differs else None
+
+
+def _has_activation(node: Node, scope: Scope) -> str | None:
+    code = mediapipe_options(node)["activation"]
+    return f"activation code is {code}" if code else None
+
+
+def _is_padded(node: Node, scope: Scope) -> str | None:
+    return "padding is SAME" if mediapipe_options(node)["padding"] == "SAME" else None
 
 
 def _no_height(node: Node, scope: Scope) -> str | None:
@@ -72,7 +80,7 @@ _MEDIAPIPE_POOL = (
     positive(*STRIDES, *WINDOW, read=mediapipe_options),
     Rule("pool-tiling", "The stride equals the window.", _is_not_tiled),
     known_padding(mediapipe_options),
-    MEDIAPIPE_ACTIVATION,
+    Rule("pool-activation", "There is no fused activation.", _has_activation),
 )
 _REDUCTION = (
     TWO_TO_ONE,
@@ -86,13 +94,17 @@ RULES: Mapping[str, Sequence[Rule]] = {
     "AVERAGE_POOL_2D": (ONE_TO_ONE, *data_types(INPUT_AND_OUTPUT, FLOAT), *_POOL),
     "MAX_POOL_2D": (ONE_TO_ONE, *data_types(INPUT, FLOAT32_OR_8_BIT), *data_types(OUTPUT), *_POOL),
     "custom:MaxPoolingWithArgmax2D": (arity((1,), (2,)), *_MEDIAPIPE_POOL),
-    "custom:MaxUnpooling2D": (TWO_TO_ONE, *_MEDIAPIPE_POOL),
+    "custom:MaxUnpooling2D": (
+        TWO_TO_ONE,
+        *_MEDIAPIPE_POOL,
+        Rule("unpool-padding", "The padding is VALID.", _is_padded),
+    ),
     "RESIZE_BILINEAR": (
         TWO_TO_ONE,
         *data_types(INPUT, FLOAT32_OR_8_BIT),
         *data_types(OUTPUT),
         *parameters(1),
-        parameter_shape(each(inputs(1), lambda size: None if size.rank == 1 else wrong_shape(size))),
+        parameter_shape(each(inputs(1), lambda size: None if size.shape == (2,) else wrong_shape(size))),
         *shapes(INPUT_AND_OUTPUT, 4, 4),
         Rule("resize-height", "The new height is at least 1.", _no_height),
     ),

@@ -59,10 +59,12 @@ def invalid_parameters(tensor: Tensor) -> str | None:
     scales = found.scales
     if min(scales) < _SMALLEST_NORMAL or not sum(scales) < inf:
         return f"scale is {next(each for each in scales if not _SMALLEST_NORMAL <= each < inf):g}"
-    is_ignored = tensor.type == "INT32" and len(scales) > 1
-    return (
-        None if is_ignored or found.zero_points[0] in zero_points else f"zero point is {found.zero_points[0]}"
-    )
+    if len(scales) > 1:
+        if tensor.type == "INT32":
+            return None
+        zero_points = range(1)
+    # Of several, only the first is looked at.
+    return None if found.zero_points[0] in zero_points else f"zero point is {found.zero_points[0]}"
 
 
 def is_normal(value: float) -> bool:
