@@ -27,7 +27,15 @@ from tflite_partition.graph.ops import BUILTIN_OPS
 from tflite_partition.graph.types import BITS
 
 _TENSOR = re.compile(r"([a-z]+)(\d*)\[([\d,]*)\](q\d?|b)?(v|~|=[-\d,.]*)?")
-_TYPES = {"f": "FLOAT", "bf": "BFLOAT", "i": "INT", "u": "UINT", "c": "COMPLEX", "bool": "BOOL"}
+_TYPES = {
+    "f": "FLOAT",
+    "bf": "BFLOAT",
+    "i": "INT",
+    "u": "UINT",
+    "c": "COMPLEX",
+    "bool": "BOOL",
+    "s": "STRING",
+}
 _BLOCK = 32
 _TABLE_OF = {name.upper().removesuffix("OPTIONS"): name for name in TABLES if name.endswith("Options")} | {
     **dict.fromkeys(("AVERAGEPOOL2D", "MAXPOOL2D", "L2POOL2D"), "Pool2DOptions"),
@@ -44,7 +52,7 @@ def vary(template: str, **choices: Iterable[object]) -> Iterator[str]:
     """Fill in `{name}` with each combination of choices. A string of choices is split at spaces."""
     lists = [values.split() if isinstance(values, str) else values for values in choices.values()]
     for values in product(*lists):
-        yield template.format(**dict(zip(choices, values, strict=True)))
+        yield " ".join(template.format(**dict(zip(choices, values, strict=True))).split())
 
 
 def build(text: str) -> bytes:
@@ -76,7 +84,7 @@ def _add_node(graph: GraphBuilder, text: str, made: list[int]) -> list[int]:
 
 def _option(word: str) -> tuple[str, Any]:
     key, _, value = word.partition("=")
-    with suppress(ValueError):
+    with suppress(ValueError, SyntaxError):
         return key, literal_eval(value)
     return key, value
 

@@ -5,13 +5,14 @@ from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT
 from tflite_partition.delegates.gpu.attributes import attributes, needs
 from tflite_partition.delegates.gpu.operands import (
     Table,
-    computed,
+    computed_count,
     float_constants,
     four_axes,
     is_row,
     known_parameters,
     only_if,
     operand_counts,
+    output_count,
     pair,
     shape_of,
     shapes_of,
@@ -57,8 +58,9 @@ def _norm_axes(node: Node, scope: Scope) -> str | None:
     if _REDUCTION_AXES not in found:
         return None
     axes = found[_REDUCTION_AXES].get("TENSOR_DATA") if isinstance(found[_REDUCTION_AXES], dict) else None
-    expected = range(1, last + 1) if grouped and "sub_type" in found else [last]
-    return None if axes == list(expected) else f"reduction axes are {axes}"
+    fits_groups = grouped and axes == list(range(1, last + 1))
+    fits_layer = axes == [last] and not (grouped and "sub_type" in found)
+    return None if fits_groups or fits_layer else f"reduction axes are {axes}"
 
 
 def _other_channels(first: Tensor, second: Tensor) -> str | None:
@@ -104,7 +106,8 @@ _CHECKED: Table = {
     "custom_call.rotary_positional_embedding": [*_FLOAT_DATA, *ROTARY_POSITIONS],
     "odml.cache_update": [
         *WITH_INDICES,
-        operand_counts((3, 2), (7, 2)),
+        computed_count(3, 7),
+        output_count(2),
         needs("kv_cache_batch_size", "cache_size", "head_size"),
     ],
     "odml.group_norm": [
@@ -118,8 +121,7 @@ _CHECKED: Table = {
     "odml.rope": [*WITH_INDICES, *ROTARY_POSITIONS],
     "odml.runtime_bmm": [
         *WITH_INDICES,
-        operand_counts((3, 1)),
-        computed(EVERY_INPUT),
+        computed_count(3),
         Rule(
             "runtime-bmm-shapes",
             "The two matrices have the same last dimension, and the parameters are [1, 1, 1, 7].",
@@ -136,7 +138,7 @@ _CHECKED: Table = {
             checks.first_of(pair(_other_channels), pair(_other_shape, 1, 2), pair(_other_mask_length, 1, 3)),
         ),
     ],
-    "odml.sdpa_transposed": [*WITH_INDICES, operand_counts((3, 1), (4, 1), (5, 1))],
+    "odml.sdpa_transposed": [*WITH_INDICES, computed_count(3, 4, 5), output_count(1)],
     "odml.swiglu": [*WITH_INDICES, operand_counts((1, 1), (2, 1))],
     "odml.qkv_norm_rope": [*WITH_INDICES, operand_counts((3, 1), (4, 3))],
 }

@@ -51,9 +51,8 @@ def _computes_two(node: Node, scope: Scope) -> bool:
     return len(computed_inputs(node, scope)) == 2
 
 
-_CONVOLUTION = (NOT_ALL_CONSTANT, TWO_COMPUTED)
 _DEPTHWISE = (
-    *_CONVOLUTION,
+    TWO_COMPUTED,
     ACTIVATION,
     Rule(
         "depth-multiplier", "depth_multiplier is the ratio of output to input channels.", _stated_multiplier
@@ -66,7 +65,7 @@ _SHARED = {
 
 CLASSIC: Table = {
     **_SHARED,
-    "CONV_2D": [*_CONVOLUTION, ACTIVATION],
+    "CONV_2D": [TWO_COMPUTED, ACTIVATION],
     "DEPTHWISE_CONV_2D": [
         *_DEPTHWISE,
         Rule(
@@ -75,13 +74,14 @@ CLASSIC: Table = {
             _multiplied_channels,
         ),
     ],
-    "TRANSPOSE_CONV": _CONVOLUTION,
+    "TRANSPOSE_CONV": [TWO_COMPUTED],
 }
 
 LITERT: Table = {
     **_SHARED,
     "CONV_2D": [computed(INPUT), TWO_COMPUTED, ACTIVATION, only_if(_computes_two, per_tensor(inputs(1)))],
     "DEPTHWISE_CONV_2D": [
+        NOT_ALL_CONSTANT,
         *_DEPTHWISE,
         only_if(_computes_two, per_tensor(inputs(1))),
         only_if(_computes_one, known_parameters(1)),

@@ -2,21 +2,25 @@
 
 from struct import unpack_from
 
-from tflite_partition.delegates.checks import EVERY_INPUT, INPUT
+from tflite_partition.delegates.checks import INPUT
 from tflite_partition.delegates.gpu import composites, experts
 from tflite_partition.delegates.gpu.operands import (
+    ACTIVATION,
     Table,
     computed,
+    computed_count,
     constant_parameters,
     dense,
     for_ops,
-    operand_counts,
+    output_count,
     pair,
     shapes_of,
 )
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+
+_POOL_ACTIVATION, _SIGN_BIT = slice(20, 24), (5).to_bytes(4, "little")
 
 
 def _window(sizes: int) -> Rule:
@@ -36,9 +40,19 @@ def _warp_shape(image: Tensor, warp: Tensor) -> str | None:
     return None if fits else shapes_of(image, warp)
 
 
-_TWO_IMAGES = (operand_counts((2, 1)), computed(EVERY_INPUT))
+def _sign_bit(node: Node, _: Scope) -> str | None:
+    activation = bytes(node.custom_options[_POOL_ACTIVATION])
+    return "fused_activation_function is SIGN_BIT" if activation == _SIGN_BIT else None
+
+
+_TWO_IMAGES = (computed_count(2), output_count(1))
 _SHARED = {
-    "custom:MaxPoolingWithArgmax2D": [operand_counts((1, 2)), computed(INPUT), _window(4)],
+    "custom:MaxPoolingWithArgmax2D": [
+        computed_count(1),
+        output_count(2),
+        _window(4),
+        ACTIVATION._replace(check=_sign_bit),
+    ],
     "custom:MaxUnpooling2D": [*_TWO_IMAGES, _window(4)],
 }
 

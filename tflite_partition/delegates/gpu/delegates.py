@@ -110,4 +110,9 @@ class Gpu(_GpuDelegate):
         )
 
     def assumptions(self, model: Model) -> list[str]:
-        return composites.assumptions(model)
+        notes = composites.assumptions(model)
+        if any(tensor.is_variable for subgraph in model.subgraphs for tensor in subgraph.tensors):
+            notes.append(
+                "The runtime loads variable tensors. CompiledModel 2.4.1 refuses a model that has any."
+            )
+        return notes

@@ -7,7 +7,7 @@ from tflite_partition.delegates.gpu.operands import (
     ACTIVATION,
     Table,
     computed,
-    constant_parameters,
+    computed_count,
     dense,
     float_constants,
     known_parameters,
@@ -71,15 +71,12 @@ _LSTM = (
             ),
         ),
     ),
-    only_if(_is_basic, constant_parameters(2, 3)),
-    only_if(_is_basic, computed(inputs(0, 1, 4))),
+    only_if(_is_basic, computed_count(3)),
 )
 
 CLASSIC: Table = {
     "BATCH_MATMUL": [],
-    "FULLY_CONNECTED": [
-        *_FULLY_CONNECTED,
-    ],
+    "FULLY_CONNECTED": _FULLY_CONNECTED,
     "LSTM": _LSTM,
 }
 
@@ -111,6 +108,7 @@ LITERT: Table = {
     ],
     "LSTM": [
         *_LSTM,
+        only_if(_is_basic, known_parameters(2)),
         Rule(
             "lstm-layer-norm",
             "A full LSTM has layer normalization.",

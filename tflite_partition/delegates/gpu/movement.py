@@ -4,7 +4,6 @@ from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
 from tflite_partition.delegates.gpu.operands import (
     ACTIVATION,
-    FLOATS,
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
     RANK_3_OR_4,
@@ -22,7 +21,7 @@ from tflite_partition.delegates.gpu.operands import (
 from tflite_partition.delegates.gpu.quantization import per_tensor
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
 _REDUCTIONS = "MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM"
 
@@ -30,6 +29,10 @@ _REDUCTIONS = "MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM"
 def _axis_outside(data: Tensor, axes: Tensor) -> str | None:
     outside = [axis for axis in axes.values or () if not -data.rank <= axis < data.rank]
     return f"axis is {outside[0]}, at rank {data.rank}" if outside else None
+
+
+def _value_left_out(node: Node, _: Scope) -> str | None:
+    return "input 2 is absent" if node.inputs[2:] == (OPTIONAL,) else None
 
 
 def _splits_in_one(node: Node, _: Scope) -> bool:
@@ -50,10 +53,7 @@ _SHARED = {
         Rule("block-size", "block_size is above 1.", checks.option("block_size", lambda size: size > 1)),
     ),
     **for_ops("RESHAPE TILE", *ONE_COMPUTED),
-    "CUMSUM": [
-        Rule("float-input", "The input is FLOAT32 or FLOAT16.", checks.types(INPUT, FLOATS)),
-        constant_parameters(1),
-    ],
+    "CUMSUM": [constant_parameters(1)],
 }
 
 CLASSIC: Table = {
@@ -76,7 +76,11 @@ LITERT: Table = {
     "MIRROR_PAD": [_REFLECTS, *_PAD],
     "PACK": [per_tensor(EVERY_INPUT)],
     "PAD": _PAD,
-    "PADV2": [*_PAD, float_constants(2)],
+    "PADV2": [
+        *_PAD,
+        Rule("pad-value-left-out", "The padding value is not left out.", _value_left_out),
+        float_constants(2),
+    ],
     "SPLIT": [only_if(_splits_in_one, NOT_ALL_CONSTANT), per_tensor(inputs(1))],
     "SPLIT_V": ONE_COMPUTED,
     "STABLEHLO_BROADCAST_IN_DIM": [computed(INPUT), constant_parameters(1), int32_parameters(1)],

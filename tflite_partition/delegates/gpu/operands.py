@@ -66,11 +66,27 @@ def computed_at_most(most: int) -> Check:
     return check
 
 
+def computed_count(*allowed: int) -> Rule:
+    def check(node: Node, scope: Scope) -> str | None:
+        count = len(computed_inputs(node, scope))
+        return None if count in allowed else f"it has {count}, not {checks.either(allowed)}"
+
+    sentence = "The op has as many inputs that are not constants as its GPU kernel expects."
+    return Rule("computed-input-count", sentence, check)
+
+
 def _all_constant(node: Node, scope: Scope) -> str | None:
     for index in node.inputs:
         if index != OPTIONAL and not scope.tensors[index].is_weight:
             return None
     return "every input is constant"
+
+
+def output_count(count: int) -> Rule:
+    def check(node: Node, _: Scope) -> str | None:
+        return None if len(node.outputs) == count else f"it has {len(node.outputs)}, not {count}"
+
+    return Rule("output-count", "The op has as many outputs as its GPU kernel gives.", check)
 
 
 def operand_counts(*forms: tuple[int, int]) -> Rule:

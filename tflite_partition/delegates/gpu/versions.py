@@ -43,7 +43,5 @@ LITERT = _SHARED | _caps(
         4: "MAXIMUM MINIMUM QUANTIZE SOFTMAX",
         5: "ABS MIRROR_PAD PAD PADV2",
         6: "ADD ADD_N CONCATENATION DEQUANTIZE",
-        8: "MUL SLICE",
-        9: "TRANSPOSE",
     }
 )
