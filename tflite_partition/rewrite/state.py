@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.graph.ordering import RANDOM_OPS
 
 HANDLE_OPS = frozenset({"VAR_HANDLE", "HASHTABLE"})  # they name a resource, and leave it as it is
 _READERS = frozenset({"READ_VARIABLE", "HASHTABLE_FIND", "HASHTABLE_SIZE"})
 _WRITERS = frozenset({"ASSIGN_VARIABLE", "HASHTABLE_IMPORT"})
-_GENERATORS = frozenset({"RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"})
 
 
 class State(NamedTuple):
@@ -82,7 +82,7 @@ def _direct_uses(subgraph: Subgraph) -> list[Use]:
             for t in node.inputs + node.outputs
             if t in variables
         }
-        if node.op in _GENERATORS:
+        if node.op in RANDOM_OPS:
             own.add(State(f"the random generator of node {node.index}", subgraph.index))
         writes = (
             bool(own) or node.op in _WRITERS or (node.op == "CUSTOM" and bool(named) and not node.outputs)

@@ -1,0 +1,87 @@
+"""`tflite-partition split`: one standalone model for each subset, or for each stage of a pipeline."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from tflite_partition.cli import options
+from tflite_partition.cli.console import print_note, print_warning
+from tflite_partition.cli.destination import Destination
+from tflite_partition.cli.verdict import NotVerified, require_identical
+from tflite_partition.cli.write import is_input
+from tflite_partition.delegates.chain import Options, apply_chain
+from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.graph.model import Model
+from tflite_partition.loader.sources import load_one
+from tflite_partition.render.cuts import split_text
+from tflite_partition.rewrite.excerpt.write import losses
+from tflite_partition.rewrite.split.folder import atomic_folder
+from tflite_partition.rewrite.split.parts import Split, split_by_subsets, split_in_segments
+from tflite_partition.rewrite.split.segments import MAX_SEGMENTS
+from tflite_partition.rewrite.split.write import file_names, write_split
+from tflite_partition.rewrite.verify.cuts import split_job
+from tflite_partition.rewrite.verify.job import as_file
+
+
+@click.command(no_args_is_help=True)
+@click.argument("path", metavar="MODEL")
+@options.delegate
+@click.option(
+    "--segments",
+    type=click.IntRange(1, MAX_SEGMENTS),
+    metavar="N",
+    help="In place of -d: cut N stages of about equal work, where few bytes cross.",
+)
+@click.option(
+    "-o", "--output", required=True, metavar="FOLDER", help="Write the parts and manifest.json here."
+)
+@options.max_partitions
+@options.min_nodes
+@options.preserve_order
+@options.verify
+def command(
+    path: str, delegates: tuple[str, ...], segments: int | None, output: str, verify: bool, **limits: Any
+) -> int:
+    """Write one standalone model for each subset, and a manifest that says how to run them as a chain.
+
+    MODEL is a model, a bundle's member (bundle.task::member.tflite), or - for standard input.
+    """
+    settings = Options(**limits)
+    if segments and (delegates or settings != Options()):
+        raise ConfigError("--segments cuts by work, so -d and the delegate's options do not go with it")
+    if output in ("", "-"):
+        raise ConfigError(f"-o needs the name of a folder, not {output!r}")
+    chain = [] if segments else resolve_chain(delegates)
+    try:
+        model = load_one(path)
+        split = (
+            split_in_segments(model, segments)
+            if segments
+            else split_by_subsets(apply_chain(model, chain, settings))
+        )
+        _write(model, split, output, verify)
+    except NotVerified as failure:
+        return failure.report()
+    except ModelError as error:
+        raise ModelError(f"{path} was not split: {error}") from None
+    return 0
+
+
+def _write(model: Model, split: Split, output: str, verify: bool) -> None:
+    with atomic_folder(output, file_names(split), partial(is_input, model)) as folder:
+        written = write_split(split, folder)
+        warnings = [*split.warnings, *losses(split.original, written)]
+        verdict = _verified(model, split, folder) if verify else None
+    report = Destination("text")
+    report.write([split_text(split, written, output, report.view(verbose=False, one_source=True))])
+    for warning in warnings:
+        print_warning(warning)
+    if verdict:
+        print_note(verdict)
+
+
+def _verified(model: Model, split: Split, folder: str) -> str:
+    with as_file(model) as original:
+        return require_identical(split_job(split, original, folder))

@@ -1,0 +1,1 @@
+"""Writing some nodes of a model as a model of their own, for `split` and `extract`."""

@@ -1,0 +1,1 @@
+"""Cutting a model into a chain of standalone parts."""
