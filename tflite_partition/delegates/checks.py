@@ -40,31 +40,69 @@ def either(choices: Iterable[object]) -> str:
 
 def each(operands: Operands, test: TensorTest) -> Check:
     """Test each of the operands, and name the first that fails: "rank is 5 (input 0)"."""
-
-    def first_fault(
-        side: str, indices: tuple[int, ...], at: Iterable[int] | None, scope: Scope
-    ) -> str | None:
-        for position in range(len(indices)) if at is None else at:
-            if position < len(indices) and indices[position] != OPTIONAL:
-                found = test(scope.tensors[indices[position]])
-                if found is not None:
-                    return f"{found} ({side} {position})"
-        return None
+    sides = [(side, at) for side, at in zip(("input", "output"), operands, strict=True) if at != ()]
 
     def check(node: Node, scope: Scope) -> str | None:
-        return first_fault("input", node.inputs, operands.inputs, scope) or first_fault(
-            "output", node.outputs, operands.outputs, scope
-        )
+        for side, at in sides:
+            indices = node.inputs if side == "input" else node.outputs
+            for position in at or range(len(indices)):
+                if position < len(indices) and (index := indices[position]) != OPTIONAL:
+                    found = test(scope.tensors[index])
+                    if found is not None:
+                        return f"{found} ({side} {position})"
+        return None
+
+    return check
+
+
+# The next three run on nearly every node. Each looks over the operands without a call for each,
+# and leaves the verdict to `each` only when something stands out.
+
+
+def each_of_type(operands: Operands, kinds: Collection[str], test: TensorTest) -> Check:
+    """As `each`, for the operands that have one of these types."""
+    exact = each(operands, lambda tensor: test(tensor) if tensor.type in kinds else None)
+    some_inputs, some_outputs = map(_covering, operands)
+
+    def check(node: Node, scope: Scope) -> str | None:
+        for index in node.inputs[some_inputs] + node.outputs[some_outputs]:
+            if index != OPTIONAL and scope.tensors[index].type in kinds:
+                return exact(node, scope)
+        return None
 
     return check
 
 
 def types(operands: Operands, allowed: Collection[str]) -> Check:
-    return each(operands, lambda tensor: None if tensor.type in allowed else f"type is {tensor.type}")
+    exact = each(operands, lambda tensor: None if tensor.type in allowed else f"type is {tensor.type}")
+    some_inputs, some_outputs = map(_covering, operands)
+
+    def check(node: Node, scope: Scope) -> str | None:
+        for index in node.inputs[some_inputs] + node.outputs[some_outputs]:
+            if index != OPTIONAL and scope.tensors[index].type not in allowed:
+                return exact(node, scope)
+        return None
+
+    return check
 
 
 def rank(operands: Operands, least: int, most: int) -> Check:
-    return each(operands, lambda tensor: None if least <= tensor.rank <= most else f"rank is {tensor.rank}")
+    exact = each(operands, lambda tensor: None if least <= tensor.rank <= most else f"rank is {tensor.rank}")
+    some_inputs, some_outputs = map(_covering, operands)
+
+    def check(node: Node, scope: Scope) -> str | None:
+        for index in node.inputs[some_inputs] + node.outputs[some_outputs]:
+            if index != OPTIONAL and not least <= len(scope.tensors[index].shape) <= most:
+                return exact(node, scope)
+        return None
+
+    return check
+
+
+def _covering(positions: tuple[int, ...] | None) -> slice:
+    if positions is None or min(positions, default=0) < 0:
+        return slice(None)
+    return slice(min(positions, default=0), max(positions, default=-1) + 1)
 
 
 def constant(operands: Operands) -> Check:

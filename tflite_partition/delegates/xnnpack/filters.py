@@ -3,11 +3,17 @@
 from collections.abc import Collection, Sequence
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import each, either, inputs
+from tflite_partition.delegates.checks import each_of_type, either, inputs
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.operands import FLOAT, FLOAT_OR_8_BIT, valid_quantization
-from tflite_partition.delegates.xnnpack.quantization import affine, describe, not_per_channel, not_per_tensor
+from tflite_partition.delegates.xnnpack.quantization import (
+    EIGHT_BIT,
+    affine,
+    describe,
+    not_per_channel,
+    not_per_tensor,
+)
 from tflite_partition.delegates.xnnpack.weights import kept_as_halves
 from tflite_partition.graph.model import Node, Tensor
 
@@ -25,13 +31,11 @@ def filter_quantization(check: checks.Check) -> Rule:
 
 
 def misquantized(tensor: Tensor, channel_dimension: int) -> str | None:
-    if tensor.type in FLOAT:
-        return None
     return not_per_tensor(tensor) if tensor.type == "UINT8" else not_per_channel(tensor, channel_dimension)
 
 
 def filter_rules(channel_dimension: int) -> Sequence[Rule]:
-    check = each(FILTER, lambda tensor: misquantized(tensor, channel_dimension))
+    check = each_of_type(FILTER, EIGHT_BIT, lambda tensor: misquantized(tensor, channel_dimension))
     return FILTER_TYPE, filter_quantization(check), valid_quantization(FILTER)
 
 
@@ -50,15 +54,15 @@ def bias_rules(position: int) -> Sequence[Rule]:
     return (
         Rule("bias-type", f"The bias is {either(_BIAS_TYPES)}.", checks.types(bias, _BIAS_TYPES)),
         Rule(
-            "bias-quantization", "An INT32 bias is quantized along dimension 0.", each(bias, _unscaled_bias)
+            "bias-quantization",
+            "An INT32 bias is quantized along dimension 0.",
+            each_of_type(bias, ["INT32"], _unscaled_bias),
         ),
         valid_quantization(bias),
     )
 
 
 def _unscaled_bias(tensor: Tensor) -> str | None:
-    if tensor.type != "INT32":
-        return None
     found = affine(tensor)
     return None if found and found.dimension == 0 else describe(tensor)
 

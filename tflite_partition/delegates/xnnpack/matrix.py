@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import INPUT, Operands, each, either, inputs
+from tflite_partition.delegates.checks import INPUT, Operands, each_of_type, either, inputs
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.filters import (
@@ -42,8 +42,16 @@ _FILTER_TYPES = (*FLOAT_OR_8_BIT, "INT4", "INT2")
 
 
 def _blocks(tensor: Tensor) -> Mapping[str, int] | None:
-    found = tensor.quantization if tensor.type in _PER_BYTE else None
+    found = tensor.quantization
     return found.details if found and found.details_type == BLOCKWISE else None
+
+
+def _sparse(node: Node, scope: Scope) -> str | None:
+    return "it is sparse" if is_sparse(scope.tensors[node.inputs[1]]) else None
+
+
+def _misquantized_rows(tensor: Tensor) -> str | None:
+    return None if tensor.type != "UINT8" and _blocks(tensor) else misquantized(tensor, 0)
 
 
 def _unusable_blocks(tensor: Tensor) -> str | None:
@@ -56,7 +64,7 @@ def _unusable_blocks(tensor: Tensor) -> str | None:
 
 
 def _int2_per_tensor(tensor: Tensor) -> str | None:
-    found = affine(tensor) if tensor.type == "INT2" else None
+    found = affine(tensor)
     if found is None or tensor.shape[found.dimension :][:1] == (len(found.scales),):
         return None
     return describe(tensor)
@@ -64,7 +72,7 @@ def _int2_per_tensor(tensor: Tensor) -> str | None:
 
 def _ragged_rows(tensor: Tensor) -> str | None:
     columns = tensor.shape[1]
-    return f"{tensor.type} rows have {columns} values" if columns % _PER_BYTE.get(tensor.type, 1) else None
+    return f"{tensor.type} rows have {columns} values" if columns % _PER_BYTE[tensor.type] else None
 
 
 def _has_quant_spec(node: Node, scope: Scope) -> str | None:
@@ -81,7 +89,7 @@ def _is_int8(node: Node, scope: Scope) -> bool:
 
 
 def _asymmetric(tensor: Tensor) -> str | None:
-    zero_point = scale_and_zero_point(tensor)[1] if tensor.type == "INT8" else 0
+    zero_point = scale_and_zero_point(tensor)[1]
     return f"zero point is {zero_point}" if zero_point else None
 
 
@@ -115,7 +123,7 @@ def _mismatched_attention(node: Node, scope: Scope) -> str | None:
 _SYMMETRIC = Rule(
     "symmetric-filter",
     "With an INT8 input, an INT8 filter's zero point is 0.",
-    checks.when(_is_int8, each(FILTER, _asymmetric)),
+    checks.when(_is_int8, each_of_type(FILTER, ["INT8"], _asymmetric)),
 )
 _ATTENTION = (
     arity(at_least(3), at_least(1)),
@@ -135,7 +143,7 @@ RULES: Mapping[str, Sequence[Rule]] = {
         Rule(
             "sparse-filter",
             "The filter is dense.",
-            each(FILTER, lambda tensor: "it is sparse" if is_sparse(tensor) else None),
+            _sparse,
         ),
         Rule(
             "fully-connected-filter-type",
@@ -144,19 +152,21 @@ RULES: Mapping[str, Sequence[Rule]] = {
         ),
         *shapes(FILTER, 2, 2),
         constant_weights(1, 2),
-        filter_quantization(
-            each(FILTER, lambda tensor: None if _blocks(tensor) else misquantized(tensor, 0))
-        ),
+        filter_quantization(each_of_type(FILTER, (*_PER_BYTE, "UINT8"), _misquantized_rows)),
         Rule(
             "filter-blocks",
             f"A blockwise filter has scales, and a block size that is a multiple of {_BLOCK_STEP}.",
-            each(FILTER, _unusable_blocks),
+            each_of_type(FILTER, _PER_BYTE, _unusable_blocks),
         ),
         Rule(
-            "int2-per-channel", "An INT2 filter has a scale for each channel.", each(FILTER, _int2_per_tensor)
+            "int2-per-channel",
+            "An INT2 filter has a scale for each channel.",
+            each_of_type(FILTER, ["INT2"], _int2_per_tensor),
         ),
         Rule(
-            "packed-rows", "Each row of an INT4 or INT2 filter fills whole bytes.", each(FILTER, _ragged_rows)
+            "packed-rows",
+            "Each row of an INT4 or INT2 filter fills whole bytes.",
+            each_of_type(FILTER, _PER_BYTE, _ragged_rows),
         ),
         filter_suits_input(set(product((*FLOAT, "INT8"), _PER_BYTE))),
         _SYMMETRIC,
@@ -180,7 +190,7 @@ RULES: Mapping[str, Sequence[Rule]] = {
         Rule(
             "matmul-per-channel",
             "With an INT8 input, the second operand has one scale.",
-            checks.when(_is_int8, each(FILTER, _several_scales)),
+            checks.when(_is_int8, each_of_type(FILTER, ["INT8"], _several_scales)),
         ),
         valid_quantization(inputs(0, 1)),
         _SYMMETRIC,

@@ -4,10 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import INPUT_AND_OUTPUT, Operands, each, either
+from tflite_partition.delegates.checks import INPUT_AND_OUTPUT, Operands, each, each_of_type, either
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.quantization import (
+    EIGHT_BIT,
+    ZERO_POINTS,
     invalid_parameters,
     not_per_tensor,
     scale_and_zero_point,
@@ -58,12 +60,12 @@ def data_types(operands: Operands, allowed: Sequence[str] = FLOAT_OR_8_BIT) -> t
 
 def per_tensor(operands: Operands) -> Rule:
     sentence = "An 8-bit data tensor is quantized with one scale, and its quantized dimension is 0."
-    return Rule("per-tensor-quantization", sentence, each(operands, not_per_tensor))
+    return Rule("per-tensor-quantization", sentence, each_of_type(operands, EIGHT_BIT, not_per_tensor))
 
 
 def valid_quantization(operands: Operands) -> Rule:
-    sentence = "Scales are positive normal numbers, and zero points fit the type (0 for a bias, or with several scales)."
-    return Rule("quantization-values", sentence, each(operands, invalid_parameters))
+    sentence = "Scales are positive and normal, and zero points fit the type (0 for a bias or per channel)."
+    return Rule("quantization-values", sentence, each_of_type(operands, ZERO_POINTS, invalid_parameters))
 
 
 def same_type(operands: Operands) -> Rule:

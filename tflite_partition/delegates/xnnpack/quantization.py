@@ -8,7 +8,7 @@ from tflite_partition.graph.model import Quantization, Tensor
 BLOCKWISE = "BlockwiseQuantization"
 EIGHT_BIT = ("INT8", "UINT8")
 _REPLACES_SCALES = (BLOCKWISE, "MultiAxisQuantization")
-_ZERO_POINTS = {"INT8": range(-128, 128), "UINT8": range(256), "INT32": range(1)}
+ZERO_POINTS = {"INT8": range(-128, 128), "UINT8": range(256), "INT32": range(1)}
 _SMALLEST_NORMAL = 2.0**-126
 
 
@@ -40,8 +40,6 @@ def describe(tensor: Tensor) -> str:
 
 def not_per_tensor(tensor: Tensor) -> str | None:
     """Even with one scale, the dimension has to be 0."""
-    if tensor.type not in EIGHT_BIT:
-        return None
     found = affine(tensor)
     return None if found and len(found.scales) == 1 and found.dimension == 0 else describe(tensor)
 
@@ -53,10 +51,10 @@ def not_per_channel(tensor: Tensor, dimension: int) -> str | None:
 
 
 def invalid_parameters(tensor: Tensor) -> str | None:
-    zero_points = _ZERO_POINTS.get(tensor.type)
-    if zero_points is None or (found := affine(tensor)) is None:
+    found = affine(tensor)
+    if found is None:
         return None
-    scales = found.scales
+    scales, zero_points = found.scales, ZERO_POINTS[tensor.type]
     if min(scales) < _SMALLEST_NORMAL or not sum(scales) < inf:
         return f"scale is {next(each for each in scales if not _SMALLEST_NORMAL <= each < inf):g}"
     if len(scales) > 1:
