@@ -3,6 +3,7 @@
     python -m scripts.check_rewrites FOLDER [--seed N] [--claims ops,nodes,flex] [--reorder xnnpack,...]
 
 Fails if a result differs, crashes, no longer loads or is delegated worse, or if over 2% are refused.
+With TFLITE_FLEX_PYTHON set to a Python that has tensorflow-cpu 2.18.1, Flex models are compared there.
 """
 
 import argparse
@@ -32,6 +33,7 @@ from tflite_partition.rewrite.outline.write import write_outline
 from tflite_partition.rewrite.reorder import write_reordered
 from tflite_partition.rewrite.verify.compare import compare
 from tflite_partition.rewrite.verify.job import Job, Verdict, as_file, same_entry_points
+from tflite_partition.rewrite.verify.parent import verify
 
 MAX_REFUSED = 0.02
 FAILURES = ("different", "unloadable", "worse")
@@ -101,7 +103,11 @@ def judge(model: Model, result: Model) -> tuple[str, str]:
     if _operators_by_tflite(result) != [len(each.nodes) + len(each.left_out) for each in result.subgraphs]:
         return "unloadable", "the tflite package reads other operators"
     with as_file(model) as path:
-        verdict = compare_in_fork(same_entry_points(model, path, result)._replace(needs_flex=False))
+        job = same_entry_points(model, path, result)
+        if job.needs_flex and (flex_python := os.environ.get("TFLITE_FLEX_PYTHON")):
+            verdict = verify(job, flex_python)
+        else:
+            verdict = compare_in_fork(job._replace(needs_flex=False))
     if verdict.kind == "unverified" and not _loads(result) and _loads(model):
         return "unloadable", "LiteRT loads only the original"
     return verdict

@@ -47,7 +47,7 @@ def write_model(
     except NotVerified as failure:
         return failure.report()
     except ModelError as error:
-        raise ModelError(f"{model.path} was not rewritten: {error}") from None
+        raise ModelError(f"{model.path}: {error}; nothing was written") from None
     print_note(f"Wrote {output}: {result.summary}.")
     for difference in result.differences[:_MOST_DIFFERENCES]:
         print_warning(f"the outline differs from the partition in {difference}")
@@ -114,5 +114,8 @@ def _reordered(plan: Plan, options: Options) -> _Result:
 
 
 def _verified(model: Model, written: str) -> str:
-    with as_file(model) as original:
-        return require_identical(same_entry_points(model, original, load_one(written)))
+    result = load_one(written)
+    if model.external_files:  # they are not yet beside the result
+        result = result._replace(path=model.path)
+    with as_file(model) as original, as_file(result) as path:
+        return require_identical(same_entry_points(model, original, result._replace(path=path)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.dataflow import called_subgraphs, producers
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 from tflite_partition.graph.ordering import RANDOM_OPS
 from tflite_partition.graph.prepare import DynamicTensor
@@ -14,6 +14,7 @@ ORDERED = "a tensor there is written twice, or read before it is written"
 RANDOM = "a random generator in a body starts again at every invoke"
 STATEFUL_CALL = "a subgraph that keeps state is called there"
 RESOURCE = "all ops on one resource must be on one side"
+FUSED = "XNNPACK fuses a pair of nodes there, and would round otherwise if they were parted"
 MISTYPED = "an output there does not have the type that it declares"
 EMPTY_OUTPUT = "a model output that may be empty cannot be read from a composite"
 FIXED_ADDRESS = "a compiled Ethos-U program uses the addresses of tensors there"
@@ -122,3 +123,16 @@ def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
     if not handles.isdisjoint(subgraph.inputs + subgraph.outputs):  # it may name any of the resources
         return [{-1}.union(*groups.values())]
     return list(groups.values())
+
+
+def fused_pairs(subgraph: Subgraph, derived: Derived) -> Iterator[set[int]]:
+    """A sum of squares, and a product with a dequantized matrix."""
+    writers = producers(subgraph.nodes)
+    for node in subgraph.nodes:
+        if node.op in ("SUM", "MEAN") and node.inputs and (first := writers.get(node.inputs[0])):
+            is_square = first.op == "SQUARE" or (first.op == "MUL" and len(set(first.inputs)) == 1)
+            if is_square and subgraph.tensors[node.inputs[0]].type.startswith("FLOAT"):
+                yield {first.index, node.index}
+        elif node.op == "BATCH_MATMUL" and len(node.inputs) > 1 and (first := writers.get(node.inputs[1])):
+            if first.op == "DEQUANTIZE" and first.index not in derived.expanders:
+                yield {first.index, node.index}

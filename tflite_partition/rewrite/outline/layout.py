@@ -103,8 +103,11 @@ class _Planner:
         yield from reasons.held_anywhere(subgraph, shared.state, self.overwritten, planned)
 
     def pieces(self, held: dict[int, str]) -> list[Piece]:
-        """Holding one resource's ops back can part another's, so this adds to `held` until none is parted."""
-        groups = reasons.resource_groups(self.subgraph, self.shared.state)
+        """Holding one group back can part another, so this adds to `held` until none is parted."""
+        groups = [(group, reasons.FUSED) for group in reasons.fused_pairs(self.subgraph, self.derived)]
+        groups += [
+            (each, reasons.RESOURCE) for each in reasons.resource_groups(self.subgraph, self.shared.state)
+        ]
         while True:
             if self.is_in_file_order:
                 pieces = in_file_order(self.subgraph, self.subsets, held)
@@ -113,10 +116,10 @@ class _Planner:
             body = {
                 node: place for place, piece in enumerate(pieces) if piece.delegate for node in piece.nodes
             }
-            parted = [group for group in groups if len({body.get(node) for node in group}) > 1]
+            parted = [(group, why) for group, why in groups if len({body.get(node) for node in group}) > 1]
             if not parted:
                 return pieces
-            held.update({node: held.get(node, reasons.RESOURCE) for group in parted for node in group})
+            held.update({node: held.get(node, why) for group, why in parted for node in group})
 
     def steps(self, pieces: Sequence[Piece]) -> list[int | Body]:
         """Expanders leave their places, and come before their first reader in each subgraph."""
@@ -163,7 +166,7 @@ class _Planner:
         return body if order else None, after[::-1]
 
     def arguments(self, order: Sequence[int]) -> tuple[int, ...]:
-        """Weights go inside. Variable tensors are arguments, because a body's own are reset at each invoke."""
+        """Weights go inside. Variable tensors are arguments: a body's own are reset at each invoke."""
         nodes = [self.subgraph.nodes[index] for index in order]
         read = {tensor for node in nodes for tensor in self.tables.reads(node)}
         written = {tensor for node in nodes for tensor in node.outputs}

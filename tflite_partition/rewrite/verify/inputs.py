@@ -10,6 +10,7 @@ _WORDS = ("the", "model", "runs", "on", "a", "small", "phone", "and", "is", "ver
 class Style(NamedTuple):
     integers: range  # for integers that are not quantized: they are often indices, sizes or axes
     extent: int | None = None  # for each resizable dimension after the first; None keeps the file's
+    has_signals: bool = True  # quantized inputs take their whole range
 
 
 STYLES = (
@@ -17,6 +18,7 @@ STYLES = (
     Style(range(2)),
     Style(range(1, 2)),
     Style(range(1)),
+    Style(range(1, 100), has_signals=False),
     Style(range(2), 64),
     Style(range(2), 1024),
 )
@@ -43,7 +45,7 @@ def seeded(slot: Slot, style: Style, turn: int, place: int) -> Any:
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < 0.5)
     if dtype.kind in "iu":
-        is_signal = slot.is_quantized or (dtype.itemsize <= 2 and style == STYLES[0])
+        is_signal = style.has_signals and (slot.is_quantized or (dtype.itemsize <= 2 and style == STYLES[0]))
         limits = np.iinfo(dtype)
         span = range(limits.min, limits.max + 1) if is_signal else style.integers
         return np.asarray(random.integers(span.start, span.stop, shape, dtype))

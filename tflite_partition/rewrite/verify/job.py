@@ -5,7 +5,7 @@ the original, so a result may be one model, a chain of parts, or a piece that is
 Every wire that both sides write is compared.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from os.path import abspath, getsize, isfile, join
 from tempfile import TemporaryDirectory
@@ -50,7 +50,7 @@ def needs_flex(model: Model) -> bool:
     return any(node.is_flex for subgraph in model.subgraphs for node in subgraph.nodes)
 
 
-def entry_points(model: Model, path: str) -> dict[str, Call]:
+def _entry_points(model: Model, path: str) -> dict[str, Call]:
     """A call for each signature, by label, and for subgraph 0 if no signature names it."""
     calls = {}
     for signature in model.signatures:
@@ -63,6 +63,8 @@ def entry_points(model: Model, path: str) -> dict[str, Call]:
 
 def _call(path: str, subgraph: Subgraph, inputs: Wires, outputs: Wires) -> Call:
     def wires(side: str, named: Wires, listed: tuple[int, ...]) -> Wires:
+        # A name for any other tensor is stale: that tensor's memory is reused during an invoke.
+        named = tuple((name, tensor) for name, tensor in named if tensor in listed)
         covered = {OPTIONAL, *(tensor for _, tensor in named)}
         return (
             *((f"{side} {name!r}", tensor) for name, tensor in named),
@@ -77,28 +79,30 @@ def _call(path: str, subgraph: Subgraph, inputs: Wires, outputs: Wires) -> Call:
     )
 
 
-def paired(original: Mapping[str, Call], result: Mapping[str, Call]) -> tuple[Trial, ...]:
-    """The trials for a result that has the original's entry points."""
-    return tuple(Trial(label, call, (result[label],)) for label, call in original.items())
-
-
 def same_entry_points(model: Model, path: str, result: Model) -> Job:
     """The job for a `result` that can stand in for the `model` at `path`."""
-    trials = paired(entry_points(model, path), entry_points(result, result.path))
+    calls = _entry_points(result, result.path)
+    trials = tuple(Trial(label, call, (calls[label],)) for label, call in _entry_points(model, path).items())
     return Job(trials, needs_flex(model), with_xnnpack=True)
 
 
 @contextmanager
 def as_file(model: Model) -> Iterator[str]:
-    """Yield the model's absolute path; a bundle's member or a stream gets a temporary one."""
-    if model.path != "-" and isfile(model.path) and getsize(model.path) == len(model.data):
+    """Yield the absolute path of a file that holds the whole model: its own, or else a temporary one."""
+    is_whole = not any(tensor.external_buffer for subgraph in model.subgraphs for tensor in subgraph.tensors)
+    if is_whole and model.path != "-" and isfile(model.path) and getsize(model.path) == len(model.data):
         yield abspath(model.path)
         return
     with TemporaryDirectory() as folder:
-        path = join(folder, "original.tflite")
+        path = join(folder, "model.tflite")
         try:
             with open(path, "wb") as file:
-                file.write(model.data)
+                if is_whole:
+                    file.write(model.data)
+                else:
+                    from tflite_partition.rewrite.verify.inlined import write_inlined  # not in the child
+
+                    write_inlined(model, file)
         except OSError as error:
             raise ModelError(f"could not verify: cannot write {path}: {error.strerror}") from None
         yield path
