@@ -42,6 +42,10 @@ class Delegate:
         supported = [node.index for node in scope.nodes if node.index not in rejected]
         return select_largest(scope, supported, limits)
 
+    def unneeded(self, earlier: Sequence[str], main_is_delegated: bool) -> str | None:
+        """Why the runtime does not try the delegate after these others, if it does not."""
+        return None
+
     def assumptions(self, model: Model) -> list[str]:
         """Sentences on what the answer for this model takes for granted."""
         return []

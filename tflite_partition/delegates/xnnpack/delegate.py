@@ -1,6 +1,6 @@
 """XNNPACK as the interpreter applies it by default."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.rule import Reason, Rule, RuleBook
@@ -74,6 +74,12 @@ class Xnnpack(Delegate):
         return together._replace(
             claims=[*together.claims, *([node] for node in alone)], reasons={**reasons, **together.reasons}
         )
+
+    def unneeded(self, earlier: Sequence[str], main_is_delegated: bool) -> str | None:
+        # `gpu` runs under CompiledModel, which always goes on to XNNPACK.
+        if main_is_delegated and "gpu" not in earlier:
+            return "the Interpreter leaves out XNNPACK when subgraph 0 is fully delegated"
+        return None
 
     def assumptions(self, model: Model) -> list[str]:
         if not model.external_files:
