@@ -9,15 +9,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from scripts.oracles.prediction import predict
+from scripts.oracles.prepared import Prepared
 from scripts.sweep.case import Case
 from scripts.sweep.coverage import Coverage
 from scripts.sweep.differences import Difference, plan_difference
-from scripts.sweep.truth import CHAINS, REFUSED, ask
+from scripts.sweep.prepare import prepare_difference, with_stale_copies
+from scripts.sweep.truth import CHAINS, PREPARE, REFUSED, ask
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import Model
 from tflite_partition.loader.sources import load_one
 
-TARGETS = (*CHAINS,)
+TARGETS = (*CHAINS, PREPARE)
 
 
 class Disagreement(NamedTuple):
@@ -41,16 +43,18 @@ class Result:
             self.unusable.append((case.name, log))
             return
         try:
-            difference = self._difference(case, answer)
+            difference = self._difference(case, model, answer)
         except Exception as error:
             difference = Difference(f"we raise {type(error).__name__}", traceback.format_exc(-3))
         if difference:
             self.disagreements.append(Disagreement(case, difference, log))
         else:
             self.agreed += 1
-            self.refused += answer == REFUSED
+            self.refused += answer.refused is not None if isinstance(answer, Prepared) else answer == REFUSED
 
-    def _difference(self, case: Case, answer: object) -> Difference | None:
+    def _difference(self, case: Case, model: Model, answer: object) -> Difference | None:
+        if isinstance(answer, Prepared):
+            return prepare_difference(model, answer)
         plan = predict(case.model, CHAINS[self.target])
         difference = plan_difference(plan, answer)
         if difference is None:
@@ -60,7 +64,7 @@ class Result:
 
 def sweep(target: str, cases: Iterable[Case]) -> Result:
     result = Result(target)
-    for case in cases:
+    for case in with_stale_copies(cases) if target == PREPARE else cases:
         try:
             model = load_one(case.model)
         except ModelError as error:

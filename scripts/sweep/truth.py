@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from scripts.oracles.interpreter import interpreter_plans
 from scripts.oracles.isolation import isolated
+from scripts.oracles.prepared import prepared_tensors
 from tflite_partition.graph.model import Model
 
 CHAINS = {
@@ -16,6 +17,7 @@ CHAINS = {
     "ethos-u65": ("ethos-u65",),
     "ethos-u85": ("ethos-u85",),
 }
+PREPARE = "prepare"  # no delegate: what the CPU kernels do before a static-only one is asked
 REFUSED = "refused"  # the answer where dynamic tensors keep a static-only delegate out
 
 
@@ -26,6 +28,8 @@ class Truth(NamedTuple):
 
 def ask(delegate: str, model: Model) -> Truth:
     data = bytes(model.data)
+    if delegate == PREPARE:
+        return Truth(*isolated(prepared_tensors, data))
     if delegate.startswith("ethos"):
         answer, log = isolated(import_module("scripts.oracles.vela").placement, data, delegate)
         if answer is None or not (answer.npu or answer.cpu):

@@ -1,0 +1,71 @@
+"""Preparing a model's subgraphs in the order in which the runtime offers them to a delegate."""
+
+from tflite_partition.graph.model import OPTIONAL, Model
+from tflite_partition.graph.prepare.calls import Returned
+from tflite_partition.graph.prepare.result import PreparedSubgraph, describe_dynamic, describe_dynamic_output
+from tflite_partition.graph.prepare.walk import Walk
+
+Arguments = tuple[tuple[int, ...], ...]
+
+_MOST_DEPTH = 40  # of calls within calls
+_MOST_VARIANTS = 8  # of one subgraph, by the shapes of its arguments
+
+
+class Preparer:
+    """Prepares each subgraph when it is first asked for."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._in_order: list[PreparedSubgraph] = []
+        self._variants: dict[int, dict[Arguments, tuple[PreparedSubgraph, Returned]]] = {}
+        self._last_called: dict[int, PreparedSubgraph] = {}
+        self._running: list[int] = []
+
+    def subgraph(self, index: int) -> PreparedSubgraph:
+        """A body has the shapes that its last caller in an earlier subgraph gave it."""
+        for next_index in range(len(self._in_order), index + 1):
+            self._in_order.append(self._last_called.get(next_index) or self._walk(next_index, None))
+        return self._in_order[index]
+
+    def _walk(self, index: int, arguments: Arguments | None) -> PreparedSubgraph:
+        self._running.append(index)
+        try:
+            return Walk(self._model.subgraphs[index], self._call).run(arguments)
+        finally:
+            self._running.pop()
+
+    def _call(self, index: int, arguments: Arguments) -> Returned:
+        if index < 0 or index in self._running or len(self._running) > _MOST_DEPTH:
+            raise LookupError("the call leads nowhere")
+        variants = self._variants.setdefault(index, {})
+        if arguments not in variants:
+            if len(variants) == _MOST_VARIANTS:  # the caller keeps the file's shapes
+                return next(iter(variants.values()))[1]._replace(shapes=())
+            prepared = self._walk(index, arguments)
+            variants[arguments] = prepared, self._returned(index, prepared)
+        self._last_called[index], returned = variants[arguments]
+        return returned
+
+    def _returned(self, index: int, prepared: PreparedSubgraph) -> Returned:
+        subgraph = self._model.subgraphs[index]
+        if prepared.dynamic:
+            first = prepared.dynamic[0]
+            culprit = f"{subgraph.nodes[first.node].name} at node {first.node} of subgraph {index}"
+            return Returned((), f"it calls {culprit}, which has a dynamic output")
+        if prepared.dynamic_outputs:
+            type = subgraph.tensors[prepared.dynamic_outputs[0]].type
+            return Returned((), f"subgraph {index}, which it calls, has an output of type {type}")
+        return Returned([() if t == OPTIONAL else prepared.tensors[t].shape for t in subgraph.outputs], None)
+
+
+def first_dynamic(model: Model) -> str | None:
+    """A sentence on the first dynamic tensor that a static-only delegate would meet, if there is one."""
+    preparer = Preparer(model)
+    for subgraph in model.subgraphs:
+        if not subgraph.name.startswith("VALIDATION:"):
+            prepared = preparer.subgraph(subgraph.index)
+            if prepared.dynamic:
+                return describe_dynamic(subgraph, prepared.dynamic[0])
+            if prepared.dynamic_outputs:
+                return describe_dynamic_output(subgraph, prepared.dynamic_outputs[0])
+    return None
