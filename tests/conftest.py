@@ -47,3 +47,16 @@ def run_cli(capsys, monkeypatch):
 def models(pytestconfig):
     """The folder of sample models."""
     return pytestconfig.rootpath / "models"
+
+
+@pytest.fixture
+def report(run_cli):
+    """One model's entry in the JSON report."""
+
+    def entry(*arguments):
+        run = run_cli(*arguments, "--format", "json")
+        assert run.status == 0, run.err
+        (model,) = run.json()["models"]
+        return model
+
+    return entry

@@ -47,22 +47,44 @@ class _Job(NamedTuple):
 @click.command(no_args_is_help=True, epilog=_OTHER_COMMANDS)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @options.delegate
-@click.option("--format", "format_name", type=click.Choice(FORMATS, case_sensitive=False), metavar="FORMAT",
-              help=f"{', '.join(FORMATS)}.  [default: by the suffix of -o, or text]")  # fmt: skip
-@click.option("-o", "--output", metavar="FILE",
-              help="Write the report here; or, to a .tflite file, the model with a macro op for each partition.")  # fmt: skip
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    metavar="FORMAT",
+    help=f"{', '.join(FORMATS)}.  [default: by the suffix of -o, or text]",
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the report here. A .tflite file gets the model, with a macro op for each partition.",
+)
 @click.option("-v", "--verbose", is_flag=True, help="Show every subset, node, reason and finding.")
 @options.max_partitions
 @options.min_nodes
 @options.preserve_order
-@click.option("--assume-supported", "supported", multiple=True, metavar="[DELEGATE:]LIST",
-              help="What if the delegate took these ops or nodes, or waived these rules?")  # fmt: skip
-@click.option("--keep-off", "kept_off", multiple=True, metavar="[DELEGATE:]LIST",
-              help="What if these ops or nodes (0-5,9) were kept off the delegate?")  # fmt: skip
+@click.option(
+    "--assume-supported",
+    "supported",
+    multiple=True,
+    metavar="[DELEGATE:]LIST",
+    help="What if the delegate took these ops or nodes, or waived these rules?",
+)
+@click.option(
+    "--keep-off",
+    "kept_off",
+    multiple=True,
+    metavar="[DELEGATE:]LIST",
+    help="What if these ops or nodes (0-5,9) were kept off the delegate?",
+)
 @click.option("--assume-static", "static", is_flag=True, help="What if no tensor were dynamic?")
 @click.option("--reorder", is_flag=True, help="With -o NEW.tflite: only reorder the nodes, to delegate more.")
-@click.option("--composite-name", metavar="NAME",
-              help="With -o NEW.tflite: the macro ops' name.  [default: tflite_partition.DELEGATE]")  # fmt: skip
+@click.option(
+    "--composite-name",
+    metavar="NAME",
+    help="With -o NEW.tflite: the macro ops' name.  [default: tflite_partition.DELEGATE]",
+)
 @options.verify
 @options.jobs
 @click.version_option(VERSION, message="%(prog)s %(version)s")

@@ -1,16 +1,17 @@
 """Bounds-checked reads of a flatbuffer, driven by the schema table."""
 
 from collections.abc import Iterator, Sequence
-from struct import Struct, calcsize, unpack_from
+from functools import lru_cache
+from struct import Struct, unpack_from
 from struct import error as StructError
 from typing import Any
 
 from tflite_partition.errors import ModelError
 from tflite_partition.flatbuffer.schema import ENUMS, TABLES
 
-_int32 = Struct("<i").unpack_from
-_uint32 = Struct("<I").unpack_from
-_uint16 = Struct("<H").unpack_from
+_NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
+_int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")
+_MAX_SLOTS = 64  # more than any table has; a longer vtable is not worth caching
 
 
 class OutOfBounds(ModelError):
@@ -26,9 +27,12 @@ def enum_name(enum: str, value: int) -> str:
 
 
 def number(data: memoryview, position: int, code: str) -> Any:
-    if not 0 <= position <= len(data) - calcsize(code):
-        raise OutOfBounds(data)
-    return unpack_from("<" + code, data, position)[0]
+    try:
+        if position >= 0:
+            return _NUMBERS[code].unpack_from(data, position)[0]
+    except (StructError, OverflowError):
+        pass
+    raise OutOfBounds(data)
 
 
 def span(data: memoryview, start: int, size: int) -> memoryview:
@@ -39,7 +43,10 @@ def span(data: memoryview, start: int, size: int) -> memoryview:
 
 def follow(data: memoryview, position: int) -> int:
     """Return where the offset stored at `position` points."""
-    offset: int = number(data, position, "I")
+    try:
+        offset: int = _uint32(data, position)[0]
+    except StructError:
+        raise OutOfBounds(data) from None
     return position + offset
 
 
@@ -48,9 +55,10 @@ def vector_bytes(data: memoryview, position: int, width: int = 1) -> memoryview:
 
 
 def vector(data: memoryview, position: int, code: str) -> tuple[Any, ...]:
-    width = calcsize(code)
-    elements = vector_bytes(data, position, width)
-    return unpack_from(f"<{len(elements) // width}{code}", elements)
+    try:  # unpack_from checks the size before it allocates
+        return unpack_from(f"<{_uint32(data, position)[0]}{code}", data, position + 4)
+    except StructError:
+        raise OutOfBounds(data) from None
 
 
 def string(data: memoryview, position: int) -> str:
@@ -118,23 +126,48 @@ class Table:
         member = self[field + "_type"]
         return Table(data, position, enum_name(detail, member)) if member else None
 
-    def items(self) -> Iterator[tuple[str, Any]]:
-        """Every field that the schema knows; none for a table newer than the schema."""
-        return ((field, self[field]) for field in TABLES.get(self.name, ()))
+    def plain(self) -> dict[str, Any]:
+        """Every field that the schema knows, with tables as dictionaries."""
+        defaults, numbers, pointers = _layout(self.name, self.offsets[:_MAX_SLOTS])
+        values = defaults.copy()
+        try:
+            for field, offset, read, enum in numbers:
+                value = read(self.data, self.position + offset)[0]
+                values[field] = enum_name(enum, value) if enum else value
+        except StructError:
+            raise OutOfBounds(self.data) from None
+        for field in pointers:
+            value = self[field]
+            if isinstance(value, list):
+                value = [child.plain() for child in value]
+            values[field] = value.plain() if isinstance(value, Table) else value
+        return values
 
     def length(self, field: str) -> int:
-        """The number of elements in a vector, without reading them."""
+        """The number of elements that a vector declares, without reading them."""
         position = self.target(field)
-        return position and len(vector_bytes(self.data, position, self._width(field))) // self._width(field)
+        return position and int(number(self.data, position, "I"))
 
     def columns(self, field: str) -> "Columns":
         position = self.target(field)
         positions = table_positions(self.data, position) if position else []
         return Columns(self.data, positions, TABLES[self.name][field][2])
 
-    def _width(self, field: str) -> int:
-        _, kind, detail, _ = TABLES[self.name][field]
-        return {"tables": 4, "string": 1}.get(kind) or calcsize(detail)
+
+@lru_cache(maxsize=4096)
+def _layout(name: str, offsets: tuple[int, ...]) -> tuple[dict[str, Any], list[Any], list[str]]:
+    """For one vtable: the defaults, how to read each number that is present, and the other fields present."""
+    defaults: dict[str, Any] = {}
+    numbers, pointers = [], []
+    for field, (slot, kind, detail, default) in TABLES.get(name, {}).items():
+        enum = detail if kind == "enum" else None
+        defaults[field] = enum_name(enum, int(default or 0)) if enum else default
+        offset = offsets[slot] if slot < len(offsets) else 0
+        if offset and kind in ("scalar", "enum"):
+            numbers.append((field, offset, _NUMBERS["b" if enum else detail].unpack_from, enum))
+        elif offset:
+            pointers.append(field)
+    return defaults, numbers, pointers
 
 
 class Columns:
@@ -146,9 +179,11 @@ class Columns:
             self._vtables = [position - _int32(data, position)[0] for position in positions]
         except StructError:
             raise OutOfBounds(data) from None
-        known_slots = max(slot for slot, *_ in TABLES[name].values()) + 1
-        users = dict(zip(self._vtables, positions, strict=True))
-        self._layouts = {vtable: slot_offsets(data, user)[:known_slots] for vtable, user in users.items()}
+        self._present: dict[int, dict[int, int]] = {}  # by slot, the field's offset under each vtable
+        for vtable, user in dict(zip(self._vtables, positions, strict=True)).items():
+            for slot, offset in enumerate(slot_offsets(data, user)[:_MAX_SLOTS]):
+                if offset:
+                    self._present.setdefault(slot, {})[vtable] = offset
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -159,30 +194,28 @@ class Columns:
     def scalars(self, field: str) -> list[Any]:
         """Enums are given as numbers."""
         slot, kind, detail, default = TABLES[self.name][field]
-        data, read = self.data, Struct("<b" if kind == "enum" else "<" + detail).unpack_from
-        places = self._places(slot)
-        if places is None:
-            return [default] * len(self)
+        if slot not in self._present:
+            return [default] * len(self.positions)
+        data, read = self.data, _NUMBERS["b" if kind == "enum" else detail].unpack_from
         try:
-            return [read(data, start + offset)[0] if offset else default for start, offset in places]
+            return [read(data, start + at)[0] if at else default for start, at in self._places(slot)]
         except StructError:
             raise OutOfBounds(data) from None
 
     def targets(self, field: str) -> list[int]:
-        data, places = self.data, self._places(TABLES[self.name][field][0])
-        if places is None:
-            return [0] * len(self)
+        data, slot = self.data, TABLES[self.name][field][0]
+        if slot not in self._present:
+            return [0] * len(self.positions)
         try:
-            return [offset and start + offset + _uint32(data, start + offset)[0] for start, offset in places]
+            return [
+                start + at + _uint32(data, start + at)[0] if at else 0 for start, at in self._places(slot)
+            ]
         except StructError:
             raise OutOfBounds(data) from None
 
-    def _places(self, slot: int) -> Iterator[tuple[int, int]] | None:
-        """Each table's position with the slot's offset in it, or None where no table has the field."""
-        offsets = {vtable: row[slot] if slot < len(row) else 0 for vtable, row in self._layouts.items()}
-        if not any(offsets.values()):
-            return None
-        return zip(self.positions, map(offsets.__getitem__, self._vtables), strict=True)
+    def _places(self, slot: int) -> Iterator[tuple[int, int | None]]:
+        """Each table's position, with the slot's offset in it."""
+        return zip(self.positions, map(self._present[slot].get, self._vtables), strict=True)
 
 
 def lengths(data: memoryview, positions: Sequence[int]) -> list[int]:

@@ -8,7 +8,7 @@ from tflite_partition.flatbuffer.reader import Columns, Table, enum_name
 from tflite_partition.graph.model import ControlEdges, Model, Node, Signature, Subgraph, Tensor
 from tflite_partition.loader import control_edges, overlap, validate
 from tflite_partition.loader.limits import MAX_RANK, Budget
-from tflite_partition.loader.stores import Buffers, FileNodes, FileTensors, plain
+from tflite_partition.loader.stores import Buffers, FileNodes, FileTensors
 
 _SCHEMA_VERSION = 3
 _NAMED = "operator codes, signatures and metadata entries"
@@ -60,7 +60,7 @@ class _Parser:
         columns = parent.columns(field)
         if columns:
             # Most fields are read lazily. A cut-off file loses those of the table nearest its end first.
-            plain(Table(self.data, max(columns.positions), columns.name))
+            Table(self.data, max(columns.positions), columns.name).plain()
         return columns
 
     def text(self, table: Table, field: str) -> str:
@@ -81,10 +81,12 @@ class _Parser:
         return reader.int_vectors(self.data, positions, sizes)
 
     def operator_code(self, table: Table) -> tuple[str, str, int]:
+        code = table.plain()
         # Files set either code field alone.
-        op = enum_name("BuiltinOperator", max(table["builtin_code"], table["deprecated_builtin_code"]))
-        custom = self.text(table, "custom_code")
-        return op, custom if op == "CUSTOM" and custom else op, table["version"]
+        op = enum_name("BuiltinOperator", max(code["builtin_code"], code["deprecated_builtin_code"]))
+        custom = code["custom_code"] or ""
+        self.budget.spend("bytes of names", len(custom))
+        return op, custom if op == "CUSTOM" and custom else op, code["version"]
 
     def metadata(self) -> dict[str, memoryview]:
         """As the runtime reads it: the last entry of a name wins, and unusable ones are passed over."""

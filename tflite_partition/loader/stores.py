@@ -5,15 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from tflite_partition.flatbuffer import reader
-from tflite_partition.flatbuffer.reader import Columns, Table
+from tflite_partition.flatbuffer.reader import Columns, Table, enum_name
 from tflite_partition.graph.model import Quantization
-
-
-def plain(value: Any) -> Any:
-    """Turn tables into dictionaries."""
-    if isinstance(value, Table):
-        return {field: plain(child) for field, child in value.items()}
-    return [plain(child) for child in value] if isinstance(value, list) else value
 
 
 class Buffers:
@@ -78,7 +71,8 @@ class FileTensors:
         return self._quantizations[index]
 
     def sparsity(self, index: int) -> Mapping[str, Any] | None:
-        return plain(self._tables[index]["sparsity"]) if self._sparsity_positions[index] else None
+        position = self._sparsity_positions[index]
+        return Table(self._tables.data, position, "SparsityParameters").plain() if position else None
 
     def data(self, index: int) -> memoryview | None:
         buffer = self.buffer_indices[index]
@@ -95,15 +89,15 @@ def _read_quantization(data: memoryview, position: int) -> Quantization | None:
     table = Table(data, position, "QuantizationParameters")
     if not any(table.offsets):
         return None
-    scales, details = table["scale"], table["details"]
-    if not scales and details is None:
+    fields = table.plain()
+    if not fields["scale"] and fields["details"] is None:
         return None
     return Quantization(
-        scales or (),
-        table["zero_point"] or (),
-        table["quantized_dimension"],
-        details.name if details else None,
-        plain(details) or {},
+        fields["scale"] or (),
+        fields["zero_point"] or (),
+        fields["quantized_dimension"],
+        None if fields["details"] is None else enum_name("QuantizationDetails", fields["details_type"]),
+        fields["details"] or {},
     )
 
 
@@ -118,7 +112,8 @@ class FileNodes:
 
     def options(self, index: int) -> Mapping[str, Any]:
         if index not in self._options:
-            self._options[index] = plain(self._options_table(index)) or {}
+            table = self._options_table(index)
+            self._options[index] = table.plain() if table else {}
         return self._options[index]
 
     def custom_options(self, index: int) -> memoryview:
@@ -132,7 +127,13 @@ class FileNodes:
     def intermediates(self, index: int) -> tuple[int, ...]:
         return self._intermediates[index]
 
+    @cached_property
+    def _unions(self) -> list[tuple[str, list[int], list[int]]]:
+        fields = (("BuiltinOptions", "builtin_options"), ("BuiltinOptions2", "builtin_options_2"))
+        return [(union, self._tables.scalars(f"{f}_type"), self._tables.targets(f)) for union, f in fields]
+
     def _options_table(self, index: int) -> Table | None:
-        operator = self._tables[index]
-        table: Table | None = operator["builtin_options"] or operator["builtin_options_2"]
-        return table
+        for union, members, positions in self._unions:
+            if members[index] and positions[index]:
+                return Table(self._tables.data, positions[index], enum_name(union, members[index]))
+        return None

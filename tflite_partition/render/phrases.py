@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason
 from tflite_partition.graph.model import Subgraph, Tensor
 from tflite_partition.words import ranges, shorten
 
@@ -12,8 +12,9 @@ _MOST_RANGES = 4
 
 
 def listed(items: Sequence[str], most: int | None) -> str:
-    shown = items[:most]
-    return ", ".join([*shown, f"{len(items) - len(shown):,} more"] if len(shown) < len(items) else shown)
+    if most is None or len(items) <= most + 1:
+        return ", ".join(items)
+    return f"{', '.join(items[:most])} and {len(items) - most:,} others"
 
 
 def op_counts(names: Iterable[str], most: int | None = None) -> str:
@@ -53,4 +54,6 @@ def places(nodes: Iterable[tuple[int, int]], most: int | None = _MOST_RANGES) ->
 
 
 def reason_text(reason: Reason) -> str:
-    return f"{reason.sentence} Here, {reason.found}. [{reason.rule}]"
+    if reason.rule in (PARTITION_LIMIT, TOO_FEW_NODES):
+        return f"{reason.sentence} Its {reason.found}."
+    return f"Rule {reason.rule}: {reason.sentence} Found: {reason.found}."

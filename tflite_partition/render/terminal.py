@@ -27,11 +27,11 @@ def clean(text: str, view: View) -> str:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Break at spaces only, so that a path or a flag can be copied; a count stays with its op."""
+    """Break at spaces, so that a flag can be copied; a count stays with its op."""
     if len(text) <= width and text.isascii():
         return [text]
     lines, used = [""], 0
-    for word in re.split(r" (?![×x]\d)", text):
+    for word in (part for whole in re.split(r" (?![×x]\d)", text) for part in _fold(whole, width)):
         size = cells(word)
         if used and used + 1 + size > width:
             lines.append("")
@@ -39,6 +39,13 @@ def wrap(text: str, width: int) -> list[str]:
         lines[-1] += f" {word}" if used else word
         used += size + bool(used)
     return lines
+
+
+def _fold(word: str, width: int) -> list[str]:
+    if cells(word) <= width:
+        return [word]
+    step = width if word.isascii() else width // 2  # no character is wider than two cells
+    return [word[start : start + step] for start in range(0, len(word), step)]
 
 
 def paragraph(text: str, view: View, style: str = "", lead: str = "", hang: int | None = None) -> list[Line]:

@@ -44,9 +44,9 @@ def _overview(rows: Sequence[overview.Row | Failure], view: View) -> list[Line]:
             figures.append([("error", "red"), *[("", "")] * (len(headings) - 1)])
         else:
             figures.append([(cell.text, _TONES[cell.tone]) for cell in row.cells])
-    # The path comes last, whole and on one line: a long one then costs no other column its place.
     laid_out = table([[*row, ("", "")] for row in figures], ">" * len(headings) + "<", view)
-    names = [("Model", "dim"), *((clean(row.path, view), "") for row in rows)]
+    room = view.width - sum(len(text) for text, _ in laid_out[0][0])
+    names = [("Model", "dim"), *((_fitted(clean(row.path, view), room), "") for row in rows)]
     return [
         *paragraph(overview.summary(rows), view, "bold"),
         [],
@@ -56,13 +56,24 @@ def _overview(rows: Sequence[overview.Row | Failure], view: View) -> list[Line]:
     ]
 
 
+def _fitted(path: str, room: int) -> str:
+    """Drop leading folders until it fits. The file's own name stays whole."""
+    shown, rest = path, path
+    while len(shown) > room and "/" in rest:
+        rest = rest.partition("/")[2]
+        shown = f".../{rest}"
+    return shown
+
+
 def _detail(report: Report, view: View) -> list[Line]:
     lines = []
     for text, tone in verdict.verdicts(report):
         lines += paragraph(text, view, f"bold {_TONES[tone]}", hang=2)
     for warning in report.warnings:
         lines += paragraph(warning, view, "bold red", hang=2)
-    lines += paragraph(f"{report.model.path}: {verdict.description(report)}", view, "dim", hang=2)
+    lines += paragraph(
+        f"{_fitted(report.model.path, view.width - 3)}: {verdict.description(report)}", view, "dim", hang=2
+    )
     lines += _plans(report, view)
     lines += _list("Signatures", verdict.signature_lines(report), view, 2 * _MOST_LISTED)
     lines += _list("Supported, but dropped", todo.dropped(report), view, _MOST_LISTED)

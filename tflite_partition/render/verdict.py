@@ -21,6 +21,8 @@ def verdicts(report: Report) -> list[Verdict]:
     found = [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
     if total.flex_nodes and all(each.delegate.name != "flex" for each in report.plan.outcomes):
         found.append(Verdict(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
+    if flags := report.options.what_if.flags:
+        found.append(Verdict(f"if this were so: {' '.join(flags)}", MIXED))
     return found
 
 
@@ -79,20 +81,28 @@ def _signature_text(report: Report, signature: SignatureShares) -> str:
 def notes(report: Report) -> list[str]:
     """How to read the figures, and what they take for granted."""
     found = []
-    for outcome, share in zip(report.plan.outcomes, report.shares.delegates, strict=True):
-        offer = next((offer for offer in outcome.offers.values() if offer.made), None)
-        if offer and offer.yielded != len(offer.made):
-            name, index = outcome.delegate.name, offer.scope.subgraph.index
-            where = f" in subgraph {index}" if len(report.model.subgraphs) > 1 else ""
-            own = "; Flex's own line counts only its own" if name == "flex" else ""
-            found.append(
-                f"{name} exchanges {byte_size(share.boundary_bytes)} with the rest at each invoke. The runtime "
-                f'logs "yielding {offer.yielded} partitions"{where}: {len(offer.made)} on {name}, '
-                f"{offer.yielded - len(offer.made)} not{own}."
-            )
+    crossings = [
+        f"{outcome.delegate.name} {byte_size(share.boundary_bytes)}"
+        for outcome, share in zip(report.plan.outcomes, report.shares.delegates, strict=True)
+        if share.nodes
+    ]
+    if crossings:
+        found.append(f"Crossing partition boundaries: {', '.join(crossings)}.")
+    if logged := [line for outcome in report.plan.outcomes if (line := _logged_count(report, outcome))]:
+        own = " Flex's own log line does not." if logged[0].startswith("flex ") else ""
+        found.append(
+            f'The runtime\'s "yielding N partitions" counts CPU subsets too: {", ".join(logged)}.{own}'
+        )
     found += [f"Assumed: {text}" for text in report.assumptions]
-    found += [f"What-if: {' '.join(flags)}" for flags in [report.options.what_if.flags] if flags]
     checked = {each.delegate.name: each.delegate.checked_against for each in report.plan.outcomes}
     if versions := [f"{version} ({name})" for name, version in checked.items() if version]:
         found.append(f"Rules checked against {', '.join(versions)}.")
     return found
+
+
+def _logged_count(report: Report, outcome: Outcome) -> str | None:
+    for index, offer in outcome.offers.items():
+        if offer.made and offer.yielded != len(offer.made):
+            where = f" in subgraph {index}" if len(report.model.subgraphs) > 1 else ""
+            return f"{outcome.delegate.name} {offer.yielded:,}{where}"
+    return None

@@ -8,11 +8,11 @@ from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.render import phrases
 from tflite_partition.render.escape import xml
 from tflite_partition.render.palette import CPU, roles
-from tflite_partition.words import byte_size, counted, magnitude, shorten
+from tflite_partition.words import byte_size, counted, magnitude
 
 _WIDTH, _HEIGHT = 170, 76  # of a box
 _COLUMN, _LANE, _MARGIN = 232, 108, 16
-_CHARACTERS = 24
+_CHARACTERS = 23
 
 
 def drawing(report: Report, subgraph: Subgraph) -> str:
@@ -57,14 +57,18 @@ def _box(report: Report, subgraph: Subgraph, place: int) -> str:
     lines = (
         ("name", f"{place}  {subset.delegate or CPU}"),
         ("", f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs"),
-        ("quiet", phrases.ops_of(subgraph, subset.nodes, 1)),
+        ("quiet", phrases.ops_of(subgraph, subset.nodes, 3)),
     )
     texts = "".join(
-        f'<text class="{style}" x="11" y="{23 + 20 * row}">{xml(shorten(text, _CHARACTERS))}</text>'
+        f'<text class="{style}" x="11" y="{23 + 20 * row}">{xml(_clipped(text))}</text>'
         for row, (style, text) in enumerate(lines)
     )
     title = f"{xml(phrases.ops_of(subgraph, subset.nodes, 12))}\nWeights: {byte_size(cost.weight_bytes)}"
     return f'<title>{title}</title><rect width="{_WIDTH}" height="{_HEIGHT}" rx="8"/>{texts}'
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _CHARACTERS else text[: _CHARACTERS - 1].rstrip(", ×") + "…"
 
 
 def _crossings(report: Report, subgraph: Subgraph) -> dict[tuple[int, int], list[Tensor]]:
@@ -90,10 +94,11 @@ def _edge(start: tuple[int, int], end: tuple[int, int], tensors: Sequence[Tensor
             f"M{x0} {y0}C{x0 + 20} {y0} {x0 + 10} {rail} {x0 + 34} {rail}H{x1 - gap + 6}"
             f"C{x1 - 20} {rail} {x1 - 36} {y1} {x1 - 5} {y1}"
         )
-        label_x, label_y = x0 + gap + _WIDTH // 2, rail + 4
+        label_x, label_y = x1 - gap - _WIDTH // 4, rail + 4
     title = "\n".join(xml(phrases.tensor_label(tensor)) for tensor in tensors[:20])
     size = byte_size(sum(tensor.dense_bytes for tensor in tensors))
     return (
-        f'<g class="edge"><title>{title}</title><path d="{path}"/><path class="head" d="M{x1} {y1}l-7 -4v8z"/>'
+        f'<g class="edge"><title>{title}</title><path d="{path}"/>'
+        f'<path class="head" d="M{x1} {y1}l-7 -4v8z"/>'
         f'<text x="{label_x}" y="{label_y}">{size}</text></g>'
     )

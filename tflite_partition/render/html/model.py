@@ -19,8 +19,9 @@ _NODE_TABLE = (
     '<h2>Nodes</h2><div class="tools">'
     '<input type="search" placeholder="Search ops, tensors, reasons" aria-label="Search nodes">'
     '<button class="clear" hidden></button><span class="count quiet" aria-live="polite"></span></div>'
-    '<div class="card"><table class="nodes"><thead><tr><th class="number">Node</th><th>Op</th><th>Runs on</th>'
-    '<th class="number">MACs</th><th>Output</th><th>Why not delegated</th></tr></thead><tbody></tbody></table></div>'
+    '<div class="card"><table class="nodes"><thead><tr><th class="number">Node</th><th>Op</th>'
+    '<th>Runs on</th><th class="number">MACs</th><th>Output</th><th>Why not delegated</th>'
+    "</tr></thead><tbody></tbody></table></div>"
     '<button class="more" hidden>Show more</button>'
 )
 

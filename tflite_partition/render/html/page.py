@@ -31,9 +31,10 @@ def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]
     if is_zoo:
         yield _zoo(rows)
     back = '<a class="back" href="#models">&larr; All models</a>' if is_zoo else ""
+    hidden = " hidden" if is_zoo else ""
     for place, each in enumerate(found):
         if isinstance(each, Section):
-            yield f'<main class="model" id="model-{place}"{" hidden" if is_zoo else ""}>{back}{each.body}</main>\n'
+            yield f'<main id="model-{place}"{hidden}>{back}{each.body}</main>\n'
     yield f"<script>{script}</script></body></html>\n"
 
 
@@ -53,7 +54,8 @@ def _zoo(rows: Sequence[overview.Row | Failure]) -> str:
     head = "".join(f'<th class="number">{xml(heading)}</th>' for heading in headings)
     return (
         f'<main id="models"><h1>{xml(overview.summary(rows))}</h1><p class="quiet">{overview.LEGEND}</p>'
-        '<div class="tools"><input type="search" placeholder="Search models" aria-label="Search models"></div>'
+        '<div class="tools">'
+        '<input type="search" placeholder="Search models" aria-label="Search models"></div>'
         f'<div class="card"><table><thead><tr><th>Model</th>{head}</tr></thead>\n'
         f"<tbody>{''.join(lines)}</tbody></table></div></main>\n"
     )

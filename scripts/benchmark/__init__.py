@@ -1,0 +1,1 @@
+"""Whole processes, timed in pairs against what a user would run instead."""

@@ -1,0 +1,130 @@
+"""Large, valid models: `python -m scripts.benchmark.large_models FOLDER`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flatbuffers import flexbuffers
+
+from scripts.model_builder import GraphBuilder, ModelBuilder, make_table
+
+_TOKENS, _DEPTH, _HEADS = 16, 32, 4
+
+
+def _flex_options(op: str) -> bytes:
+    """[op, NodeDef] for a binary op with T = float."""
+
+    def field(number: int, payload: bytes) -> bytes:
+        return bytes([number << 3 | 2, len(payload)]) + payload
+
+    name = op.encode()
+    node_def = (
+        field(1, name) + field(2, name) + field(3, b"") * 2 + field(5, field(1, b"T") + field(2, b"\x30\x01"))
+    )
+    return bytes(flexbuffers.Dumps([op, node_def.decode("ascii")]))
+
+
+def write_chain(nodes: int, path: Path) -> None:
+    """ADD and FlexAddV2 by turns."""
+    builder, options = ModelBuilder(), _flex_options("AddV2")
+    graph = builder.main
+    x, one = graph.input([1, 16]), graph.constant(np.ones([1, 16]))
+    for _ in range(nodes // 2):
+        x = graph.apply(
+            "FlexAddV2", [graph.apply("ADD", [x, one], None, "AddOptions"), one], custom_options=options
+        )
+    graph.outputs = [x]
+    path.write_bytes(builder.pack())
+
+
+class _Transformer:
+    """Pre-norm attention and MLP blocks of 32 builtin ops."""
+
+    def __init__(self, graph: GraphBuilder) -> None:
+        self.graph, self.rng = graph, np.random.default_rng(0)
+        self.flat, self.split = [1, _TOKENS, _DEPTH], [1, _TOKENS, _HEADS, _DEPTH // _HEADS]
+        self.axis, self.swap, self.to_flat, self.to_split = (
+            graph.constant(values, "INT32") for values in ([2], [0, 2, 1, 3], self.flat, self.split)
+        )
+        self.epsilon, self.scale = graph.constant([1e-5]), graph.constant([(_DEPTH // _HEADS) ** -0.5])
+
+    def weight(self, *shape: int) -> int:
+        return self.graph.constant(self.rng.normal(0, 0.05, shape))
+
+    def add(self, first: int, second: int) -> int:
+        return self.graph.apply("ADD", [first, second], None, "AddOptions")
+
+    def mul(self, first: int, second: int) -> int:
+        return self.graph.apply("MUL", [first, second], None, "MulOptions")
+
+    def dense(self, x: int, inputs: int = _DEPTH, outputs: int = _DEPTH) -> int:
+        operands, shape = [x, self.weight(outputs, inputs), self.weight(outputs)], [1, _TOKENS, outputs]
+        return self.graph.apply(
+            "FULLY_CONNECTED", operands, shape, "FullyConnectedOptions", keep_num_dims=True
+        )
+
+    def matmul(self, operands: Sequence[int], shape: Sequence[int], **options: Any) -> int:
+        return self.graph.apply("BATCH_MATMUL", operands, shape, "BatchMatMulOptions", **options)
+
+    def block(self, x: int) -> int:
+        apply, heads = self.graph.apply, [1, _HEADS, _TOKENS, _DEPTH // _HEADS]
+        mean = apply("MEAN", [self.mul(x, x), self.axis], [1, _TOKENS, 1], "ReducerOptions", keep_dims=True)
+        h = self.mul(self.mul(x, apply("RSQRT", [self.add(mean, self.epsilon)])), self.weight(_DEPTH))
+        query, key, value = (
+            apply(
+                "TRANSPOSE", [apply("RESHAPE", [self.dense(h), self.to_split], self.split), self.swap], heads
+            )
+            for _ in range(3)
+        )
+        scores = self.mul(self.matmul([query, key], [1, _HEADS, _TOKENS, _TOKENS], adj_y=True), self.scale)
+        h = self.matmul([apply("SOFTMAX", [scores], None, "SoftmaxOptions", beta=1.0), value], heads)
+        h = apply("RESHAPE", [apply("TRANSPOSE", [h, self.swap], self.split), self.to_flat], self.flat)
+        x = self.add(x, self.dense(h))
+        h = self.mul(apply("L2_NORMALIZATION", [x], None, "L2NormOptions"), self.weight(_DEPTH))
+        h = apply("GELU", [self.dense(h, outputs=2 * _DEPTH)], None, "GeluOptions")
+        h = apply("TANH", [self.dense(h, inputs=2 * _DEPTH)])
+        return apply("LOGISTIC", [self.add(x, self.mul(h, self.scale))])
+
+
+def write_transformer(path: Path) -> None:
+    builder = ModelBuilder()
+    x = builder.main.input([1, _TOKENS, _DEPTH])
+    transformer = _Transformer(builder.main)
+    for _ in range(625):
+        x = transformer.block(x)
+    builder.main.outputs = [x]
+    path.write_bytes(builder.pack())
+
+
+def write_heavy(path: Path, layers: int = 48, depth: int = 4096) -> None:
+    """64 MiB of zeros for each layer, outside the flatbuffer, as a sparse file."""
+    builder, start, size = ModelBuilder(), 1 << 16, 4 * depth * depth
+    graph = builder.main
+    x = graph.input([1, depth])
+    for layer in range(layers):
+        builder.table.buffers.append(make_table("Buffer", offset=start + layer * size, size=size))
+        weights = graph.tensor([depth, depth], buffer=layer + 1)
+        x = graph.apply("FULLY_CONNECTED", [x, weights, -1], None, "FullyConnectedOptions")
+    graph.outputs = [x]
+    builder.metadata("buffer_location", b"outside flatbuffers")
+    with path.open("wb") as file:
+        file.write(builder.pack())
+        file.truncate(start + layers * size)
+
+
+WRITERS: dict[str, Callable[[Path], None]] = {
+    "chain_10k.tflite": partial(write_chain, 10_000),
+    "chain_100k.tflite": partial(write_chain, 100_000),
+    "transformer_20k.tflite": write_transformer,
+    "big_3g.tflite": write_heavy,
+}
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, write in WRITERS.items():
+        if not (folder / name).exists():
+            write(folder / name)

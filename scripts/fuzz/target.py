@@ -1,0 +1,61 @@
+"""What is done with each input. Anything but a clear refusal escapes as an exception."""
+
+import io
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import cache
+from pathlib import Path
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.cli import main
+from tflite_partition.delegates.chain import Options, apply_chain
+from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.errors import ModelError
+from tflite_partition.graph.model import Model
+from tflite_partition.loader.sources import open_bytes
+from tflite_partition.render.formats import FORMATS, View, load_format
+
+_CHAINS = (("flex", "xnnpack"), ("gpu",), ("gpu-classic", "xnnpack"), ("ethos-u55",), ("ethos-u85",))
+_WRITERS = (
+    "{model} -d nodes:1,3-4 -o {out}.tflite",
+    "{model} -d flex -d xnnpack -o {out}.tflite",
+    "{model} -d gpu --reorder -o {out}.tflite",
+    "split {model} -d nodes:1,3-4 -o {out}",
+    "split {model} --segments 2 -o {out}",
+    "extract {model} --output 2 -o {out}.tflite",
+    "check {model} -d gpu --no-flex --require-full",
+)
+
+
+@cache
+def _chains() -> list[list[Delegate]]:
+    return [resolve_chain(names) for names in _CHAINS]
+
+
+def exercise(data: bytes) -> bool:
+    """Return whether a model was found. The input's own bytes choose one format and one writer."""
+    choice = sum(data[::7])
+    models = [each for each in open_bytes(memoryview(data), "fuzz") if isinstance(each, Model)]
+    for model in models:
+        for turn, chain in enumerate(_chains()):
+            output, view = load_format(FORMATS[(choice + turn) % len(FORMATS)]), View(verbose=choice % 2 == 0)
+            with suppress(ModelError):
+                section = output.section(Report(apply_chain(model, chain), Options()), view)
+                "".join(output.document([section], view))
+    if models:
+        _write(data, _WRITERS[choice % len(_WRITERS)])
+    return bool(models)
+
+
+def _write(data: bytes, command: str) -> None:
+    printed = io.TextIOWrapper(io.BytesIO(), "utf-8")
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(printed), redirect_stderr(printed):
+        model, out = Path(folder, "model"), Path(folder, "out")
+        model.write_bytes(data)
+        try:
+            main([word.format(model=model, out=out) for word in command.split()])
+        except SystemExit as exit:
+            assert not exit.code or list(Path(folder).iterdir()) == [model], "a failed run left a file"
+    printed.seek(0)
+    assert "internal error" not in (text := printed.read()), text

@@ -1,0 +1,104 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def model(models, tmp_path):
+    return shutil.copy(models / "cnn_flex.tflite", tmp_path / "model.tflite")
+
+
+def test_the_default_chain_is_the_interpreters(report, model):
+    assert [delegate["name"] for delegate in report(model)["delegates"]] == ["flex", "xnnpack"]
+
+
+def test_names_ignore_letter_case(report, model):
+    assert report(model, "--delegate", "FLEX", "-d", "Ops:conv_2d") == report(
+        model, "-d", "flex", "-d", "ops:CONV_2D"
+    )
+
+
+def test_ops_takes_custom_ops_by_name(report, model):
+    entry = report(model, "-d", "ops:FlexResizeBicubic,custom:FlexExtractImagePatches")
+    assert entry["totals"]["delegates"][0]["nodes"] == 3
+
+
+def test_nodes_past_the_end_are_mentioned(report, model):
+    entry = report(model, "-d", "nodes:13-999999999999")
+    assert entry["totals"]["delegates"][0]["nodes"] == 2
+    assert "from 15 up were ignored" in entry["assumptions"][0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["-d", "xnpack"], "did you mean 'xnnpack'"),
+        (["-d", "ops:CONV2D"], "did you mean 'CONV_2D'"),
+        (["-d", "ops"], "needs a list"),
+        (["-d", "nodes:5-2"], "rising range"),
+        (["--format", "yaml"], "yaml"),
+        (["--min-nodes", "-1"], "range"),
+        (["-o", "report.pdf"], "names no format"),
+        (["-o", "."], "name of a file"),
+        (["--verify"], "needs -o NEW.tflite"),
+        (["--reorder", "-o", "report.json"], "needs -o NEW.tflite"),
+        (["other.tflite", "-o", "new.tflite"], "name one file"),
+    ],
+)
+def test_wrong_usage(run_cli, model, monkeypatch, flags, message):
+    monkeypatch.chdir(model.parent)
+    run = run_cli(model, *flags)
+    assert (run.status, run.out) == (2, "")
+    assert message in run.err
+    assert os.listdir() == ["model.tflite"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("r.JSON", "{"),
+        ("r.md", "## "),
+        ("r.html", "<!DOCTYPE"),
+        ("r.dot", "digraph"),
+        ("r.txt", "needs Flex"),
+    ],
+)
+def test_the_suffix_decides_the_format(run_cli, model, name, start):
+    assert run_cli(model, "-o", model.parent / name) == (0, "", "")
+    assert (model.parent / name).read_text("utf-8").startswith(start)
+
+
+def test_format_wins_over_the_suffix(run_cli, model):
+    run_cli(model, "--format", "model-explorer", "-o", model.parent / "r.json")
+    assert list(json.loads((model.parent / "r.json").read_text())) == ["main"]
+
+
+def test_a_report_never_replaces_its_input(run_cli, model):
+    before = model.read_bytes()
+    (model.parent / "link.json").symlink_to(model)
+    assert run_cli(model, "-o", model.parent / "link.json").status == 2
+    assert model.read_bytes() == before
+
+
+def test_an_unwritable_report_is_one_sentence(run_cli, model):
+    run = run_cli(model, "-o", model.parent / "missing/r.json")
+    assert run.status == 3
+    assert "cannot write" in run.err
+
+
+def test_a_misspelt_command_gets_a_hint(run_cli):
+    assert "did you mean 'check'" in run_cli("chek").err
+
+
+def test_a_closed_pipe_is_quiet(models):
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = subprocess.run(
+        [sys.executable, "-m", "tflite_partition", models], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert run.stderr == b""

@@ -1,0 +1,48 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tflite_partition
+
+PACKAGE = Path(tflite_partition.__file__).parent
+LAYERS = [
+    "version", "errors", "words", "atomic", "toml_file", "graph", "flatbuffer", "loader", "partitioner",
+    "delegates", "analysis", "rewrite", "render", "api", "cli", "__init__", "__main__",
+]  # fmt: skip
+ONLY_IMPORTED_BY = {
+    "click": {"cli"},
+    "rich": {"cli", "render"},
+    "tflite_partition.flatbuffer": {"flatbuffer", "loader", "rewrite"},
+    "ai_edge_litert": {"rewrite"},
+    "scripts": set(),
+}
+
+
+def imports():
+    for path in PACKAGE.rglob("*.py"):
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((path, layer, prefix + alias.name) for alias in node.names)
+
+
+def test_imports_go_one_way():
+    for path, layer, name in imports():
+        if name.startswith("tflite_partition."):
+            assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), f"{path} imports {name}"
+        for guarded, layers in ONLY_IMPORTED_BY.items():
+            assert layer in layers or not f"{name}.".startswith(f"{guarded}."), f"{path} imports {name}"
+
+
+@pytest.mark.parametrize("format_name", ["text", "json"])
+def test_a_report_in_a_pipe_imports_nothing_heavy(models, format_name):
+    arguments = [models / "cnn_flex.tflite", "--format", format_name]
+    command = [sys.executable, "-X", "importtime", "-m", "tflite_partition", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "flatbuffers", "tflite", "rich", "ai_edge_litert", "multiprocessing"}
