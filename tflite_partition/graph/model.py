@@ -167,6 +167,7 @@ class Model(NamedTuple):
     metadata: Mapping[str, memoryview]
     external_files: tuple[str, ...]  # the names of the other files that hold its weights
     data: memoryview  # the whole file
+    operator_codes: tuple[tuple[str, str, int], ...]  # (op, name, version), whether or not a node uses it
 
     def __repr__(self) -> str:
         nodes = sum(len(subgraph.nodes) for subgraph in self.subgraphs)

@@ -47,6 +47,7 @@ class _Parser:
                 filter(None, (self.text(t, "name") for t in self.tables(self.root, "external_buffer_groups")))
             ),
             self.data,
+            tuple(self.codes),
         )
         validate.check_model(model)
         return model
