@@ -1,0 +1,1 @@
+"""The CI gate: policies, their configuration, and comparison with a baseline."""
