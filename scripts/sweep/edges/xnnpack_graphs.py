@@ -28,7 +28,8 @@ def _unpacked_weights() -> Iterator[str]:
     sparse = "DENSIFY {t}[4,4]q~ -> {t}[4,4]q; DEQUANTIZE %0 -> f32[4,4]; {reader}"
     yield from vary(sparse, t="f16 i8", reader=second)
     yield from vary(
-        "DEQUANTIZE f16[4,4]= -> f32[4,4]; DEQUANTIZE f16[4]= -> f32[4]; FULLY_CONNECTED f32[1,4] {w} {b} -> f32[1,4]{more}",
+        "DEQUANTIZE f16[4,4]= -> f32[4,4]; DEQUANTIZE f16[4]= -> f32[4]; "
+        "FULLY_CONNECTED f32[1,4] {w} {b} -> f32[1,4]{more}",
         w="%0 f32[4,4]=",
         b="%1 f32[4]= f16[4]=",
         more=["", "; ABS %0 -> f32[4,4]", "; ABS %1 -> f32[4]"],

@@ -6,8 +6,8 @@ from scripts.sweep.edges.gpu_notation import vary
 
 _X, _F, _Q = "{t}[1,2,2,4]{q}", "f32[1,2,2,4]", "i8[1,2,2,4]q"
 _UNARY = (
-    "ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LOG LOGISTIC NEG QUANTIZE RELU RELU6 RELU_N1_TO_1 ROUND RSQRT "
-    "SIN SOFTMAX SQRT SQUARE TANH AVERAGE_POOL_2D MAX_POOL_2D"
+    "ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LOG LOGISTIC NEG QUANTIZE RELU RELU6 RELU_N1_TO_1 ROUND "
+    "RSQRT SIN SOFTMAX SQRT SQUARE TANH AVERAGE_POOL_2D MAX_POOL_2D"
 )
 _ATTENTION = "odml.scaled_dot_product_attention"
 
@@ -99,10 +99,10 @@ def _convolutions() -> Iterator[str]:
     )
     yield from vary(f"DEPTHWISE_CONV_2D {_F} f32[1,1,1,4]= f32[4]= -> {_F} depth_multiplier={{m}}", m="0 2 3")
     yield from vary(
-        f"TRANSPOSE_CONV {{s}} f32[4,{{k}},{{k}},4]= {_F} -> f32[1,4,4,4] padding={{p}} stride_w=2 stride_h=2",
+        f"TRANSPOSE_CONV {{s}} f32[4,{{k}},{{k}},4]= {_F} -> f32[1,4,4,4] {{p}} stride_w=2 stride_h=2",
         s="i32[4]=1,4,4,4 i32[4]=1,5,4,4 i32[4]=1,2,2,4",
         k="1 3",
-        p="SAME VALID",
+        p="padding=SAME padding=VALID",
     )
     shapes = "i32[4] i64[4]=1,2,2,4 i32[1,4]=1,2,2,4 i32[4]=1,2,2,3"
     yield from vary(f"TRANSPOSE_CONV {{s}} f32[4,1,1,4]= {_F} - -> {_F}", s=shapes)

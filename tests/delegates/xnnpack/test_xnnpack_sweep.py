@@ -1,0 +1,27 @@
+"""XNNPACK's rules against the real runtime."""
+
+from scripts.sweep.case import folder_cases
+from scripts.sweep.edges import edge_cases
+from scripts.sweep.generic import generic_cases
+from scripts.sweep.runner import sweep
+from scripts.sweep.summary import summary
+
+
+def test_every_rule_has_a_case_on_each_side_and_the_runtime_agrees():
+    result = sweep("xnnpack", edge_cases("xnnpack"))
+    assert not result.disagreements, summary(result)
+    assert result.unusable == []
+    assert result.agreed
+    assert list(result.coverage.gaps()) == []
+
+
+def test_a_seeded_case_of_every_op():
+    result = sweep("xnnpack", generic_cases(seed=7, count=1))
+    assert not result.disagreements, summary(result)
+    assert result.agreed > 5 * len(result.unusable)
+
+
+def test_models_from_the_converter(models):
+    result = sweep("xnnpack", folder_cases(models))
+    assert not result.disagreements, summary(result)
+    assert result.agreed > len(result.unusable)
