@@ -16,8 +16,8 @@ class _Tensor(c.Structure):
     """TfLiteTensor of ai-edge-litert 2.4.1."""
 
     _fields_ = (
-        ("type", INT), ("data", P), ("dims", P), ("scale", c.c_float), ("zero_point", INT), ("allocation", INT),
-        ("rest", P * 9),
+        ("type", INT), ("data", P), ("dims", P), ("scale", c.c_float), ("zero_point", INT),
+        ("allocation", INT), ("rest", P * 9),
     )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""Small networks of the kinds that people ship, for `scripts.sweep.convert`. Needs tensorflow and tf_keras."""
+"""Small networks of common kinds, for `scripts.sweep.convert`. Needs tensorflow and tf_keras."""
 
 from collections.abc import Callable
 from typing import Any

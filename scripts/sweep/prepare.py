@@ -1,38 +1,10 @@
 """Comparing our account of Prepare with the real kernels': shapes, types, known values, dynamic tensors."""
 
-from collections.abc import Iterable, Iterator
-
-from ai_edge_litert import schema_py_generated as schema
-
-from scripts.model_builder import pack_model
 from scripts.oracles.prepared import Prepared, Seen
-from scripts.sweep.case import Case
 from scripts.sweep.describe import describe_node
 from scripts.sweep.differences import Difference
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 from tflite_partition.graph.prepare import PreparedSubgraph, Preparer
-
-_MOST_REPACKED_BYTES = 2**20
-
-
-def with_stale_copies(cases: Iterable[Case]) -> Iterator[Case]:
-    """Each case, and then a copy that gives no shape to any tensor that a node writes."""
-    for case in cases:
-        yield case
-        if len(case.model) <= _MOST_REPACKED_BYTES:
-            try:
-                yield Case(f"{case.name} without shapes", _without_shapes(case.model))
-            except Exception:  # the schema's classes cannot repack every odd file
-                continue
-
-
-def _without_shapes(data: bytes) -> bytes:
-    model = schema.ModelT.InitFromPackedBuf(data, 0)
-    for subgraph in model.subgraphs:
-        for operator in subgraph.operators or ():
-            for index in operator.outputs:
-                subgraph.tensors[index].shape = []
-    return pack_model(model)
 
 
 def prepare_difference(model: Model, truth: Prepared) -> Difference | None:
@@ -41,9 +13,11 @@ def prepare_difference(model: Model, truth: Prepared) -> Difference | None:
         subgraph, ours = model.subgraphs[index], preparer.subgraph(index)
         if difference := _node_difference(subgraph, ours, seen):
             return difference
-        if ours.is_dynamic != (index == truth.refused):
-            verdict = "dynamic" if ours.is_dynamic else "static"
-            return Difference(f"we call a subgraph {verdict}", f"subgraph {index}: {ours.dynamic[:1]}")
+        why = preparer.why_dynamic(index)
+        if bool(why) != (index == truth.refused):
+            return Difference(
+                f"we call a subgraph {'dynamic' if why else 'static'}", why or f"subgraph {index}"
+            )
     return None
 
 
@@ -64,7 +38,8 @@ def _node_difference(subgraph: Subgraph, ours: PreparedSubgraph, seen: list[Seen
                 )
             if mine != theirs:
                 field = next(name for name in Seen._fields if getattr(mine, name) != getattr(theirs, name))
-                detail = f"subgraph {subgraph.index}: {describe_node(as_prepared, node)}\nours: {mine}\ntheirs: {theirs}"
+                where = f"subgraph {subgraph.index}: {describe_node(as_prepared, node)}"
+                detail = f"{where}\nours: {mine}\ntheirs: {theirs}"
                 return Difference(f"{node.name}: {field}", detail)
         if stops:
             break

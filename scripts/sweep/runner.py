@@ -13,8 +13,9 @@ from scripts.oracles.prepared import Prepared
 from scripts.sweep.case import Case
 from scripts.sweep.coverage import Coverage
 from scripts.sweep.differences import Difference, plan_difference
-from scripts.sweep.prepare import prepare_difference, with_stale_copies
+from scripts.sweep.prepare import prepare_difference
 from scripts.sweep.truth import CHAINS, PREPARE, REFUSED, ask
+from scripts.sweep.variants import with_variants
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import Model
 from tflite_partition.loader.sources import load_one
@@ -64,7 +65,7 @@ class Result:
 
 def sweep(target: str, cases: Iterable[Case]) -> Result:
     result = Result(target)
-    for case in with_stale_copies(cases) if target == PREPARE else cases:
+    for case in with_variants(cases) if target == PREPARE else cases:
         try:
             model = load_one(case.model)
         except ModelError as error:

@@ -1,8 +1,8 @@
 """What the real delegate does with a model, asked in a process of its own."""
 
-from importlib import import_module
 from typing import Any, NamedTuple
 
+from scripts.oracles import gpu, vela
 from scripts.oracles.interpreter import interpreter_plans
 from scripts.oracles.isolation import isolated
 from scripts.oracles.prepared import prepared_tensors
@@ -31,16 +31,24 @@ def ask(delegate: str, model: Model) -> Truth:
     if delegate == PREPARE:
         return Truth(*isolated(prepared_tensors, data))
     if delegate.startswith("ethos"):
-        answer, log = isolated(import_module("scripts.oracles.vela").placement, data, delegate)
-        if answer is None or not (answer.npu or answer.cpu):
-            return Truth(None, log)
-        return Truth(answer, f"{log}\n{answer.reasons}")
+        return _ask_vela(delegate, data)
+    if "classic" in delegate:
+        gpu.classic_selector()  # loaded once, before the forks
     if delegate == "gpu":
         # Only the real kernels mark a composite's body as skipped.
         composites = any(node.op == "STABLEHLO_COMPOSITE" for each in model.subgraphs for node in each.nodes)
-        answer, log = isolated(import_module("scripts.oracles.gpu").gpu_plans, data, composites)
+        answer, log = isolated(gpu.gpu_plans, data, composites)
     else:
         answer, log = isolated(interpreter_plans, data, CHAINS[delegate])
     if "only supports static-sized tensors" in log:
         return Truth(REFUSED, log)
     return Truth(None if "Restored original execution plan" in log else answer or None, log)
+
+
+def _ask_vela(delegate: str, model: bytes) -> Truth:
+    try:
+        placed = vela.placement(model, delegate)
+    except vela.VelaFailed as failure:
+        return Truth(None, str(failure))
+    log = "\n".join(f"{op} -> {tensor}: {why}" for op, tensor, why in placed.reasons)
+    return Truth(placed if placed.npu or placed.cpu else None, log)

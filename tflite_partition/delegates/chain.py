@@ -9,7 +9,7 @@ from tflite_partition.delegates.plan import Offer, Outcome, Plan
 from tflite_partition.delegates.rule import REFUSED, SKIPPED_SUBGRAPH, Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.what_if import WhatIf
-from tflite_partition.graph.model import Model, Subgraph
+from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.partitioner.schedule import Unschedulable
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan
@@ -62,9 +62,14 @@ class _Chain:
 
     @cached_property
     def preparer(self) -> "Preparer":
-        from tflite_partition.graph.prepare import Preparer
+        """First needed by the first static-only delegate, which finds what earlier ones took."""
+        from tflite_partition.graph.prepare import Delegated, Preparer
 
-        return Preparer(self.model)
+        delegated = {}
+        for index, plan in enumerate(self.plans):
+            outputs = {t for step in plan.steps if not isinstance(step, Node) for t in step.outputs}
+            delegated[index] = Delegated(plan.delegated, outputs)
+        return Preparer(self.model, delegated)
 
     def original_plans(self) -> list[ExecutionPlan]:
         return [ExecutionPlan(subgraph, self.options.preserve_order) for subgraph in self.model.subgraphs]
@@ -102,15 +107,8 @@ class _Chain:
         """Return why a static-only delegate is refused here, if it is."""
         if subgraph.index in self.prepared:
             return None
-        on_cpu = {node.index for node in self.plans[subgraph.index].nodes}
-        for dynamic in () if self.options.what_if.static else self.preparer.subgraph(subgraph.index).dynamic:
-            if dynamic.node in on_cpu:
-                tensor, node = subgraph.tensors[dynamic.tensor], subgraph.nodes[dynamic.node]
-                return (
-                    f"it needs static shapes, and tensor {tensor.index} ({tensor.name}) of subgraph "
-                    f"{subgraph.index} is dynamic: {node.name} at node {node.index} makes it so, "
-                    f"because {dynamic.cause}"
-                )
+        if (why := self.preparer.why_dynamic(subgraph.index)) and not self.options.what_if.static:
+            return f"it needs static shapes, and {why}"
         self.prepared.add(subgraph.index)
         return None
 

@@ -1,5 +1,7 @@
 """Ops that call subgraphs, and ops on resources."""
 
+from typing import Any
+
 from flatbuffers import flexbuffers
 
 from scripts.sweep.generic.draw import Draw, recipe
@@ -23,10 +25,10 @@ def _body(draw: Draw, name: str) -> int:
     return body.index
 
 
-def _call(draw: Draw, selectors: list[int], options: str, **fields: object) -> None:
+def _call(draw: Draw, selectors: list[int], options: str, **fields: Any) -> None:
     """The node, between other nodes or at either end of the graph."""
     source, result = grow(draw, [draw.input(SHAPE)], draw.pick(0, 1))[-1], draw.output(SHAPE)
-    draw.graph.node(draw.op, [*selectors, source], [result], options, **fields)  # type: ignore[arg-type]
+    draw.graph.node(draw.op, [*selectors, source], [result], options, **fields)
     if draw.chance(0.6):
         draw.graph.outputs = [draw.graph.apply("RELU", [result])]
 

@@ -19,7 +19,9 @@ _FIXED_OUTPUTS = {
 
 def _map(draw: Draw, shape: list[int], options: str | None = None, **fields: Any) -> None:
     fixed = _FIXED_OUTPUTS.get(draw.op, {}).get(draw.type)
-    scaled = {"scales": fixed[:1], "zero_points": fixed[1:]} if fixed and draw.chance(0.95) else {}
+    scaled: dict[str, Any] = (
+        {"scales": fixed[:1], "zero_points": fixed[1:]} if fixed and draw.chance(0.95) else {}
+    )
     output = draw.output(shape, shared=draw.chance(0.5), **scaled)
     draw.node([draw.operand(shape)], [output], options, **fields)
 
@@ -85,7 +87,7 @@ def quantize(draw: Draw) -> None:
 def dequantize(draw: Draw) -> None:
     shape = draw.shape()
     channels = shape and draw.type == "INT8" and draw.chance(0.25)
-    scaled = {"scales": [0.1] * shape[0], "zero_points": [0] * shape[0]} if channels else {}
+    scaled: dict[str, Any] = {"scales": [0.1] * shape[0], "zero_points": [0] * shape[0]} if channels else {}
     draw.node([draw.operand(shape, 0.3, **scaled)], [draw.output(shape, "FLOAT32")])
 
 

@@ -131,9 +131,11 @@ def grow(draw: Draw, sources: list[int], steps: int) -> list[int]:
 
 @recipe("graph", "FLOAT32 FLOAT32 INT8", weight=10)
 def graph(draw: Draw) -> None:
-    signature = {"shape_signature": [-1, *SHAPE[1:]]} if draw.chance(0.2) else {}
+    signature = [-1, *SHAPE[1:]] if draw.chance(0.2) else None
     flowing = grow(
-        draw, [draw.input(SHAPE, **signature) for _ in range(draw.pick(1, 1, 2))], draw.randint(2, 9)
+        draw,
+        [draw.input(SHAPE, shape_signature=signature) for _ in range(draw.pick(1, 1, 2))],
+        draw.randint(2, 9),
     )
     read = {tensor for node in draw.graph.operators for tensor in node.inputs}
     ends = [tensor for tensor in flowing[1:] if tensor not in read and draw.chance(0.95)]

@@ -1,6 +1,7 @@
 """Ops that move elements without changing them."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -111,11 +112,11 @@ def strided_slice(draw: Draw) -> None:
     if draw.chance(0.08):
         kinds[draw.randrange(len(kinds))] = "ellipsis"
     steps = [(kind, *_range(draw, size)) for kind, size in zip(kinds, shape[-len(kinds) :], strict=True)]
-    steps = [(kind, 0, 1, 1) if kind == "shrink_axis" else (kind, *rest) for kind, *rest in steps]
+    steps = [(step[0], 0, 1, 1) if step[0] == "shrink_axis" else step for step in steps]
     if draw.chance(0.08):
         steps.insert(draw.randint(0, len(steps)), ("new_axis", 0, 0, 1))
     masks = {f"{name}_mask": 0 for name in ("shrink_axis", "ellipsis", "new_axis", "begin", "end")}
-    index: list[object] = []
+    index: list[Any] = []
     for position, (kind, begin, end, stride) in enumerate(steps):
         open_ends = [name for name in ("begin", "end") if kind == "range" and draw.chance(0.25)]
         for name in open_ends if kind == "range" else [kind]:
@@ -123,7 +124,7 @@ def strided_slice(draw: Draw) -> None:
         span = slice(None if "begin" in open_ends else begin, None if "end" in open_ends else end, stride)
         index.append({"range": span, "shrink_axis": begin, "ellipsis": ..., "new_axis": None}[kind])
     bounds = [draw.integers([step[part] for step in steps], 0, 0.95) for part in (1, 2, 3)]
-    new = np.zeros(shape)[tuple(index)].shape  # type: ignore[index]
+    new = np.zeros(shape)[tuple(index)].shape
     draw.single([draw.operand(shape), *bounds], new, "StridedSliceOptions", **masks)
 
 

@@ -1,5 +1,7 @@
 """Recurrent layers, which keep their state in variable tensors."""
 
+from typing import Any
+
 from scripts.sweep.generic.draw import Draw, Shape, recipe
 from tflite_partition.graph.model import OPTIONAL
 
@@ -15,7 +17,7 @@ class _Layer:
         sequence = [_STEPS, self.batch] if self.time_major else [self.batch, _STEPS]
         self.leading = sequence if "SEQUENCE" in draw.op else [self.batch]
         self.source = draw.input([*self.leading, self.depth])
-        self.options: dict[str, object] = {
+        self.options: dict[str, Any] = {
             "fused_activation_function": draw.pick("TANH", "TANH", "RELU", "NONE")
         }
         if "SEQUENCE" in draw.op:

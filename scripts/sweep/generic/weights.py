@@ -31,7 +31,7 @@ def weights_and_bias(draw: Draw, source: int, shape: Shape, axis: int, optional:
 
 
 def _filter(draw: Draw, form: str, shape: Shape, scaled: dict[str, Any]) -> int:
-    symmetric = {**scaled, "zero_points": None}
+    symmetric: dict[str, Any] = {**scaled, "zero_points": None}
     if form == "fp16":
         return dequantized(draw, draw.constant(shape, "FLOAT16"))
     if form == "dequantized":

@@ -2,5 +2,6 @@
 
 from tflite_partition.graph.prepare.preparer import Preparer, first_dynamic
 from tflite_partition.graph.prepare.result import DynamicTensor, PreparedSubgraph
+from tflite_partition.graph.prepare.walk import Delegated
 
-__all__ = ["DynamicTensor", "PreparedSubgraph", "Preparer", "first_dynamic"]
+__all__ = ["Delegated", "DynamicTensor", "PreparedSubgraph", "Preparer", "first_dynamic"]

@@ -37,22 +37,21 @@ def _resizable_input(op: Operands) -> str | None:
 
 def keeps_declared_shape(op: Operands) -> bool:
     """SLICE trusts the file wherever that gives every dimension of its output."""
-    return op.node.op == "SLICE" and op.output().rank > 0 and not _is_resizable(op.output())
+    return op.output().rank > 0 and not _is_resizable(op.output())
 
 
 _SHAPE, _BEGIN_AND_SIZE, _K = _needs(shape=1), _needs(begin=1, size=2), _needs(k=1)
 _STRIDES, _BOUNDS, _PADDINGS = _needs(strides=3), _needs(begin=1, end=2), _needs(paddings=1)
 
 
-def _flex(op: Operands) -> str | None:
-    """The Flex delegate keeps an output static if TensorFlow's shape inference arrives at the file's shape."""
+def flex_cause(op: Operands) -> str | None:
+    """Flex keeps an output static if TensorFlow's shape inference arrives at the file's shape."""
     tensors = op.state.tensors
     if _is_resizable(op.output()) and not any(_is_resizable(tensors[index]) for index in op.node.inputs):
         return "its output has a dimension of unspecified size, and no input has one"
     return None
 
 
-FLEX: Cause = _flex
 CAUSES: dict[str, Cause] = by_op(
     {
         "ARG_MAX ARG_MIN EXPAND_DIMS": _needs(axis=1),

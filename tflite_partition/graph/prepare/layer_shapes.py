@@ -59,6 +59,20 @@ def _pool(op: Operands) -> Shape:
     return _slide(op, (op.option("filter_height"), op.option("filter_width")), op.shape()[3])
 
 
+def _windows(sizes: Shape, window: Shape, strides: Shape, dilations: Shape) -> Shape:
+    axes = zip(sizes, window, strides, dilations, strict=True)
+    return [max((size - (extent - 1) * gap - 1) // stride + 1, 0) for size, extent, stride, gap in axes]
+
+
+def _stablehlo_reduce_window(op: Operands) -> Shape:
+    ones = [1] * op.input(0).rank
+    padding, gaps = op.option("padding", [0, 0] * len(ones)), op.option("base_dilations", ones)
+    axes = zip(op.shape(), gaps, padding[::2], padding[1::2], strict=True)
+    sizes = [(size - 1) * gap + 1 + low + high for size, gap, low, high in axes]
+    names = ("window_dimensions", "window_strides", "window_dilations")
+    return _windows(sizes, *(op.option(name, ones) for name in names))
+
+
 def _fully_connected(op: Operands) -> Shape:
     units, depth = op.shape(1)
     return (
@@ -125,6 +139,8 @@ SHAPE: dict[str, ShapeRule] = by_op(
         "TRANSPOSE_CONV CONV_3D_TRANSPOSE": lambda op: op.values(0),
         "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D": _pool,
         "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR": lambda op: (op.shape()[0], *op.values(1), op.shape()[3]),
+        "REDUCE_WINDOW": lambda op: _windows(op.shape(), op.values(2), op.values(3), op.values(4)),
+        "STABLEHLO_REDUCE_WINDOW": _stablehlo_reduce_window,
         "BATCH_MATMUL": _batch_matmul,
         "RNN UNIDIRECTIONAL_SEQUENCE_RNN": lambda op: replaced(op.shape(), -1, op.shape(1)[0]),
         "UNIDIRECTIONAL_SEQUENCE_LSTM": lambda op: replaced(op.shape(), -1, op.shape(_LSTM_WEIGHTS)[1]),
@@ -143,6 +159,5 @@ SHAPES: dict[str, ShapesRule] = {
     "BIDIRECTIONAL_SEQUENCE_LSTM": lambda op: _both_ways(
         op, op.shape(_LSTM_WEIGHTS)[1], op.shape(_BACKWARD_LSTM_WEIGHTS)[1]
     ),
-    "STABLEHLO_RNG_BIT_GENERATOR": lambda op: [op.shape()],  # the state; the bits keep the file's shape
     "TFLite_Detection_PostProcess": _detections,
 }

@@ -2,6 +2,7 @@
 
 from math import ceil, prod
 
+from tflite_partition.graph.prepare.allocation import keeps_declared_shape
 from tflite_partition.graph.prepare.operands import (
     Operands,
     Shape,
@@ -58,6 +59,10 @@ def _split_v(op: Operands) -> list[Shape]:
     return [replaced(shape, axis, size) for size in _fill_in(sizes, shape[axis] - sum(sizes) - 1)]
 
 
+def _slice(op: Operands) -> Shape:
+    return op.output().shape if keeps_declared_shape(op) else [len(picked) for picked in slice_ranges(op)]
+
+
 def _pad(op: Operands) -> Shape:
     widths = op.values(1)
     return [size + widths[2 * axis] + widths[2 * axis + 1] for axis, size in enumerate(op.shape())]
@@ -72,6 +77,13 @@ def _stablehlo_pad(op: Operands) -> Shape:
 
 def _gather(op: Operands) -> Shape:
     return replaced(op.shape(), op.option("axis"), *op.shape(1)[op.option("batch_dims") :])
+
+
+def _stablehlo_gather(op: Operands) -> Shape:
+    collapsed, offsets = set(op.option("collapsed_slice_dims", ())), set(op.option("offset_dims", ()))
+    window = [size for axis, size in enumerate(op.option("slice_sizes", ())) if axis not in collapsed]
+    batch = [size for axis, size in enumerate(op.shape(1)) if axis != op.option("index_vector_dim")]
+    return [(window if axis in offsets else batch).pop(0) for axis in range(op.output().rank)]
 
 
 def _space_to_depth(op: Operands) -> Shape:
@@ -126,7 +138,7 @@ SHAPE: dict[str, ShapeRule] = by_op(
         "PACK": lambda op: _inserted(op.shape(), op.option("axis"), len(op.node.inputs)),
         "UNPACK": lambda op: replaced(op.shape(), op.option("axis")),
         "SPLIT": _split,
-        "SLICE": lambda op: [len(picked) for picked in slice_ranges(op)],
+        "SLICE": _slice,
         "STRIDED_SLICE": lambda op: strided_slice(op)[1],
         "PAD PADV2 MIRROR_PAD": _pad,
         "STABLEHLO_PAD": _stablehlo_pad,
@@ -139,6 +151,7 @@ SHAPE: dict[str, ShapeRule] = by_op(
         "MATRIX_DIAG": lambda op: (*op.shape(), op.shape()[-1]),
         "BITCAST": _bitcast,
         "GATHER": _gather,
+        "STABLEHLO_GATHER": _stablehlo_gather,
         "GATHER_ND": lambda op: op.shape(1)[:-1] + op.shape()[op.shape(1)[-1] :],
         "EMBEDDING_LOOKUP": lambda op: replaced(op.shape(1), 0, op.shape()[0]),
         "ONE_HOT": lambda op: _inserted(op.shape(), op.option("axis"), op.scalar(1)),

@@ -9,6 +9,8 @@ Shape = Sequence[int]
 Values = Sequence[Any]  # a tensor's elements, row by row
 T = TypeVar("T")
 
+MOST_VALUES = 256  # a larger tensor holds data, and no shapes or axes
+
 # What a rule raises on operands that its kernel would reject, or on a value that only Invoke computes.
 UNANSWERABLE = (LookupError, ValueError, ArithmeticError, TypeError)
 
@@ -56,7 +58,8 @@ class Operands:
 
     def values(self, position: int) -> Values:
         tensor = self.input(position)
-        values = tensor.values if tensor.is_constant else self.state.values.get(tensor.index)
+        is_readable = tensor.is_constant and tensor.elements <= MOST_VALUES
+        values = tensor.values if is_readable else self.state.values.get(tensor.index)
         if values is None:
             raise LookupError("only Invoke has the operand's values")
         return values

@@ -1,9 +1,11 @@
 """Preparing a model's subgraphs in the order in which the runtime offers them to a delegate."""
 
+from collections.abc import Mapping
+
 from tflite_partition.graph.model import OPTIONAL, Model
 from tflite_partition.graph.prepare.calls import Returned
-from tflite_partition.graph.prepare.result import PreparedSubgraph, describe_dynamic, describe_dynamic_output
-from tflite_partition.graph.prepare.walk import Walk
+from tflite_partition.graph.prepare.result import PreparedSubgraph, describe_dynamic
+from tflite_partition.graph.prepare.walk import Delegated, Walk
 
 Arguments = tuple[tuple[int, ...], ...]
 
@@ -14,8 +16,8 @@ _MOST_VARIANTS = 8  # of one subgraph, by the shapes of its arguments
 class Preparer:
     """Prepares each subgraph when it is first asked for."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, delegated: Mapping[int, Delegated] | None = None) -> None:
+        self._model, self._delegated = model, delegated or {}
         self._in_order: list[PreparedSubgraph] = []
         self._variants: dict[int, dict[Arguments, tuple[PreparedSubgraph, Returned]]] = {}
         self._last_called: dict[int, PreparedSubgraph] = {}
@@ -27,10 +29,15 @@ class Preparer:
             self._in_order.append(self._last_called.get(next_index) or self._walk(next_index, None))
         return self._in_order[index]
 
+    def why_dynamic(self, index: int) -> str | None:
+        """A sentence on the subgraph's first dynamic tensor, if it has one."""
+        return describe_dynamic(self._model.subgraphs[index], self.subgraph(index))
+
     def _walk(self, index: int, arguments: Arguments | None) -> PreparedSubgraph:
         self._running.append(index)
         try:
-            return Walk(self._model.subgraphs[index], self._call).run(arguments)
+            delegated = self._delegated.get(index, Delegated())
+            return Walk(self._model.subgraphs[index], delegated, self._call).run(arguments)
         finally:
             self._running.pop()
 
@@ -61,11 +68,5 @@ class Preparer:
 def first_dynamic(model: Model) -> str | None:
     """A sentence on the first dynamic tensor that a static-only delegate would meet, if there is one."""
     preparer = Preparer(model)
-    for subgraph in model.subgraphs:
-        if not subgraph.name.startswith("VALIDATION:"):
-            prepared = preparer.subgraph(subgraph.index)
-            if prepared.dynamic:
-                return describe_dynamic(subgraph, prepared.dynamic[0])
-            if prepared.dynamic_outputs:
-                return describe_dynamic_output(subgraph, prepared.dynamic_outputs[0])
-    return None
+    offered = (each.index for each in model.subgraphs if not each.name.startswith("VALIDATION:"))
+    return next(filter(None, map(preparer.why_dynamic, offered)), None)

@@ -17,25 +17,18 @@ class DynamicTensor(NamedTuple):
 class PreparedSubgraph(NamedTuple):
     tensors: Sequence[Tensor]  # with the shapes and types that Prepare gives them
     known: frozenset[int]  # tensors whose values Prepare computes (kTfLitePersistentRo)
-    dynamic: Sequence[DynamicTensor]  # where each dynamic region begins, in execution order
+    dynamic: Sequence[DynamicTensor]  # those that a node's kernel leaves dynamic, in execution order
     dynamic_outputs: Sequence[int]  # outputs that are dynamic by their type, though no node makes them so
 
-    @property
-    def is_dynamic(self) -> bool:
-        return bool(self.dynamic or self.dynamic_outputs)
 
-
-def describe_dynamic(subgraph: Subgraph, dynamic: DynamicTensor) -> str:
-    node = subgraph.nodes[dynamic.node]
-    return (
-        f"{_is_dynamic(subgraph, dynamic.tensor)}: "
-        f"{node.name} at node {node.index} makes it so, because {dynamic.cause}"
-    )
-
-
-def describe_dynamic_output(subgraph: Subgraph, tensor: int) -> str:
-    return f"{_is_dynamic(subgraph, tensor)}: it is an output of type {subgraph.tensors[tensor].type}"
-
-
-def _is_dynamic(subgraph: Subgraph, tensor: int) -> str:
-    return f"tensor {tensor} ({subgraph.tensors[tensor].name}) of subgraph {subgraph.index} is dynamic"
+def describe_dynamic(subgraph: Subgraph, prepared: PreparedSubgraph) -> str | None:
+    """A sentence on the subgraph's first dynamic tensor, if it has one."""
+    if prepared.dynamic:
+        index, position, cause = prepared.dynamic[0]
+        why = f"{subgraph.nodes[position].name} at node {position} makes it so, because {cause}"
+    elif prepared.dynamic_outputs:
+        index = prepared.dynamic_outputs[0]
+        why = f"it is an output of type {prepared.tensors[index].type}"
+    else:
+        return None
+    return f"tensor {index} ({subgraph.tensors[index].name}) of subgraph {subgraph.index} is dynamic: {why}"

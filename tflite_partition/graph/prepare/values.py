@@ -10,6 +10,8 @@ from math import prod
 from typing import Any
 
 from tflite_partition.graph.prepare.operands import (
+    MOST_VALUES,
+    UNANSWERABLE,
     Operands,
     Shape,
     Values,
@@ -20,18 +22,24 @@ from tflite_partition.graph.prepare.operands import (
 )
 from tflite_partition.graph.prepare.slices import slice_ranges, strided_slice
 
-MOST_VALUES = 64
 _LARGEST = 2**63
 
 ValueRule = Callable[[Operands], Values]
 
 
-def values_of(op: Operands, rule: ValueRule) -> Values:
-    """The output's values, as its type holds them."""
-    values = rule(op)
-    if len(values) != op.output().elements or not all(abs(value) < _LARGEST for value in values):
-        raise ValueError("the kernel would not give these values")
-    return tuple(map(float if op.output().type.startswith("FLOAT") else int, values))
+def values_of(op: Operands, rule: ValueRule) -> Values | None:
+    """The values of a small output, as its type holds them."""
+    output = op.output()
+    is_small = 0 < output.elements <= MOST_VALUES or output.shape == (0,)
+    if not is_small or output.index in op.state.unsized:
+        return None
+    try:
+        values = rule(op)
+    except UNANSWERABLE:
+        return None
+    if len(values) != output.elements or not all(abs(value) < _LARGEST for value in values):
+        return None
+    return tuple(map(float if output.type.startswith("FLOAT") else int, values))
 
 
 def _take(values: Values, shape: Shape, picks: Sequence[Sequence[int]]) -> Values:
@@ -45,8 +53,6 @@ def _take(values: Values, shape: Shape, picks: Sequence[Sequence[int]]) -> Value
 def _repeated(op: Operands, position: int = 0) -> Values:
     """An input, tiled or broadcast to the output's shape."""
     values, target = op.values(position), op.output().shape
-    if 0 in target:
-        return ()
     shape = with_rank(op.shape(position), len(target))
     return _take(
         values, shape, [[at % old for at in range(new)] for old, new in zip(shape, target, strict=True)]
@@ -61,7 +67,7 @@ def _gather(op: Operands) -> Values:
 
 def _joined(op: Operands) -> Values:
     shape, parts = op.output().shape, [op.values(position) for position in range(len(op.node.inputs))]
-    rows = prod(shape[: axis_of(op.option("axis"), len(shape))]) if 0 not in shape else 0
+    rows = prod(shape[: axis_of(op.option("axis"), len(shape))])
     return [
         value
         for row in range(rows)

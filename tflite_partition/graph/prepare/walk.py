@@ -3,35 +3,33 @@
 The runtime stops at the first dynamic tensor. This goes on, to find the others and the shapes behind them.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple, TypeVar
 
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
-from tflite_partition.graph.prepare import allocation, layer_shapes, layout_shapes
+from tflite_partition.graph.prepare.allocation import STATIC_OUTPUTS
 from tflite_partition.graph.prepare.calls import SELECTORS, Callee, prepare_call
+from tflite_partition.graph.prepare.kernels import Kernel, kernel_of
 from tflite_partition.graph.prepare.operands import UNANSWERABLE, Operands, Shape, State
-from tflite_partition.graph.prepare.output_types import TYPES
 from tflite_partition.graph.prepare.result import HEAP_TYPES, DynamicTensor, PreparedSubgraph
-from tflite_partition.graph.prepare.values import MOST_VALUES, VALUES, values_of
+from tflite_partition.graph.prepare.values import values_of
 
 T = TypeVar("T")
 
-_SHAPE = layer_shapes.SHAPE | layout_shapes.SHAPE
-_SHAPES = layer_shapes.SHAPES | layout_shapes.SHAPES
 _MOST_AXES = 32
 _SIZES = range(2**31)
 
 
-def _ask(rule: Callable[[Operands], T] | None, op: Operands) -> T | None:
-    try:
-        return rule(op) if rule else None
-    except UNANSWERABLE:
-        return None
+class Delegated(NamedTuple):
+    """What earlier delegates took of a subgraph. Those nodes' CPU kernels are not prepared."""
+
+    nodes: Collection[int] = ()
+    outputs: Collection[int] = ()  # the tensors that leave their macro nodes
 
 
 class Walk:
-    def __init__(self, subgraph: Subgraph, callee: Callee) -> None:
-        self._subgraph, self._callee = subgraph, callee
+    def __init__(self, subgraph: Subgraph, delegated: Delegated, callee: Callee) -> None:
+        self._subgraph, self._delegated, self._callee = subgraph, delegated, callee
         self._state = State(subgraph)
         self._dynamic: list[DynamicTensor] = []
 
@@ -52,31 +50,18 @@ class Walk:
         return tensor.type in HEAP_TYPES and not tensor.is_weight
 
     def _prepare(self, node: Node) -> None:
-        op, state = Operands(node, self._state), self._state
-        if node.op == "CUSTOM" and node.name.isupper():  # it must not pass for the builtin of that name
-            shapes, cause = None, None
-        elif node.op in SELECTORS:
+        op, kernel, unsized = Operands(node, self._state), kernel_of(node), self._state.unsized
+        if node.op in SELECTORS:
             shapes, cause = _ask(lambda op: prepare_call(op, self._callee), op) or (None, None)
         else:
-            shapes = _ask(self._shapes, op)
-            cause = _ask(allocation.FLEX if node.is_flex else allocation.CAUSES.get(node.name), op)
-        if (cause and not shapes) or (state.unsized and not state.unsized.isdisjoint(node.inputs)):
-            state.unsized.update(node.outputs)
-            state.unsized.discard(OPTIONAL)
+            shapes, cause = _ask(kernel.shapes, op), _ask(kernel.cause, op)
+        if (cause and not shapes) or (unsized and not unsized.isdisjoint(node.inputs)):
+            unsized.update(index for index in node.outputs if index != OPTIONAL)
         elif shapes:
             self._resize(node.outputs, shapes)
-        if node.outputs and node.outputs[0] != OPTIONAL:
-            self._settle_first_output(op)
+        if node.outputs and node.outputs[0] != OPTIONAL and not op.output().is_weight:
+            self._settle_first_output(op, kernel)
         self._note_dynamic(node, cause)
-
-    @staticmethod
-    def _shapes(op: Operands) -> Sequence[Shape] | None:
-        name = op.node.name
-        if allocation.keeps_declared_shape(op):
-            return None
-        if name in _SHAPE:
-            return [_SHAPE[name](op)] * len(op.node.outputs)
-        return _SHAPES[name](op) if name in _SHAPES else None
 
     def _resize(self, indices: Sequence[int], shapes: Sequence[Shape]) -> None:
         tensors = self._state.tensors
@@ -86,28 +71,36 @@ class Walk:
                 tensor = tensors[index]
                 tensors[index] = tensor if tensor.is_weight else tensor._replace(shape=shape)
 
-    def _settle_first_output(self, op: Operands) -> None:
+    def _settle_first_output(self, op: Operands, kernel: Kernel) -> None:
         """Its type, and its values."""
-        state, kind, output = self._state, op.node.op, op.output()
-        if (type := _ask(TYPES.get(kind), op)) and type != output.type and not output.is_weight:
+        state, output = self._state, op.output()
+        if (type := _ask(kernel.type, op)) and type != output.type:
             state.tensors[output.index] = output._replace(type=type)
-        if _ask(allocation.FOLDS.get(kind), op):
+        if _ask(kernel.folds, op) and op.node.index not in self._delegated.nodes:
             state.known.add(output.index)
-        if kind in VALUES and output.elements <= MOST_VALUES and output.index not in state.unsized:
-            values = _ask(lambda op: values_of(op, VALUES[kind]), op)
-            if values is not None:
-                state.values[output.index] = values
+        if kernel.values and (values := values_of(op, kernel.values)) is not None:
+            state.values[output.index] = values
 
     def _note_dynamic(self, node: Node, cause: str | None) -> None:
-        state = self._state
+        is_delegated = node.index in self._delegated.nodes
+        if is_delegated and not node.is_flex:
+            cause = None
         for position, index in enumerate(node.outputs):
-            if index == OPTIONAL or index in state.known:
+            is_hidden = is_delegated and index not in self._delegated.outputs
+            if index == OPTIONAL or is_hidden or index in self._state.known:
                 continue
-            if cause and position != allocation.STATIC_OUTPUTS.get(node.op):
+            if cause and position != STATIC_OUTPUTS.get(node.op):
                 self._dynamic.append(DynamicTensor(index, node.index, cause))
             elif self._is_on_heap(index) and node.op != "VAR_HANDLE":
-                why = f"an output of type {state.tensors[index].type} has no fixed size"
+                why = f"an output of type {self._state.tensors[index].type} has no fixed size"
                 self._dynamic.append(DynamicTensor(index, node.index, why))
+
+
+def _ask(rule: Callable[[Operands], T] | None, op: Operands) -> T | None:
+    try:
+        return rule(op) if rule else None
+    except UNANSWERABLE:
+        return None
 
 
 def _can_be_shape(sizes: Shape) -> bool:
