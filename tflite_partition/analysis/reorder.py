@@ -11,7 +11,7 @@ from tflite_partition.delegates.chain import Options, apply_selection
 from tflite_partition.delegates.plan import Offer, Outcome, Plan
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
-from tflite_partition.graph.ordering import Ordering, overwritten_tensors
+from tflite_partition.graph.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
@@ -91,7 +91,7 @@ def _search(
     # Without a second or a dropped partition, each delegate has all that it supports, in one piece.
     if not any(len(offer.made) > 1 or offer.selection.dropped for _, offer in turns):
         return None
-    if subgraph.left_out or overwritten_tensors(subgraph):
+    if subgraph.left_out or overwritten_tensors(subgraph) or racing_variable(subgraph) is not None:
         return None
     best, found = [_taken(offer.made) for _, offer in turns], None
     today = best

@@ -1,8 +1,9 @@
 """What a new order of a subgraph's nodes must respect, beyond the flow of tensors."""
 
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
+from operator import or_
 
 from tflite_partition.graph.dataflow import called_subgraphs, side_effect_positions
 from tflite_partition.graph.memory_plan import planned_addresses
@@ -25,12 +26,6 @@ class Ordering:
         # Fixed addresses are shared by tensors whose lives do not overlap in the file's order.
         if len(planned := self.planned[subgraph.index]) > 1:
             chains.append([node.index for node in nodes if _touches(node, planned)])
-        if variables := {tensor.index for tensor in subgraph.tensors if tensor.is_variable}:
-            users: dict[int, list[int]] = {}
-            for node in nodes:
-                for tensor in variables.intersection(node.inputs + node.outputs):
-                    users.setdefault(tensor, []).append(node.index)
-            chains += users.values()
         stated = [(min(edge), max(edge)) for edge in subgraph.control_edges or ()]
         within = [(first, last) for first, last in stated if 0 <= first < last < len(nodes)]
         return within + [edge for chain in chains for edge in pairwise(chain)]
@@ -61,6 +56,24 @@ def overwritten_tensors(subgraph: Subgraph) -> set[int]:
                 overwritten.add(tensor)
             has_value.add(tensor)
     return overwritten - {OPTIONAL}
+
+
+def racing_variable(subgraph: Subgraph) -> int | None:
+    """A variable tensor whose users no flow of tensors orders, so that any new partition may swap them."""
+    variables = {tensor.index for tensor in subgraph.tensors if tensor.is_variable}
+    last_user: dict[int, int] = {}
+    ancestors: dict[int, int] = {}  # for each tensor, the users of variables that it depends on, as bits
+    users = 0
+    for node in subgraph.nodes if variables else ():
+        before = reduce(or_, (ancestors.get(tensor, 0) for tensor in node.inputs if tensor != OPTIONAL), 0)
+        if used := variables.intersection(node.inputs + node.outputs):
+            for tensor in used & last_user.keys():
+                if not before >> last_user[tensor] & 1:
+                    return tensor
+            last_user.update(dict.fromkeys(used, users))
+            before, users = before | 1 << users, users + 1
+        ancestors.update(dict.fromkeys(node.outputs, before))
+    return None
 
 
 def _touches(node: Node, tensors: Collection[int]) -> bool:

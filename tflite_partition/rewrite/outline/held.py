@@ -41,7 +41,9 @@ _FIXED_TYPE = {
 _TYPE_SOURCE = {op: place for place, ops in _TYPE_OF_INPUT.items() for op in ops.split()}
 _TYPE = {op: type for type, ops in _FIXED_TYPE.items() for op in ops.split()}
 
-# These kernels look at the op in the subgraph that they call, in place of running it.
+_FUSED_OPERAND = {"SUM": 0, "MEAN": 0, "BATCH_MATMUL": 1}
+
+# Other kernels look at the op in the subgraph that they call, in place of running it.
 _CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "STABLEHLO_CASE"})
 
 
@@ -129,10 +131,11 @@ def fused_pairs(subgraph: Subgraph, derived: Derived) -> Iterator[set[int]]:
     """A sum of squares, and a product with a dequantized matrix."""
     writers = producers(subgraph.nodes)
     for node in subgraph.nodes:
-        if node.op in ("SUM", "MEAN") and node.inputs and (first := writers.get(node.inputs[0])):
-            is_square = first.op == "SQUARE" or (first.op == "MUL" and len(set(first.inputs)) == 1)
-            if is_square and subgraph.tensors[node.inputs[0]].type.startswith("FLOAT"):
-                yield {first.index, node.index}
-        elif node.op == "BATCH_MATMUL" and len(node.inputs) > 1 and (first := writers.get(node.inputs[1])):
-            if first.op == "DEQUANTIZE" and first.index not in derived.expanders:
-                yield {first.index, node.index}
+        place = _FUSED_OPERAND.get(node.op, len(node.inputs))
+        first = writers.get(node.inputs[place]) if place < len(node.inputs) else None
+        if first is None or not subgraph.tensors[node.inputs[place]].type.startswith("FLOAT"):
+            continue
+        is_square = first.op == "SQUARE" or (first.op == "MUL" and len(set(first.inputs)) == 1)
+        is_dequantized = first.op == "DEQUANTIZE" and first.index not in derived.expanders
+        if is_dequantized if node.op == "BATCH_MATMUL" else is_square:
+            yield {first.index, node.index}

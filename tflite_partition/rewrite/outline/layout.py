@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
-from tflite_partition.graph.ordering import Ordering, overwritten_tensors
+from tflite_partition.graph.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.graph.prepare import Preparer
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.rewrite.outline import held as reasons
@@ -87,6 +87,8 @@ class _Planner:
             return f"the runtime rejects operator {self.subgraph.left_out[0]}, so the subgraph cannot run"
         if self.subgraph.index in self.shared.inspected:
             return "the op that calls the subgraph looks at its nodes in place of running them"
+        if (tensor := racing_variable(self.subgraph)) is not None:
+            return f"several nodes use variable tensor {tensor}, and the runtime could then swap them"
         return None
 
     def held(self) -> Iterator[tuple[int, str]]:

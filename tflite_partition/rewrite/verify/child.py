@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 
-from tflite_partition.rewrite.verify.job import Verdict
+from tflite_partition.rewrite.verify.job import INSTALL_ADVICE, Verdict
 
 
 def main() -> None:
@@ -20,5 +20,7 @@ def main() -> None:
             from tflite_partition.rewrite.verify.compare import compare
 
             announce(compare(job, announce))
-        except Exception as error:  # a broken installation, or a type that the interpreter cannot pass
+        except ImportError as error:
+            announce(Verdict("unverified", f"{error}; {INSTALL_ADVICE}"))
+        except Exception as error:  # such as a type that the interpreter cannot pass
             announce(Verdict("unverified", f"{type(error).__name__}: {error}"))

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from tflite_partition.rewrite.verify.inputs import STYLES, Style, seeded
-from tflite_partition.rewrite.verify.job import Job, Trial, Verdict
+from tflite_partition.rewrite.verify.job import INSTALL_ADVICE, Job, Trial, Verdict
 from tflite_partition.rewrite.verify.runtime import (
     RUNTIME_ERRORS,
     Runtime,
@@ -21,7 +21,7 @@ from tflite_partition.words import counted, shorten
 TURNS = 3  # lost state shows from the second
 _REPEATS = 4  # of the original, before a difference is blamed on the result
 _FLEX_ADVICE = "the model needs the Flex delegate; install a TensorFlow that has it (tensorflow-cpu 2.18.1)"
-_INSTALL_ADVICE = "no runtime is installed; run pip install 'tflite-partition[verify]'"
+_NO_RUNTIME = f"no runtime is installed; {INSTALL_ADVICE}"
 
 Announce = Callable[[Verdict], None]
 
@@ -42,7 +42,7 @@ def compare(job: Job, announce: Announce) -> Verdict:
     """Before each step, `announce` gets the verdict that holds if the process dies in it."""
     runtime = find_runtime(job.needs_flex)
     if runtime is None:
-        return Verdict("unverified", _FLEX_ADVICE if job.needs_flex else _INSTALL_ADVICE)
+        return Verdict("unverified", _FLEX_ADVICE if job.needs_flex else _NO_RUNTIME)
     verdict = _Comparison(job, runtime, False, announce).verdict()
     if verdict.kind != "identical" or not job.with_xnnpack:
         return verdict

@@ -16,6 +16,8 @@ from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 
 Wires = tuple[tuple[str, int], ...]  # (wire, tensor index)
 
+INSTALL_ADVICE = "run pip install 'tflite-partition[verify]'"
+
 
 class Call(NamedTuple):
     """One invoke. On each side, calls with the same path share an interpreter and so its state."""
