@@ -47,8 +47,8 @@ class Pair(NamedTuple):
 
 def pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
     def against_interpreter(work: str, paths: Sequence[Path], output: str, target: float) -> Pair:
-        ours = [TOOL, *paths, "-d", "xnnpack", "--format", output]
-        peer = [sys.executable, "-c", _INTERPRETER, *paths]
+        ours: Command = [TOOL, *paths, "-d", "xnnpack", "--format", output]
+        peer: Command = [sys.executable, "-c", _INTERPRETER, *paths]
         return Pair(f"{work}, `-d xnnpack`, {output}", ours, "interpreter", peer, target)
 
     small, large = ROOT / "models/cnn_float.tflite", arguments.large.resolve()

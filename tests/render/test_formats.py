@@ -91,7 +91,7 @@ def test_model_explorer_finds_every_node(run_cli, models):
         (collection,) = adapters.BuiltinTfliteFlatbufferAdapter().convert(
             str(path), {"const_element_count_limit": 1}
         )["graphCollections"]
-        for graph, subgraph in zip(collection["graphs"], load(path).subgraphs, strict=True):
+        for graph, subgraph in zip(collection.graphs, load(path).subgraphs, strict=True):
             keys = {node["id"] for node in graph["nodes"]}
             outputs = [output for node in graph["nodes"] for output in node.get("outputsMetadata", ())]
             keys |= {
