@@ -1,14 +1,71 @@
 """What outlining gains. Partition limits count for each subgraph, and each body is a subgraph."""
 
-from tflite_partition.delegates.plan import Plan
+from collections.abc import Sequence
+
+from tflite_partition.analysis.fusion import fused_pairs
+from tflite_partition.delegates.plan import Offer, Outcome, Plan
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph import memory_plan
+from tflite_partition.graph.model import Node
+from tflite_partition.graph.ordering import racing_variable
+from tflite_partition.graph.prepare import Preparer
+from tflite_partition.graph.prepare.allocation import CAUSES
+from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
+
+
+class _BecomesDynamic(Exception):
+    """A body gets a value as an argument that Prepare needs, so the delegate would be refused."""
 
 
 def outlining_gain(plan: Plan) -> int:
-    """How many more nodes the stock runtime delegates once every candidate partition is outlined."""
-    return sum(
-        len(nodes)
-        for outcome in plan.outcomes
-        for offer in outcome.offers.values()
-        for nodes in offer.selection.dropped
-        if len(nodes) >= outcome.limits.min_nodes
-    )
+    """How many more nodes the first delegate with a limit takes, once all its candidates are outlined.
+
+    Nodes that only expand float16 weights are not counted.
+    """
+    if memory_plan.METADATA_NAME in plan.model.metadata:  # a microcontroller's runtime has no composites
+        return 0
+    for outcome in plan.outcomes:
+        if limited := [offer for offer in outcome.offers.values() if offer.selection.dropped]:
+            preparer = Preparer(plan.model)
+            try:
+                return max(sum(_gain(outcome, offer, preparer) for offer in limited), 0)
+            except _BecomesDynamic:
+                return 0
+    return 0
+
+
+def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> int:
+    scope, subgraph = offer.scope, offer.scope.subgraph
+    if subgraph.left_out or racing_variable(subgraph) is not None:
+        return 0
+    selection = outcome.delegate.select(scope, offer.rejected, outcome.limits._replace(max_partitions=None))
+    before = scope.plan.rewired(selection.rewired)
+    claimed = {node for claim in selection.claims for node in claim}
+    claimed -= {node for pair in fused_pairs(subgraph) if not pair <= claimed for node in pair}
+    nodes = {node.index: node for node in before.nodes}
+    taken = 0
+    for macro in before.replace(claimed, outcome.delegate.name).macros_since(before):
+        body = [nodes[index] for index in macro.nodes]
+        if outcome.delegate.static_only:
+            _require_static(macro, body, preparer, offer)
+        taken += _taken_in_body(outcome, scope, macro, body)
+    return taken - sum(len(macro.nodes) for macro in offer.made)
+
+
+def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer, offer: Offer) -> None:
+    subgraph = offer.scope.subgraph
+    arguments = {tensor for tensor in macro.inputs if not subgraph.tensors[tensor].is_weight}
+    operands = {tensor for node in body if node.op in CAUSES for tensor in node.inputs} & arguments
+    integers = {tensor for tensor in operands if subgraph.tensors[tensor].type in ("INT32", "INT64")}
+    if integers and not integers.isdisjoint(preparer.subgraph(subgraph.index).known):
+        raise _BecomesDynamic
+
+
+def _taken_in_body(outcome: Outcome, parent: Scope, macro: NodeSubset, body: Sequence[Node]) -> int:
+    """A rule may look at a node's neighbours, and those outside the body are gone."""
+    alone = parent.subgraph._replace(outputs=macro.outputs, control_edges=())
+    scope = Scope(parent.model, ExecutionPlan(alone, parent.plan.preserve_order, body), parent.tensors)
+    rejected = outcome.delegate.judge(scope)
+    if not rejected:
+        return len(body)
+    return sum(map(len, outcome.delegate.select(scope, rejected, outcome.limits).claims))

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tflite_partition.graph.dataflow import called_subgraphs, producers
+from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 from tflite_partition.graph.ordering import RANDOM_OPS
-from tflite_partition.graph.prepare import DynamicTensor
+from tflite_partition.graph.prepare import DynamicTensor, PreparedSubgraph
+from tflite_partition.graph.prepare.allocation import CAUSES
 from tflite_partition.rewrite.outline.derived import Derived
 from tflite_partition.rewrite.state import State, StateUses
 
@@ -21,27 +22,6 @@ FIXED_ADDRESS = "a compiled Ethos-U program uses the addresses of tensors there"
 UNKNOWN_FIELD = "a field there is newer than this tool's schema, and would be lost"
 KNOWN = "a value computed at Prepare time cannot come out of a body"
 WEIGHTS = "weights are expanded where they are read"
-
-# The kernels that set their output's type, whatever the file declares.
-_TYPE_OF_INPUT = {
-    0: """ADD_N BITWISE_XOR CEIL DENSIFY DYNAMIC_UPDATE_SLICE EXP EXPAND_DIMS FAKE_QUANT FLOOR FLOOR_DIV
-        FLOOR_MOD GATHER GATHER_ND LOGICAL_AND LOGICAL_OR MATRIX_DIAG MATRIX_SET_DIAG MAXIMUM MINIMUM NEG
-        POW PRELU RANGE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RIGHT_SHIFT ROUND STABLEHLO_SHIFT_LEFT
-        TOPK_V2 ZEROS_LIKE""",
-    1: "ADD DIV FILL SCATTER_ND SELECT SELECT_V2 SQUARED_DIFFERENCE SUB",
-    2: "ONE_HOT SPARSE_TO_DENSE",
-}
-_FIXED_TYPE = {
-    "BOOL": "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL",
-    "COMPLEX64": "RFFT2D",
-    "FLOAT32": "DEQUANTIZE IRFFT2D",
-    "INT32": "BUCKETIZE NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5",
-    "INT64": "WHERE",
-}
-_TYPE_SOURCE = {op: place for place, ops in _TYPE_OF_INPUT.items() for op in ops.split()}
-_TYPE = {op: type for type, ops in _FIXED_TYPE.items() for op in ops.split()}
-
-_FUSED_OPERAND = {"SUM": 0, "MEAN": 0, "BATCH_MATMUL": 1}
 
 # Other kernels look at the op in the subgraph that they call, in place of running it.
 _CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "STABLEHLO_CASE"})
@@ -67,21 +47,13 @@ def held_anywhere(
             yield node.index, RANDOM
         elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
             yield node.index, STATEFUL_CALL
-    yield from ((node, MISTYPED) for node in mistyped_nodes(subgraph))
 
 
-def mistyped_nodes(subgraph: Subgraph) -> Iterator[int]:
-    actual = [tensor.type for tensor in subgraph.tensors]
-    for node in subgraph.nodes:
-        output = node.outputs[0] if node.outputs else OPTIONAL
-        source = _TYPE_SOURCE.get(node.op, len(node.inputs))
-        like = node.inputs[source] if source < len(node.inputs) else OPTIONAL
-        found = _TYPE.get(node.op) if like == OPTIONAL else actual[like]
-        if node.op in ("ARG_MAX", "ARG_MIN"):
-            found = node.options.get("output_type")
-        if output != OPTIONAL and found and found != actual[output]:
-            actual[output] = found
-            yield node.index
+def mistyped(subgraph: Subgraph, prepared: PreparedSubgraph) -> Iterator[int]:
+    """Some kernels set their output's type, and a composite passes on only the declared one."""
+    pairs = zip(subgraph.tensors, prepared.tensors, strict=True)
+    changed = {declared.index for declared, actual in pairs if declared.type != actual.type}
+    return (node.index for node in subgraph.nodes if not changed.isdisjoint(node.outputs))
 
 
 def empty_output_writers(
@@ -109,7 +81,8 @@ def empty_output_writers(
 def _reads_known_argument(nodes: Sequence[Node], derived: Derived) -> bool:
     """As an argument the value is no longer known, which can make its reader's output dynamic."""
     written = {tensor for node in nodes for tensor in node.outputs}
-    return any(tensor in derived.known and tensor not in written for node in nodes for tensor in node.inputs)
+    read = {tensor for node in nodes if node.op in CAUSES for tensor in node.inputs}
+    return not derived.known.keys().isdisjoint(read - written)
 
 
 def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
@@ -125,17 +98,3 @@ def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
     if not handles.isdisjoint(subgraph.inputs + subgraph.outputs):  # it may name any of the resources
         return [{-1}.union(*groups.values())]
     return list(groups.values())
-
-
-def fused_pairs(subgraph: Subgraph, derived: Derived) -> Iterator[set[int]]:
-    """A sum of squares, and a product with a dequantized matrix."""
-    writers = producers(subgraph.nodes)
-    for node in subgraph.nodes:
-        place = _FUSED_OPERAND.get(node.op, len(node.inputs))
-        first = writers.get(node.inputs[place]) if place < len(node.inputs) else None
-        if first is None or not subgraph.tensors[node.inputs[place]].type.startswith("FLOAT"):
-            continue
-        is_square = first.op == "SQUARE" or (first.op == "MUL" and len(set(first.inputs)) == 1)
-        is_dequantized = first.op == "DEQUANTIZE" and first.index not in derived.expanders
-        if is_dequantized if node.op == "BATCH_MATMUL" else is_square:
-            yield {first.index, node.index}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from tflite_partition.analysis.fusion import fused_pairs
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
@@ -98,15 +99,16 @@ class _Planner:
             if not all(self.tables.can_move(subgraph.nodes[each]) for each in moved):
                 yield index, reasons.UNKNOWN_FIELD
         claimed = [subset.nodes for subset in self.subsets if subset.delegate]
-        dynamic = shared.preparer.subgraph(subgraph.index).dynamic
-        for index in reasons.empty_output_writers(subgraph, claimed, self.derived, dynamic):
+        prepared = shared.preparer.subgraph(subgraph.index)
+        yield from ((index, reasons.MISTYPED) for index in reasons.mistyped(subgraph, prepared))
+        for index in reasons.empty_output_writers(subgraph, claimed, self.derived, prepared.dynamic):
             yield index, reasons.EMPTY_OUTPUT
         planned = shared.ordering.planned[subgraph.index]
         yield from reasons.held_anywhere(subgraph, shared.state, self.overwritten, planned)
 
     def pieces(self, held: dict[int, str]) -> list[Piece]:
         """Holding one group back can part another, so this adds to `held` until none is parted."""
-        groups = [(group, reasons.FUSED) for group in reasons.fused_pairs(self.subgraph, self.derived)]
+        groups = [(group, reasons.FUSED) for group in fused_pairs(self.subgraph)]
         groups += [
             (each, reasons.RESOURCE) for each in reasons.resource_groups(self.subgraph, self.shared.state)
         ]
