@@ -10,7 +10,7 @@ import click
 from tflite_partition.analysis.gate.baseline import Baseline, format_baseline, read_baseline
 from tflite_partition.analysis.gate.config import NO_CONFIG, Config, find_config, read_config
 from tflite_partition.analysis.gate.judge import Gate, Judgement
-from tflite_partition.analysis.gate.results import BASELINE, VANISHED, Finding, Result
+from tflite_partition.analysis.gate.results import BASELINE, UNCHECKED, VANISHED, Finding, Result
 from tflite_partition.analysis.gate.scope import Scope, is_about
 from tflite_partition.analysis.gate.settings import Layer
 from tflite_partition.atomic import atomic_file, is_same_file
@@ -70,6 +70,8 @@ def command(paths: tuple[str, ...], update_baseline: bool, jobs: int | None, **f
     judgements = _judge_all(gate, scope, jobs)
     results = [judgement.result for judgement in judgements]
     scope.check_overrides(results)
+    if results and all(result.status == UNCHECKED for result in results) and not scope.names_files:
+        raise ConfigError(f"no policy of {config.path} applies to any of these models")
     vanished = scope.vanished(gate.baseline or {}, gate.baseline_folder, results)
     if update_baseline:
         _update_baseline(baseline_path, gate, judgements, vanished)

@@ -30,6 +30,7 @@ _POLICY_KEYS = (
     "no-flex", "allow-flex", "no-custom", "allow-custom", "no-dynamic", "oldest-runtime",
     "chains", *_CHAIN_KEYS,
 )  # fmt: skip
+_TOP_KEYS = ("version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS)
 
 
 class Override(NamedTuple):
@@ -72,7 +73,11 @@ def read_config(path: str) -> Config:
     section = _section(file)
     if section is None and os.path.basename(path) == _PYPROJECT:
         raise file.error(f"has no [tool.{_TOOL}] table")
-    return _config(file if section is None else section)
+    if section is None:
+        return _config(file)
+    if strays := [key for key in file if key in _TOP_KEYS]:
+        raise file.error(f"the key {strays[0]!r} is outside [tool.{_TOOL}]; move it there")
+    return _config(section)
 
 
 def _section(file: Table) -> Table | None:
@@ -89,7 +94,7 @@ def _section(file: Table) -> Table | None:
 def _config(table: Table) -> Config:
     if (version := table.get("version", int)) not in (None, VERSION):
         raise table.error(f"this release reads version {VERSION}, not {version}", "version")
-    table.allow_only(("version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS))
+    table.allow_only(_TOP_KEYS)
     baseline = table.get("baseline", str)
     return Config(
         table.path,
@@ -108,7 +113,7 @@ def _override(table: Table) -> Override:
 
 def _check_keys(table: Table, known: Collection[str], needed: str) -> None:
     for key in table:
-        if key not in known and key in ("paths", "exclude", "baseline", *_POLICY_KEYS):
+        if key not in known and key in _TOP_KEYS:
             raise table.error(f"the key {key!r} does not belong here; move it above the table")
     table.allow_only(known)
     if not table.array(needed, str):

@@ -1,0 +1,117 @@
+import io
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from scripts.model_builder import ModelBuilder
+from tflite_partition.cli import batch, workers
+from tflite_partition.cli.batch import run_batch
+from tflite_partition.errors import ModelError
+from tflite_partition.loader.sources import Failure, Source
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="workers inherit the test's functions")
+
+
+@pytest.fixture
+def model():
+    builder = ModelBuilder()
+    builder.main.outputs = [builder.main.input([1])]
+    return builder.pack()
+
+
+@pytest.fixture
+def sources(tmp_path, monkeypatch, model):
+    monkeypatch.chdir(tmp_path)
+
+    def write(*names):
+        for name in names:
+            (tmp_path / name).write_bytes(model)
+        return [Source(name) for name in names]
+
+    return write
+
+
+def act(model):
+    if model.path.startswith("die"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    if model.path == "bad":
+        raise ModelError("it is bad")
+    if model.path == "bug":
+        raise KeyError(7)
+    return model.path
+
+
+@linux_only
+@pytest.mark.parametrize("jobs", [1, 3, None])
+def test_results_keep_their_order_and_errors_stay_with_their_model(sources, model, monkeypatch, jobs):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(model)))
+    with zipfile.ZipFile("b.zip", "w") as bundle:
+        bundle.writestr("x.tflite", model)
+        bundle.writestr("y.tflite", model)
+    names = [f"m{number}" for number in range(60)]
+    given = [*sources("bad", "bug", *names), Source("-"), Source("b.zip")]
+    assert list(run_batch(given, act, jobs)) == [
+        Failure("bad", "it is bad"),
+        Failure("bug", "internal error (KeyError: 7); please report it"),
+        *names,
+        *("-", "b.zip::x.tflite", "b.zip::y.tflite"),
+    ]
+
+
+@linux_only
+def test_a_worker_that_dies_costs_one_model(sources):
+    names = [f"{'die' if number in (0, 1, 2, 30, 59) else 'm'}{number}" for number in range(60)]
+    death = "the process that was reading it was killed by SIGKILL"
+    expected = [Failure(name, death) if name.startswith("die") else name for name in names]
+    assert list(run_batch(sources(*names), act, 2)) == expected
+    assert not multiprocessing.active_children()
+
+
+@linux_only
+@pytest.mark.parametrize(("seconds", "processes"), [(1e-9, 3), (1e9, 1)])
+def test_processes_start_only_when_they_pay(sources, monkeypatch, seconds, processes):
+    monkeypatch.setattr(batch, "_SECONDS_PER_WORKER", seconds)
+    monkeypatch.setattr(batch, "_usable_cores", lambda: 2)
+    assert len(set(run_batch(sources(*"abcdef"), lambda model: os.getpid(), None))) == processes
+
+
+def test_the_work_is_done_here_when_no_process_can_start(sources, monkeypatch):
+    def refuse(*arguments):
+        raise BlockingIOError
+
+    monkeypatch.setattr(workers, "_Worker", refuse)
+    assert list(run_batch(sources(*"abc"), act, 2)) == ["a", "b", "c"]
+
+
+def test_check_works_in_spawned_processes(sources, monkeypatch, run_cli):
+    monkeypatch.setattr(workers, "_CONTEXT", multiprocessing.get_context("spawn"))
+    sources("a", "b")
+    assert run_cli("check", "a", "b", "--no-flex", "-j2") == (0, "Checked 2 models: 2 passed.\n", "")
+
+
+def test_the_bar_shows_only_on_a_terminal_and_is_erased(sources, monkeypatch, capsys):
+    list(run_batch(sources("a", "b"), act, 1))
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    list(run_batch(sources("a", "b"), act, 1))
+    shown = capsys.readouterr().err
+    assert "] 1/2 files" in shown
+    assert shown.endswith(" \r")
+
+
+@linux_only
+def test_ctrl_c_leaves_no_traceback_and_no_process(sources):
+    sources("a")
+    os.mkfifo("pipe")
+    command = [sys.executable, "-m", "tflite_partition", "check", "pipe", "a", "--no-flex", "-j2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run, open("pipe", "wb"):
+        os.killpg(run.pid, signal.SIGINT)  # a worker has opened the pipe, and waits
+        assert run.communicate()[1].strip() == b""
+    assert run.returncode == 130
+    with pytest.raises(ProcessLookupError):
+        os.killpg(run.pid, 0)
