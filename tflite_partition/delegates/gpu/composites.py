@@ -6,6 +6,7 @@ from tflite_partition.delegates.gpu.attributes import attributes, needs
 from tflite_partition.delegates.gpu.operands import (
     Table,
     computed_count,
+    dense,
     float_constants,
     four_axes,
     is_row,
@@ -41,7 +42,12 @@ def _not_channel_vector(data: Tensor, weights: Tensor) -> str | None:
 
 def norm_weights(*positions: int) -> list[Rule]:
     shapes = checks.first_of(*(pair(_not_channel_row, 0, position) for position in positions))
-    return [known_parameters(*positions), float_constants(*positions), Rule(*_NORM_WEIGHTS, shapes)]
+    return [
+        known_parameters(*positions),
+        float_constants(*positions),
+        dense(*positions),
+        Rule(*_NORM_WEIGHTS, shapes),
+    ]
 
 
 def _is_grouped(node: Node, _: Scope) -> bool:

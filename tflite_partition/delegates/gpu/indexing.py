@@ -4,6 +4,7 @@ from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
 from tflite_partition.delegates.gpu.operands import (
     FLOATS,
+    KEEPS_TYPE,
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
     Table,
@@ -120,7 +121,7 @@ LITERT: Table = {
         ),
         only_if(_has_float_table, constant_parameters(1)),
     ],
-    "GATHER": [*_GATHER, per_tensor(INPUT)],
+    "GATHER": [*_GATHER, per_tensor(INPUT), KEEPS_TYPE],
     "ONE_HOT": _ONE_HOT,
     "TOPK_V2": [*ONE_COMPUTED, constant_parameters(1), int32_results(1)],
 }

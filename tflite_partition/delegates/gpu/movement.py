@@ -4,6 +4,7 @@ from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
 from tflite_partition.delegates.gpu.operands import (
     ACTIVATION,
+    KEEPS_TYPE,
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
     RANK_3_OR_4,
@@ -11,6 +12,7 @@ from tflite_partition.delegates.gpu.operands import (
     Table,
     computed,
     constant_parameters,
+    dense,
     float_constants,
     for_ops,
     int32_parameters,
@@ -53,7 +55,7 @@ _SHARED = {
         Rule("block-size", "block_size is above 1.", checks.option("block_size", lambda size: size > 1)),
     ),
     **for_ops("RESHAPE TILE", *ONE_COMPUTED),
-    "CUMSUM": [constant_parameters(1)],
+    "CUMSUM": [constant_parameters(1), KEEPS_TYPE],
 }
 
 CLASSIC: Table = {
@@ -65,12 +67,12 @@ CLASSIC: Table = {
     "TRANSPOSE": ONE_COMPUTED,
 }
 
-_PAD = (RANK_3_OR_4, REST_CONSTANT, int32_parameters(1))
+_PAD = (RANK_3_OR_4, REST_CONSTANT, int32_parameters(1), dense(0, 1, 2))
 
 LITERT: Table = {
     **_SHARED,
     **for_ops(f"{_REDUCTIONS} REDUCE_ALL REDUCE_ANY REVERSE_V2", *_AXES, _AXES_IN_RANGE),
-    "ARG_MAX": [*_AXES, int32_results(0)],
+    "ARG_MAX": [*_AXES, int32_results(0), dense(1)],
     "BITCAST": [NOT_ALL_CONSTANT],
     "CONCATENATION": [per_tensor(EVERY_INPUT), ACTIVATION],
     "MIRROR_PAD": [_REFLECTS, *_PAD],
@@ -87,6 +89,7 @@ LITERT: Table = {
     "TRANSPOSE": [
         *ONE_COMPUTED,
         Rule("input-rank-2-or-more", "The input has rank 2 or more.", checks.rank(INPUT, 2, 4)),
+        dense(1),
     ],
     "UNPACK": [per_tensor(INPUT)],
 }

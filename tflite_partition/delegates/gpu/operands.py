@@ -103,6 +103,13 @@ def operand_counts(*forms: tuple[int, int]) -> Rule:
     )
 
 
+def _other_type(node: Node, scope: Scope) -> str | None:
+    data, result = scope.input(node, 0), scope.output(node)
+    return (
+        f"types are {data.type} and {result.type}" if data and result and data.type != result.type else None
+    )
+
+
 def computed(operands: Operands) -> Rule:
     check = checks.each(operands, lambda tensor: "it is constant" if tensor.is_weight else None)
     return Rule("constant-data", "The data that the op works on is not a constant.", check)
@@ -156,6 +163,9 @@ MAX_RANK = Rule(
 )
 NOT_ALL_CONSTANT = Rule("constant-inputs-only", "At least one input is not a constant.", _all_constant)
 REST_CONSTANT = Rule("second-computed-input", "All inputs but one are constants.", computed_at_most(1))
+KEEPS_TYPE = Rule(
+    "type-kept", "The input has the output's type; float16 weights count as FLOAT16.", _other_type
+)
 ONE_COMPUTED = (NOT_ALL_CONSTANT, REST_CONSTANT)
 ACTIVATION = Rule(
     "fused-activation",

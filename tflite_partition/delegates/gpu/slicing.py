@@ -6,6 +6,7 @@ from tflite_partition.delegates.gpu.operands import (
     RANK_3_OR_4,
     Table,
     computed,
+    dense,
     int32_parameters,
     known_parameters,
     pair,
@@ -23,6 +24,10 @@ def _mask(name: str) -> Rule:
 
 def _too_few_bounds(data: Tensor, begin: Tensor) -> str | None:
     return None if data.rank - begin.elements in (0, 1) else f"it has {begin.elements}, at rank {data.rank}"
+
+
+def _other_type(data: Tensor, update: Tensor) -> str | None:
+    return None if data.type == update.type else f"types are {data.type} and {update.type}"
 
 
 def _backwards(strides: Tensor) -> str | None:
@@ -63,11 +68,12 @@ CLASSIC: Table = {
 }
 
 LITERT: Table = {
-    "SLICE": [computed(INPUT), _NOT_SCALAR, known_parameters(1, 2), int32_parameters(1, 2)],
+    "SLICE": [computed(INPUT), _NOT_SCALAR, known_parameters(1, 2), int32_parameters(1, 2), dense(1, 2)],
     "STRIDED_SLICE": [
         *_MASKS,
         known_parameters(1, 2, 3),
         int32_parameters(1, 2, 3),
+        dense(1, 2, 3),
         Rule(
             "slice-bound-count", "There are bounds for every axis, or for all but one.", pair(_too_few_bounds)
         ),
@@ -77,6 +83,11 @@ LITERT: Table = {
     "DYNAMIC_UPDATE_SLICE": [
         _NOT_SCALAR,
         int32_parameters(2),
+        Rule(
+            "update-type",
+            "The update has the input's type; float16 weights count as FLOAT16.",
+            pair(_other_type),
+        ),
         Rule(
             "constant-start",
             "The start indices are not a constant.",
