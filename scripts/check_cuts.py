@@ -37,13 +37,15 @@ from tflite_partition.rewrite.verify.cuts import extract_job
 from tflite_partition.rewrite.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
 from tflite_partition.rewrite.verify.parent import verify
 
-MAX_GROWTH, BYTES_PER_PART = 1.1, 1024  # each part has a root, a signature and its boundary tensors
+MAX_GROWTH, BYTES_PER_PART, BYTES_PER_TENSOR = 1.1, 1024, 200  # a part has a root and a signature too
 
 Result = tuple[str, str]  # a finding's kind and detail
 
 
 def check_split(model: Model, path: str, claim: str, folder: str) -> Result:
     kind, _, count = claim.partition(":")
+    if claim == "flex" and not needs_flex(model):
+        return "unchanged", ""
     if kind == "segments":
         write_split(split_in_segments(model, int(count)), folder)
     else:
@@ -66,12 +68,20 @@ def _names_flex(model: Model) -> bool:
 
 
 def _allowed_size(model: Model, parts: Sequence[Model]) -> float:
-    """A weight that several parts read is in each of them."""
-    held = [{hash(bytes(data)): len(data) for data in _read_weights(part)} for part in parts]
-    repeated = sum(sum(each.values()) for each in held) - sum(
-        {k: v for e in held for k, v in e.items()}.values()
+    """A weight or tensor that several parts use is in each of them."""
+    weights = [{bytes(data) for data in _read_weights(part)} for part in parts]
+    repeated = sum(len(data) for held in weights for data in held) - sum(map(len, set().union(*weights)))
+    tables = max(sum(map(_tensor_bytes, parts)) - _tensor_bytes(model), 0)
+    return MAX_GROWTH * len(model.data) + BYTES_PER_PART * len(parts) + repeated + tables
+
+
+def _tensor_bytes(model: Model) -> int:
+    """Of the tensors in use."""
+    return sum(
+        BYTES_PER_TENSOR + len(subgraph.tensors[index].name)
+        for subgraph in model.subgraphs
+        for index in {tensor for node in subgraph.nodes for tensor in node.inputs + node.outputs} - {OPTIONAL}
     )
-    return MAX_GROWTH * len(model.data) + BYTES_PER_PART * len(parts) + repeated
 
 
 def _read_weights(model: Model) -> Iterator[memoryview]:

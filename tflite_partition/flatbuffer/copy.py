@@ -78,6 +78,9 @@ class Copier(Writer):
                 fields[field] = self._child(table.data, member.position, "table", member.name)
         return self.table(table.name, fields | changes)
 
+    def string(self, text: str) -> int:
+        return self._shared_string(text.encode(errors="replace"))
+
     def head(self, root: int) -> bytearray:
         """The file up to its tail."""
         return self.finish(root, _LARGE_ALIGNMENT)
@@ -97,9 +100,13 @@ class Copier(Writer):
         if kind == "tables":
             children = reader.table_positions(data, position)
             return self.tables([self._child(data, child, "table", detail) for child in children])
-        if kind == "string":  # as bytes, because names need not be UTF-8
-            return int(self._builder.CreateString(bytes(elements)))
+        if kind == "string":
+            return self._shared_string(bytes(elements))
         return self._elements(bytes(elements), len(elements) // width, ALIGNMENT if detail == "B" else width)
+
+    def _shared_string(self, text: bytes) -> int:
+        """Names need not be UTF-8, and a signature repeats those of its tensors."""
+        return int(self._builder.CreateSharedString(text))
 
     def _spend(self, size: int) -> None:
         self._bytes_left -= size

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tflite_partition.flatbuffer.copy import Copier, Tail
 from tflite_partition.flatbuffer.reader import Table
+from tflite_partition.flatbuffer.writer import enum_value
 from tflite_partition.graph.dataflow import CALL_FIELDS, called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 from tflite_partition.rewrite.excerpt.compiled import DISPATCH_OP, CompiledCode
@@ -56,7 +57,7 @@ class SubgraphCopy:
     def _tensor(self, tensor: Tensor, is_new_input: bool, **changes: Any) -> int:
         table = self._target.original.tensors[self._index][tensor.index]
         if is_new_input:
-            changes |= {"buffer": 0, "external_buffer": 0, "sparsity": None, **self._prepared_shape(tensor)}
+            changes |= {"buffer": 0, "external_buffer": 0, "sparsity": None, **self._as_prepared(tensor)}
         else:
             changes |= self._target.weights.tensor_fields(tensor)
         quantization = tensor.quantization
@@ -64,14 +65,17 @@ class SubgraphCopy:
             changes["quantization"] = self._quantization(table["quantization"])
         return self._copier.copy(table, **changes)
 
-    def _prepared_shape(self, tensor: Tensor) -> dict[str, int | None]:
-        """Kernels overrule the shapes that a file gives their results, but nothing overrules an input's."""
-        shape = self._target.original.preparer.subgraph(self._index).tensors[tensor.index].shape
-        if shape == tensor.shape:
-            return {}
-        declared = tensor.shape_signature if tensor.rank == len(shape) else shape
+    def _as_prepared(self, tensor: Tensor) -> dict[str, int | None]:
+        """Kernels overrule what a file declares of their results, but nothing overrules an input."""
+        actual = self._target.original.preparer.subgraph(self._index).tensors[tensor.index]
+        fields = {} if actual.type == tensor.type else {"type": enum_value("TensorType", actual.type)}
+        shape = actual.shape
+        if shape == tensor.shape or not all(0 <= size < 1 << 31 for size in shape):
+            return {**fields}
+        declared = tensor.shape_signature if len(tensor.shape_signature) == len(shape) else shape
         signature = [-1 if size == -1 else prepared for size, prepared in zip(declared, shape, strict=True)]
         return {
+            **fields,
             "shape": self._copier.vector("i", shape),
             "shape_signature": self._copier.vector("i", signature) if -1 in signature else None,
         }

@@ -96,9 +96,8 @@ class _Cut:
         entry = self.entry
         outputs = self.wanted or tensors_of(entry.outputs)
         self.require_values(self.wanted)
-        nodes = needed_nodes(self.subgraph, self.uses, outputs, self.effects(), set(self.given))
-        read = {*outputs, *(tensor for index in nodes for tensor in self.subgraph.nodes[index].inputs)}
-        inputs = self.ports(self.inputs(nodes, read, outputs), entry.inputs) if self.is_cut else entry.inputs
+        nodes, read = self.reach(self.given, outputs)
+        inputs = self.ports(self.inputs(read, outputs), entry.inputs) if self.is_cut else entry.inputs
         if unread := [tensor for tensor in self.given if tensor not in read]:
             self.warnings.append(f"no output depends on {listed(self.subgraph, unread)}")
         named_outputs = self.ports(self.wanted, entry.outputs) if self.wanted else entry.outputs
@@ -124,15 +123,31 @@ class _Cut:
             if index not in valued and not subgraph.tensors[index].is_weight:
                 raise ConfigError(f"{described(subgraph, index)} cannot be an output: no node writes it")
 
-    def inputs(self, nodes: Sequence[int], read: Collection[int], outputs: Sequence[int]) -> list[int]:
-        """The given inputs, then those of the original that are still read and that feed none of them."""
+    def reach(self, given: Sequence[int], outputs: Sequence[int]) -> tuple[tuple[int, ...], set[int]]:
+        """The nodes that are needed, and the tensors that are read."""
+        nodes = needed_nodes(self.subgraph, self.uses, outputs, self.effects(), set(given))
+        return nodes, {*outputs, *(tensor for index in nodes for tensor in self.subgraph.nodes[index].inputs)}
+
+    def replaced(self, given: Sequence[int], read: Collection[int]) -> set[int]:
+        """The original's inputs that are still read, although a given tensor comes from them."""
+        return _ancestors(self.subgraph, given).intersection(self.subgraph.inputs, read).difference(given)
+
+    def further_inputs(self, outputs: Sequence[int]) -> list[int]:
+        """A further input may replace another of the original's, so this goes on until the cut is whole."""
+        given = list(self.given)
+        while True:
+            nodes, read = self.reach(given, outputs)
+            if not (replaced := self.replaced(given, read)):
+                return sorted(read.intersection(given).difference(self.given))
+            given += _joining(self.subgraph, nodes, given, replaced, outputs)
+
+    def inputs(self, read: Collection[int], outputs: Sequence[int]) -> list[int]:
+        """The given inputs, then those of the original that are still read."""
+        if replaced := self.replaced(self.given, read):
+            raise IncompleteCut(self.subgraph, sorted(replaced), self.further_inputs(outputs))
         others = [
             t for t in dict.fromkeys(tensors_of(self.entry.inputs)) if t in read and t not in self.given
         ]
-        replaced = _ancestors(self.subgraph, self.given).intersection(others)
-        if replaced:
-            further = _further_inputs(self.subgraph, nodes, self.given, replaced, outputs)
-            raise IncompleteCut(self.subgraph, sorted(replaced), further)
         if others and self.given:
             self.notes.append(
                 f"the cut also needs {listed(self.subgraph, others)} as input, as the original does"
@@ -153,7 +168,7 @@ def _ancestors(subgraph: Subgraph, tensors: Iterable[int]) -> set[int]:
     return found
 
 
-def _further_inputs(
+def _joining(
     subgraph: Subgraph, nodes: Sequence[int], given: Sequence[int], replaced: set[int], outputs: Sequence[int]
 ) -> list[int]:
     """Where values from the `replaced` inputs join the flow from the `given` ones, or leave the model."""

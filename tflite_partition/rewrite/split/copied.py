@@ -8,12 +8,14 @@ from collections.abc import Sequence
 
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
+from tflite_partition.graph.ordering import overwritten_tensors
 from tflite_partition.rewrite.outline.derived import Derived
 from tflite_partition.rewrite.state import HANDLE_OPS, State, StateUses, Use
 
 
-def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use], overwritten: set[int]) -> set[int]:
+def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use]) -> set[int]:
     """Expanded weights, values that Prepare computes, and handles."""
+    overwritten = overwritten_tensors(subgraph)
     derived = Derived(subgraph, overwritten)
     handles = {n.index for n in subgraph.nodes if n.op in HANDLE_OPS and overwritten.isdisjoint(n.outputs)}
     return {index for index in derived.expanders | derived.folded | handles if not uses[index].states}

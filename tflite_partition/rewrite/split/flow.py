@@ -6,7 +6,6 @@ from typing import NamedTuple
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
 from tflite_partition.graph.prepare import PreparedSubgraph
 from tflite_partition.rewrite.excerpt.section import HANDLE_TYPES
-from tflite_partition.rewrite.outline.held import mistyped_nodes
 from tflite_partition.rewrite.state import State, Use
 
 
@@ -94,15 +93,14 @@ class Flow:
 
     def _tensor_ties(self) -> Iterator[Tie]:
         resized = self._resized_by_data()
-        mistyped = {self.subgraph.nodes[index].outputs[0] for index in mistyped_nodes(self.subgraph)}
         for tensor in sorted(self._writes.keys() | self._reads.keys()):
             spans = [each[tensor] for each in (self._writes, self._reads) if tensor in each]
-            if why := self._why_bound(tensor, resized, mistyped):
+            if why := self._why_bound(tensor, resized):
                 yield Tie(
                     Span(min(s.first for s in spans), max(s.last for s in spans)), f"tensor {tensor} {why}"
                 )
 
-    def _why_bound(self, index: int, resized: Collection[int], mistyped: Collection[int]) -> str | None:
+    def _why_bound(self, index: int, resized: Collection[int]) -> str | None:
         tensor, written, read = self.subgraph.tensors[index], self._writes.get(index), self._reads.get(index)
         if tensor.is_variable:
             return "is a variable"
@@ -114,8 +112,6 @@ class Flow:
             return "gets a value more than once"
         if read and read.first < written.first:
             return "is read before it is written"
-        if index in mistyped:
-            return "does not have the type that it declares"
         if index in resized:
             return "changes its size, and resizing an input would reset the variable tensors"
         return None

@@ -39,7 +39,7 @@ class Cutter:
 
     def _flow(self, index: int, order: Sequence[int]) -> Flow:
         subgraph, uses = self._model.subgraphs[index], self._original.state.of_nodes(index)
-        copied = repeatable_nodes(subgraph, uses, overwritten_tensors(subgraph)) | self._initialisers[index]
+        copied = repeatable_nodes(subgraph, uses) | self._initialisers[index]
         return Flow(subgraph, order, copied, uses, self._original.preparer.subgraph(index))
 
     def in_segments(self, index: int, segments: int) -> Steps:

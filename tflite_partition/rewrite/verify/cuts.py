@@ -2,8 +2,6 @@
 
 from os.path import abspath, join
 
-from tflite_partition.errors import ModelError
-from tflite_partition.graph.model import Model
 from tflite_partition.rewrite.excerpt.contents import Contents, gather
 from tflite_partition.rewrite.excerpt.section import Ports, Section
 from tflite_partition.rewrite.extract.cut import Extract
@@ -12,7 +10,6 @@ from tflite_partition.rewrite.verify.job import Call, Job, Trial, Wires, needs_f
 
 
 def split_job(split: Split, original_path: str, folder: str) -> Job:
-    _require_own_weights(split.original.model)
     trials = []
     for entry in split.original.entries:
         links = split.chains[entry.subgraph].links
@@ -24,7 +21,6 @@ def split_job(split: Split, original_path: str, folder: str) -> Job:
 
 def extract_job(extract: Extract, original_path: str, path: str) -> Job:
     """The extract is fed with the values that its inputs have inside the original."""
-    _require_own_weights(extract.original.model)
     entry, section = extract.entry, extract.section
     inner = tuple(port for port in section.inputs if port[1] in section.fed)
     original = Call(original_path, entry.subgraph, _wires(entry.inputs), _wires(inner + section.outputs))
@@ -33,11 +29,6 @@ def extract_job(extract: Extract, original_path: str, path: str) -> Job:
         gather(extract.original, [entry]).needs_flex,  # LiteRT runs a signature that reaches no Flex op
         reads_inner_tensors=bool(inner) or not set(section.outputs) <= set(entry.outputs),
     )
-
-
-def _require_own_weights(model: Model) -> None:
-    if any(tensor.external_buffer for subgraph in model.subgraphs for tensor in subgraph.tensors):
-        raise ModelError("could not verify: the interpreter does not load weights from other files")
 
 
 def _label(entry: Section) -> str:
