@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
-from tflite_partition.delegates.rule import Reason, Rule, RuleBook
+from tflite_partition.delegates.rule import Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack import (
+    attention,
     convolution,
     elementwise,
     experts,
@@ -15,20 +16,8 @@ from tflite_partition.delegates.xnnpack import (
     variables,
     weights,
 )
-from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits
-
-
-def _is_not_unpacked(node: Node, scope: Scope) -> str | None:
-    packed = scope.input(node, 0)
-    return (
-        "it has no input"
-        if packed is None
-        else f"input is {'' if weights.is_sparse(packed) else 'dense '}{packed.type}"
-    )
-
-
-_DENSIFY = Rule("densify-input", "The input is a sparse FLOAT32, FLOAT16 or INT8 constant.", _is_not_unpacked)
 
 
 class Xnnpack(Delegate):
@@ -40,11 +29,12 @@ class Xnnpack(Delegate):
             **elementwise.RULES,
             **convolution.RULES,
             **matrix.RULES,
+            **attention.RULES,
             **pooling.RULES,
             **layout.RULES,
             **variables.RULES,
             **experts.RULES,
-            "DENSIFY": (_DENSIFY,),
+            **weights.RULES,
         },
         afterwards=[
             weights.READ_ELSEWHERE,
@@ -63,17 +53,13 @@ class Xnnpack(Delegate):
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         reasons = variables.inconsistent_variables(scope, rejected)
         left = {*rejected, *reasons}
-        reasons |= {
-            node: why for node, why in weights.read_elsewhere(scope, left).items() if node not in left
-        }
+        reasons |= weights.read_elsewhere(scope, left)
         alone = [node for node in scope.derived(_expert_nodes) if node not in left]
         left.update(reasons, alone)
-        together = select_largest(
-            scope, [node.index for node in scope.nodes if node.index not in left], limits
-        )
-        return together._replace(
-            claims=[*together.claims, *([node] for node in alone)], reasons={**reasons, **together.reasons}
-        )
+        others = [node.index for node in scope.nodes if node.index not in left]
+        together = select_largest(scope, others, limits)
+        claims = [*together.claims, *([node] for node in alone)]
+        return together._replace(claims=claims, reasons={**reasons, **together.reasons})
 
     def unneeded(self, earlier: Sequence[str], main_is_delegated: bool) -> str | None:
         # `gpu` runs under CompiledModel, which always goes on to XNNPACK.

@@ -1,10 +1,10 @@
-"""Matrix products: FULLY_CONNECTED, BATCH_MATMUL and attention."""
+"""Matrix products: FULLY_CONNECTED and BATCH_MATMUL."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import INPUT, Operands, each_of_type, either, inputs
+from tflite_partition.delegates.checks import INPUT, each_of_type, either, inputs
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.filters import (
@@ -18,14 +18,12 @@ from tflite_partition.delegates.xnnpack.filters import (
 )
 from tflite_partition.delegates.xnnpack.operands import (
     FLOAT,
-    FLOAT32,
     FLOAT_OR_8_BIT,
     FLOAT_OR_8_BIT_DATA,
     MAX_RANK,
     arity,
     at_least,
     constant_weights,
-    data_types,
     same_type,
     shapes,
     valid_quantization,
@@ -35,7 +33,6 @@ from tflite_partition.delegates.xnnpack.quantization import BLOCKWISE, affine, d
 from tflite_partition.delegates.xnnpack.weights import is_sparse
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
-_ATTENTION_NAME = "odml.scaled_dot_product_attention"
 _BLOCK_STEP = 32
 _PER_BYTE = {"INT8": 1, "INT4": 2, "INT2": 4}
 _FILTER_TYPES = (*FLOAT_OR_8_BIT, "INT4", "INT2")
@@ -111,28 +108,10 @@ def _unusable_rank(node: Node, scope: Scope) -> str | None:
     return None if is_usable else f"ranks are {left.rank} and {right.rank}"
 
 
-def _mismatched_attention(node: Node, scope: Scope) -> str | None:
-    query, key, value, *mask = found = [scope.tensors[index].shape for index in node.inputs[:4]]
-    heads_match = query[-1:] == key[-1:] == value[-1:]
-    lengths_match = not mask or key[1:2] == value[1:2] == mask[0][-1:]
-    return (
-        None if heads_match and lengths_match else f"shapes are {', '.join(str(list(one)) for one in found)}"
-    )
-
-
 _SYMMETRIC = Rule(
     "symmetric-filter",
-    "With an INT8 input, an INT8 filter's zero point is 0.",
+    "With an INT8 input, an INT8 filter (input 1) has zero point 0.",
     checks.when(_is_int8, each_of_type(FILTER, ["INT8"], _asymmetric)),
-)
-_ATTENTION = (
-    arity(at_least(3), at_least(1)),
-    *data_types(Operands((0, 1, 2, 3), (0,)), FLOAT32),
-    Rule(
-        "attention-shapes",
-        "Query, key and value have one head size, and a mask is as long as key and value.",
-        _mismatched_attention,
-    ),
 )
 
 RULES: Mapping[str, Sequence[Rule]] = {
@@ -140,11 +119,7 @@ RULES: Mapping[str, Sequence[Rule]] = {
         arity((2, 3), optional=2),
         *FLOAT_OR_8_BIT_DATA,
         same_type(INPUT),
-        Rule(
-            "sparse-filter",
-            "The filter is dense.",
-            _sparse,
-        ),
+        Rule("sparse-filter", "The filter is dense.", _sparse),
         Rule(
             "fully-connected-filter-type",
             f"The filter is {either(_FILTER_TYPES)}.",
@@ -189,7 +164,7 @@ RULES: Mapping[str, Sequence[Rule]] = {
         filter_quantization(_misquantized_right_side),
         Rule(
             "matmul-per-channel",
-            "With an INT8 input, the second operand has one scale.",
+            "With an INT8 input, the filter (input 1) has one scale.",
             checks.when(_is_int8, each_of_type(FILTER, ["INT8"], _several_scales)),
         ),
         valid_quantization(inputs(0, 1)),
@@ -199,14 +174,5 @@ RULES: Mapping[str, Sequence[Rule]] = {
             f"Both operands have a rank of at least 2, and a quantized filter of at most {MAX_RANK}.",
             _unusable_rank,
         ),
-    ),
-    f"custom:{_ATTENTION_NAME}": _ATTENTION,
-    "STABLEHLO_COMPOSITE": (
-        Rule(
-            "composite-name",
-            f"The composite is {_ATTENTION_NAME}.",
-            checks.option("name", lambda name: name == _ATTENTION_NAME, None),
-        ),
-        *_ATTENTION,
     ),
 }

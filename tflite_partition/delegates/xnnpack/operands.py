@@ -90,12 +90,14 @@ def same_quantization(operands: Operands, output_types: Collection[str]) -> Rule
         for position in operands.inputs or range(len(node.inputs)):
             found = scale_and_zero_point(scope.tensors[node.inputs[position]])
             if found[0] != wanted[0] or found[1] != wanted[1]:
-                return "input {} has {:.9g} and {}, the output {:.9g} and {}".format(
-                    position, *found, *wanted
-                )
+                return f"input {position} has {_pair(*found)}; the output has {_pair(*wanted)}"
         return None
 
     return Rule("same-quantization", "Input and output have the same scale and zero point.", check)
+
+
+def _pair(scale: float, zero_point: int) -> str:
+    return f"scale {scale:.9g} and zero point {zero_point}"
 
 
 def shapes(operands: Operands, least: int = 0, most: int = MAX_RANK) -> tuple[Rule, Rule]:

@@ -1,8 +1,8 @@
 """Weights that XNNPACK unpacks once, ahead of time: DEQUANTIZE and DENSIFY of constants."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Reason, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.experts import is_experts
 from tflite_partition.graph.model import Node, Tensor
@@ -69,6 +69,26 @@ def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
         else:
             continue
         for tensor in step.inputs:
-            if tensor in makers:
+            if tensor in makers and makers[tensor].index not in left:
                 reasons.setdefault(makers[tensor].index, Reason(*READ_ELSEWHERE, f"{reader} reads them"))
     return reasons
+
+
+def _cannot_densify(node: Node, scope: Scope) -> str | None:
+    packed, result = scope.input(node, 0), scope.output(node)
+    if packed is None or result is None or len(node.inputs) + len(node.outputs) > 2:
+        return "it does not have one input and one output"
+    if _densifies(packed, result):
+        return None
+    return f"input is {'sparse' if is_sparse(packed) else 'dense'} {packed.type} and output is {result.type}"
+
+
+RULES: Mapping[str, Sequence[Rule]] = {
+    "DENSIFY": (
+        Rule(
+            "densify-input",
+            "The input is a sparse FLOAT32, FLOAT16 or INT8 constant of the output's type.",
+            _cannot_densify,
+        ),
+    )
+}
