@@ -14,6 +14,7 @@ from scripts.oracles.interpreter import interpreter_plans
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.loader.sources import load_one
 from tflite_partition.rewrite.reorder import write_reordered
 
@@ -109,7 +110,12 @@ def test_nodes_with_effects_keep_their_order(op, fields, may_move):
     for branch in branches:
         graph.node(op, [shared], [branch])
     graph.outputs = [graph.apply("ADD", branches, options="AddOptions")]
-    assert bool(search(load_one(builder.pack()), "nodes:0,2")) == may_move
+    claim, what_if = f"ops:ADD,{op}", WhatIf(resolve_chain(["ops:ADD"]), kept_off=["1"])
+    assert bool(search(load_one(builder.pack()), claim, what_if=what_if)) == may_move
+
+
+def test_a_claim_by_position_is_not_reordered():
+    assert search(load_one(diamond().pack()), "nodes:0,2") is None
 
 
 @settings(max_examples=40)

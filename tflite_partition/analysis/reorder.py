@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.delegates.chain import Options, apply_selection
+from tflite_partition.delegates.listed import ListedNodes
 from tflite_partition.delegates.plan import Offer, Outcome, Plan
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
@@ -37,6 +38,8 @@ class _Taken(NamedTuple):
 
 def best_order(plan: Plan, options: Options) -> Reordering | None:
     """None where no order gains anything."""
+    if any(isinstance(outcome.delegate, ListedNodes) for outcome in plan.outcomes):
+        return None  # it names positions, and would take other nodes of the result
     ordering, orders = Ordering(plan.model), {}
     before = [
         _taken([macro for offer in outcome.offers.values() for macro in offer.made])

@@ -42,8 +42,10 @@ def write_model(
         with weight_files_beside(model, output) as notes, atomic_file(output) as file:
             result.write(file)
             file.flush()
-            if verify:
-                notes.append(_verified(model, file.name))
+            if os.path.isfile(file.name):
+                written = _read_back(file.name)
+                notes += [_verified(model, written)] if verify else []
+                del written  # Windows renames no file that is mapped
     except NotVerified as failure:
         return failure.report()
     except ModelError as error:
@@ -113,8 +115,15 @@ def _reordered(plan: Plan, options: Options) -> _Result:
     return _Result(partial(write_reordered, plan.model, found.orders), summary, [])
 
 
-def _verified(model: Model, written: str) -> str:
-    result = load_one(written)
+def _read_back(path: str) -> Model:
+    """Loading reads little of a model, so damage can go unseen until its tables are moved."""
+    try:
+        return load_one(path)
+    except ModelError:
+        raise ModelError("the file is damaged, and the result would not load") from None
+
+
+def _verified(model: Model, result: Model) -> str:
     if model.external_files:  # they are not yet beside the result
         result = result._replace(path=model.path)
     with as_file(model) as original, as_file(result) as path:

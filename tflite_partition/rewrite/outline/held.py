@@ -93,7 +93,7 @@ def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
         touched = handles.intersection(node.inputs + node.outputs)
         is_indirect = node.op in ("READ_VARIABLE", "ASSIGN_VARIABLE") or called_subgraphs(node)
         if touched or (is_indirect and node.op != "CALL_ONCE"):
-            for key in (*touched, *use.states):
+            for key in touched | use.states:
                 groups.setdefault(key, set()).add(node.index)
     if not handles.isdisjoint(subgraph.inputs + subgraph.outputs):  # it may name any of the resources
         return [{-1}.union(*groups.values())]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.schedule import Scheduler
-from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.partitioner.subsets import NodeSubset, Step
 
 Edges = Sequence[tuple[int, int]]
 
@@ -50,7 +50,7 @@ def in_plan_order(
         position = {node: place for place, node in enumerate(nodes, 1)}
         inner = [(position[a], position[b]) for a in nodes for b in followers.get(a, ()) if b in position]
         movable = [False, *(node not in held for node in nodes)]
-        steps = [_START, *(subgraph.nodes[node] for node in nodes)]
+        steps: list[Step] = [_START, *(subgraph.nodes[node] for node in nodes)]
         for epoch in Scheduler(steps, tuple(inner), False).epochs(movable):
             delegate = subset.delegate if movable[epoch[0]] else None
             yield Piece(delegate, [nodes[place - 1] for place in epoch if place])
