@@ -1,5 +1,6 @@
-"""Every cause that we name, with its fix. scripts/check_flex_advice.py tries each fix on the real converter."""
+"""Every cause that we name, and its fix. scripts/check_flex_advice.py tries each on the real converter."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 CHECKED_CONVERTER = (2, 21)
@@ -14,7 +15,6 @@ class Cause(NamedTuple):
 
 NO_BUILTIN = Cause("no-builtin", "The converter has no builtin for it.")
 UNSUPPORTED_FORM = Cause("unsupported-form", "It has a builtin, but not for these operands or attributes.")
-UNKNOWN = Cause("unknown", "The model does not show why the converter used no builtin.")
 OLD_CONVERTER = Cause(
     "old-converter",
     "It has a builtin, so the converter was an older one or was not allowed builtins.",
@@ -35,7 +35,7 @@ DYNAMIC_ROLL = Cause(
 )
 DYNAMIC_NEW_AXIS = Cause(
     "dynamic-shape",
-    "It has both an ellipsis and a new axis, as in x[..., None], on a shape that is not fixed.",
+    "It adds an axis, as in x[..., None], to a shape that is not fixed.",
     "Add the axis with tf.expand_dims, or export with a static shape.",
 )
 CHANNELS_FIRST = Cause("channels-first", "Its data format is NCHW.", "Transpose to NHWC around it.")
@@ -59,6 +59,7 @@ LIST_NOT_LOWERED = Cause(
     "Convert without _experimental_lower_tensor_list_ops=False.",
 )
 
+OTHER_FLOATS = ("FLOAT64", "FLOAT16", "BFLOAT16")
 MAX_RANKS = {
     "BatchMatMulV2": 5, "Pad": 5, "PadV2": 5, "Slice": 6, "StridedSlice": 6, "Transpose": 6,
     "AddV2": 8, "Maximum": 8, "Mul": 8, "RealDiv": 8, "Sub": 8,
@@ -69,7 +70,7 @@ REPLACEMENTS = {
     "Atan": "Use tf.atan2(x, tf.ones_like(x)).",
     "AvgPool3D": "With VALID padding, use tf.nn.conv3d with a constant averaging kernel.",
     "ClipByValue": "Use tf.clip_by_value in place of the raw op.",
-    "CombinedNonMaxSuppression": "Use tf.image.non_max_suppression_with_scores, on one image and class at a time.",
+    "CombinedNonMaxSuppression": "Use tf.image.non_max_suppression_with_scores for each image and class.",
     "Cosh": "Use (tf.exp(x) + tf.exp(-x)) / 2.",
     "Cumprod": "For positive values, use tf.exp(tf.cumsum(tf.math.log(x), axis)).",
     "EnsureShape": "Use tf.reshape in place of tf.ensure_shape.",
@@ -94,9 +95,19 @@ def high_rank(limit: int) -> Cause:
     return Cause("rank", f"Its rank is above {limit}.", f"Reshape to rank {limit} or lower around it.")
 
 
+def in_float32(cause: Cause) -> Cause:
+    """For a replacement whose ops have no builtins for other floats either."""
+    return cause._replace(fix=cause.fix and f"{cause.fix} Compute it in float32.")
+
+
+def better_type(found: str, supported: Sequence[str]) -> str | None:
+    wanted = ("INT32", "FLOAT32") if "INT" in found else ("FLOAT32",) if found in OTHER_FLOATS else ()
+    return next((type for type in wanted if type in supported), None)
+
+
 def wrong_type(found: str, wanted: str | None) -> Cause:
-    origin = ", as under mixed precision," if found in ("FLOAT16", "BFLOAT16") else ""
-    reason = f"It works on {found.lower()}{origin} and the converter has no builtin for that type."
+    origin = " (as under mixed precision)" if found in ("FLOAT16", "BFLOAT16") else ""
+    reason = f"It works on {found.lower()}{origin}, and the converter has no builtin for that type."
     return Cause("type", reason, wanted and f"Compute it in {wanted.lower()}.")
 
 

@@ -6,17 +6,26 @@ from functools import cached_property
 from tflite_partition.analysis.flex import advice
 from tflite_partition.analysis.flex.advice import Cause
 from tflite_partition.analysis.flex.evidence import TRAINING_OP, Evidence
-from tflite_partition.analysis.flex.tables import builtin_types, library_by_op
+from tflite_partition.analysis.flex.tables import builtin_types
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
 
 _LOOP_LIST_OPS = frozenset(
     f"TensorList{end}" for end in ("Reserve", "FromTensor", "GetItem", "SetItem", "Stack")
 )
 # Their first input is a shape, an axis, indices or a condition.
-_TYPED_BY_OUTPUT = frozenset(
-    {"Conv2DBackpropInput", "RandomStandardNormal", "RandomUniform", "ScatterNd", "SelectV2", "Split"}
-)
-_OTHER_FLOATS = ("FLOAT64", "FLOAT16", "BFLOAT16")
+_TYPED_BY_OUTPUT = frozenset({
+    "Conv2DBackpropInput", "Fill", "OneHot", "RandomStandardNormal", "RandomUniform", "ScatterNd", "SelectV2",
+    "Split",
+})  # fmt: skip
+# The converter has builtins for some uses of these, and we have no fix to offer for the others.
+_SOMETIMES_BUILTIN = frozenset({
+    "Add", "AssignVariableOp", "BatchMatMul", "Bitcast", "BroadcastArgs", "Cast", "Conv3DBackpropInputV2",
+    "DynamicStitch", "Empty", "FFT", "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FusedBatchNorm",
+    "Gather", "HashTableV2", "InvertPermutation", "LookupTableFindV2", "LookupTableImportV2",
+    "LookupTableSizeV2", "NonMaxSuppressionV4", "NonMaxSuppressionV5", "OnesLike", "RFFT", "RFFT2D", "Rank",
+    "ReadVariableOp", "ResourceGather", "Select", "SoftmaxCrossEntropyWithLogits",
+    "SparseSoftmaxCrossEntropyWithLogits", "SparseToDense", "VarHandleOp",
+})  # fmt: skip
 _HANDLES = ("RESOURCE", "VARIANT")
 _SCALING_OPS = ("MUL", "DIV", "FlexMul", "FlexRealDiv")
 _ADDING_OPS = ("ADD", "FlexAddV2")
@@ -41,18 +50,14 @@ class Diagnoser:
             return lambda node: self._despite_builtin(subgraph, node, op)
         elif op == "Erf":
             gelus = _gelu_erfs(subgraph)
-            return lambda node: _in_float32(
+            return lambda node: _replaced(
                 subgraph, node, advice.GELU if node.index in gelus else advice.NO_BUILTIN
             )
         elif op in advice.REPLACEMENTS:
             replaced = advice.NO_BUILTIN._replace(fix=advice.REPLACEMENTS[op])
-            return lambda node: _in_float32(subgraph, node, replaced)
+            return lambda node: _replaced(subgraph, node, replaced)
         else:
-            cause = (
-                advice.NO_BUILTIN
-                if self._is_recent or not library_by_op().get(op) == "stock"
-                else advice.UNKNOWN
-            )
+            cause = advice.UNSUPPORTED_FORM if op in _SOMETIMES_BUILTIN else advice.NO_BUILTIN
         return lambda node: cause
 
     def _only_trains(self, subgraph: Subgraph) -> bool:
@@ -65,8 +70,11 @@ class Diagnoser:
         )
 
     @cached_property
-    def _is_recent(self) -> bool:
-        return (self._evidence.converter_version or (0, 0)) >= advice.CHECKED_CONVERTER
+    def _last_resort(self) -> Cause:
+        is_old = (self._evidence.converter_version or (0, 0)) < advice.CHECKED_CONVERTER
+        # A converter that may use builtins drops every Identity.
+        is_flex_only = any(self._evidence.nodes_of("Identity"))
+        return advice.OLD_CONVERTER if is_old or is_flex_only else advice.UNSUPPORTED_FORM
 
     @cached_property
     def _list_cause(self) -> Cause:
@@ -89,16 +97,12 @@ class Diagnoser:
             return advice.UNSUPPORTED_FORM
         types = builtin_types()[op]
         if data.type not in types:
-            return advice.wrong_type(data.type, _better_type(data.type, types))
+            return advice.wrong_type(data.type, advice.better_type(data.type, types))
         if op in advice.MAX_RANKS and data.rank > advice.MAX_RANKS[op]:
             return advice.high_rank(advice.MAX_RANKS[op])
         if cause := self._form_cause(subgraph, node, op, data):
             return cause
-        return (
-            advice.UNSUPPORTED_FORM
-            if self._is_recent and self._evidence.has_builtins
-            else advice.OLD_CONVERTER
-        )
+        return self._last_resort
 
     def _form_cause(self, subgraph: Subgraph, node: Node, op: str, data: Tensor) -> Cause | None:
         attribute = self._evidence.attribute
@@ -113,11 +117,8 @@ class Diagnoser:
             if self._is_dynamic(data) or (shift is not None and not shift.is_constant):
                 return advice.DYNAMIC_ROLL
         elif op == "StridedSlice":
-            if (
-                self._is_dynamic(data)
-                and attribute(node, "ellipsis_mask")
-                and attribute(node, "new_axis_mask")
-            ):
+            begin = _operand(subgraph, node.inputs, 1)
+            if begin is not None and begin.elements > data.rank and -1 in data.shape_signature:
                 return advice.DYNAMIC_NEW_AXIS
         elif op in ("DepthToSpace", "SpaceToDepth") and attribute(node, "data_format") == "NCHW":
             return advice.CHANNELS_FIRST
@@ -130,17 +131,9 @@ class Diagnoser:
         return -1 in tensor.shape_signature or self._lacks_rank(tensor)
 
 
-def _better_type(found: str, supported: Sequence[str]) -> str | None:
-    wanted = ("INT32", "FLOAT32") if "INT" in found else ("FLOAT32",) if found in _OTHER_FLOATS else ()
-    return next((type for type in wanted if type in supported), None)
-
-
-def _in_float32(subgraph: Subgraph, node: Node, cause: Cause) -> Cause:
-    """The ops that replace it have no builtins for other floats either."""
+def _replaced(subgraph: Subgraph, node: Node, cause: Cause) -> Cause:
     data = _operand(subgraph, node.inputs, 0)
-    if cause.fix and data is not None and data.type in _OTHER_FLOATS:
-        return cause._replace(fix=f"{cause.fix} Compute it in float32.")
-    return cause
+    return advice.in_float32(cause) if data is not None and data.type in advice.OTHER_FLOATS else cause
 
 
 def _gelu_erfs(subgraph: Subgraph) -> set[int]:

@@ -10,7 +10,7 @@ from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.graph.node_def import NodeDef, read_node_def
 
-# Gradients, optimizers and checkpoints. BackpropInput ops are left out: they are also transposed convolutions.
+# Gradients, optimizers and checkpoints. BackpropInput ops are not here: they also serve inference.
 TRAINING_OP = re.compile(
     r".+Grad([A-Z]\w*)?|FakeQuant\w+Gradient|BroadcastGradientArgs|.+BackpropFilter(V2)?"
     r"|(Resource)?(Sparse)?Apply\w+|(Save|Restore)(V2|Slices?)?|MergeV2Checkpoints|ShardedFile(name|spec)"
@@ -76,13 +76,9 @@ class Evidence:
 
     @cached_property
     def converter_version(self) -> tuple[int, int] | None:
-        """TensorFlow's version is the one string in the metadata that converters since 2.8 write."""
+        """TensorFlow's version is the one string in the metadata, which old converters lack."""
         found = re.search(rb"(\d{1,3})\.(\d{1,3})\.\d", self.model.metadata.get("CONVERSION_METADATA", b""))
         return (int(found[1]), int(found[2])) if found else None
-
-    @cached_property
-    def has_builtins(self) -> bool:
-        return any(node.op != "CUSTOM" for graph in self.model.subgraphs for node in graph.nodes)
 
     @cached_property
     def records_ranks(self) -> bool:

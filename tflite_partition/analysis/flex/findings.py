@@ -24,7 +24,7 @@ class FlexPlace(NamedTuple):
 
     @property
     def source_name(self) -> str | None:
-        """Its name in the TensorFlow graph. Most converters put only the op in the NodeDef, and name the output."""
+        """Its name in the TensorFlow graph. Where the NodeDef lacks that, its output is named after it."""
         node = self._node
         node_def = self.evidence.node_def(node)
         if node_def and node_def.name not in ("", node_def.op):

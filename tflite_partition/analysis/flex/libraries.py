@@ -20,7 +20,7 @@ _REGISTERED_CUSTOM_OPS = frozenset({"AudioSpectrogram", "Mfcc"})
 
 
 class UnprefixedOp(NamedTuple):
-    """A custom op with the name of a TensorFlow op. Flex will not take it: it stays an unresolved custom op."""
+    """A custom op with the name of a TensorFlow op. Without the prefix, Flex will not take it."""
 
     op: str
     library: str  # a key of LIBRARY_NOTES, for the Flex op that it would become
