@@ -1,4 +1,4 @@
-"""Where Arm's Vela compiler places each node of a model's first subgraph.
+"""Where Arm's Vela compiler places each node of a model with one subgraph.
 
     python -m scripts.oracles.vela MODEL [ethos-u55 | ethos-u65 | ethos-u85]
 
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scripts.oracles.isolation import isolated
+from tflite_partition.loader.sources import load_one
 
 ACCELERATORS = {"ethos-u55": "ethos-u55-128", "ethos-u65": "ethos-u65-256", "ethos-u85": "ethos-u85-256"}
 
@@ -35,10 +36,15 @@ class Placement(NamedTuple):
 
 
 class VelaFailed(RuntimeError):
-    """Vela did not compile the model."""
+    """Vela gives no placement for the model."""
 
 
 def placement(model: bytes, delegate: str) -> Placement:
+    main, *others = load_one(model).subgraphs
+    if others:
+        raise VelaFailed("Vela's database does not tell the nodes of several subgraphs apart")
+    if any(node.name == "ethos-u" for node in main.nodes):
+        raise VelaFailed("Vela has compiled the model already")
     with tempfile.TemporaryDirectory() as folder:
         answer = isolated(_compile, load_vela(), model, ACCELERATORS[delegate], Path(folder), seconds=120)
     if answer.value is None:

@@ -5,8 +5,10 @@ from collections.abc import Collection
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.ethos import neighbours, tables
 from tflite_partition.delegates.ethos.operands import as_vela_reads
+from tflite_partition.delegates.ethos.refusals import first_refusal
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import OPTIONAL, Model
 from tflite_partition.partitioner.selection import Limits
 
 
@@ -28,6 +30,17 @@ class _Ethos(Delegate):
         on_npu = {node.index for node in scope.nodes if node.index not in rejected} - followers.keys()
         selection = select_largest(scope, on_npu | neighbours.shape_calculations(scope, on_npu), limits)
         return selection._replace(reasons={**followers, **selection.reasons})
+
+    def assumptions(self, model: Model) -> list[str]:
+        main = model.subgraphs[0]
+        inputs = (main.tensors[index] for index in main.inputs if index != OPTIONAL)
+        has_free_batch = any(tensor.shape_signature[:1] == (-1,) for tensor in inputs)
+        sentences = (
+            first_refusal(model),
+            "The model is compiled with Vela, with its default options.",
+            "Vela fixes a first dimension of -1 at 1." if has_free_batch else None,
+        )
+        return [sentence for sentence in sentences if sentence]
 
 
 class EthosU55(_Ethos):

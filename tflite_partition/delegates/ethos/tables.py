@@ -17,6 +17,7 @@ from tflite_partition.delegates.ethos.neighbours import (
     FOLLOWS_VARIABLE,
 )
 from tflite_partition.delegates.ethos.operands import LSTM, ROLES, result
+from tflite_partition.delegates.ethos.refusals import FATAL
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
@@ -29,13 +30,15 @@ def _ops(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
+_COMPILED = "custom:ethos-u"  # what Vela made of an NPU partition
 _VARIABLES = _ops("ASSIGN_VARIABLE READ_VARIABLE")
 _U85_ONLY = _VARIABLES | _ops("""CAST DIV EQUAL GATHER GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND
     LOGICAL_NOT LOGICAL_OR NOT_EQUAL REDUCE_ALL REDUCE_ANY SCATTER_ND SELECT SELECT_V2""")
 _WEIGHTED = _ops("CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV")
 _NEED_NO_QUANTIZATION = _VARIABLES | _ops("""ARG_MAX EXPAND_DIMS GATHER MIRROR_PAD PAD PADV2 QUANTIZE
     REDUCE_ALL REDUCE_ANY SCATTER_ND SELECT SELECT_V2 TRANSPOSE""")
-_CONSTANT_PARAMETERS = _ops("MEAN MIRROR_PAD PAD PADV2 SCATTER_ND SLICE STRIDED_SLICE TRANSPOSE")
+_CONSTANT_PARAMETERS = _ops("""MIRROR_PAD PAD PADV2 REVERSE_V2 SCATTER_ND SLICE SPLIT_V STRIDED_SLICE TILE
+    TRANSPOSE""")
 _ANY_ZERO_POINT = _ops(f"AVERAGE_POOL_2D DIV RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR {LSTM}")
 _FUSE_ACTIVATIONS = _WEIGHTED | _ops("ADD AVERAGE_POOL_2D CONCATENATION DIV MAX_POOL_2D MUL SUB")
 _U55_INT32 = _ops("""ADD ARG_MAX BATCH_MATMUL EXPAND_DIMS FULLY_CONNECTED MIRROR_PAD MUL NEG RESHAPE SQUEEZE
@@ -60,7 +63,7 @@ _BOTH: _Table = {
     "SPLIT_V": [movement.SPLIT_COUNT],
     "STRIDED_SLICE": [movement.SLICE_STRIDES],
     "TRANSPOSE": [movement.TRANSPOSE_RANK],
-    "TRANSPOSE_CONV": [windows.TRANSPOSED_SIZE],
+    "TRANSPOSE_CONV": [weights.CONSTANT_WEIGHTS, windows.TRANSPOSED_SIZE],
     LSTM: [*activations.LSTM_VARIANT, tensors.QUANTIZED_WEIGHTS],
 }
 _U55: _Table = {
@@ -125,8 +128,10 @@ def _assemble(ops: set[str], shared: Sequence[_Shared], own: _Table) -> _Table:
     table = {op: [rule for some, rules in shared if op in some for rule in rules] for op in sorted(ops)}
     activation = _fused_activation(table["RELU"])
     for op, rules in table.items():
-        rules += [*_BOTH.get(op, ()), *own.get(op, ()), *([activation] if op in _FUSE_ACTIVATIONS else [])]
-    return {**table, "BATCH_TO_SPACE_ND": [BESIDE_CONVOLUTION], "SPACE_TO_BATCH_ND": [BESIDE_CONVOLUTION]}
+        rules += [rule for family in (FATAL, _BOTH, own) for rule in family.get(op, ())]
+        rules += [activation] if op in _FUSE_ACTIVATIONS else []
+    table["BATCH_TO_SPACE_ND"] = table["SPACE_TO_BATCH_ND"] = [BESIDE_CONVOLUTION]
+    return {**table, _COMPILED: ()}
 
 
 def _fused_activation(relu_rules: Sequence[Rule]) -> Rule:

@@ -105,6 +105,7 @@ def _too_deep(tensor: Tensor) -> str | None:
     return f"depth is {tensor.shape[-1]:,}" if tensor.shape[-1] > _MAX_DEPTH else None
 
 
+CONSTANT_WEIGHTS = Rule("constant-weights", "The weights are constant.", checks.constant(checks.inputs(1)))
 MATRIX_WEIGHTS = Rule(
     "weight-shape",
     "The weights are a matrix: any dimensions between the first and the last are 1.",
