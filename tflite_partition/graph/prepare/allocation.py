@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tflite_partition.graph.model import Tensor
+from tflite_partition.graph.model import OPTIONAL, Tensor
 from tflite_partition.graph.prepare.operands import Operands, by_op
 
 Cause = Callable[[Operands], str | None]
@@ -46,9 +46,12 @@ _STRIDES, _BOUNDS, _PADDINGS = _needs(strides=3), _needs(begin=1, end=2), _needs
 
 def flex_cause(op: Operands) -> str | None:
     """Flex keeps an output static if TensorFlow's shape inference arrives at the file's shape."""
-    tensors = op.state.tensors
-    if _is_resizable(op.output()) and not any(_is_resizable(tensors[index]) for index in op.node.inputs):
-        return "its output has a dimension of unspecified size, and no input has one"
+    inputs, outputs = (
+        any(_is_resizable(op.state.tensors[index]) for index in side if index != OPTIONAL)
+        for side in (op.node.inputs, op.node.outputs)
+    )
+    if outputs and not inputs:
+        return "an output has a dimension of unspecified size, and no input has one"
     return None
 
 

@@ -9,7 +9,7 @@ from tflite_partition.graph.ops import BUILTIN_OPS
 from tflite_partition.graph.prepare import layer_shapes, layout_shapes
 from tflite_partition.graph.prepare.allocation import CAUSES, FOLDS, Cause, flex_cause
 from tflite_partition.graph.prepare.operands import Operands, ShapeRule, ShapesRule
-from tflite_partition.graph.prepare.output_types import TYPES
+from tflite_partition.graph.prepare.output_types import TYPES, TypesRule
 from tflite_partition.graph.prepare.values import VALUES, ValueRule
 
 
@@ -18,7 +18,7 @@ class Kernel(NamedTuple):
 
     shapes: ShapesRule | None = None
     cause: Cause | None = None
-    type: Callable[[Operands], str] | None = None
+    types: TypesRule | None = None
     folds: Callable[[Operands], bool] | None = None
     values: ValueRule | None = None
 

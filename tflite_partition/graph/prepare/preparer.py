@@ -9,6 +9,7 @@ from tflite_partition.graph.prepare.walk import Delegated, Walk
 
 Arguments = tuple[tuple[int, ...], ...]
 
+_CALLED = ", which it calls,"
 _MOST_DEPTH = 40  # of calls within calls
 _MOST_VARIANTS = 8  # of one subgraph, by the shapes of its arguments
 
@@ -56,12 +57,14 @@ class Preparer:
     def _returned(self, index: int, prepared: PreparedSubgraph) -> Returned:
         subgraph = self._model.subgraphs[index]
         if prepared.dynamic:
-            first = prepared.dynamic[0]
-            culprit = f"{subgraph.nodes[first.node].name} at node {first.node} of subgraph {index}"
-            return Returned((), f"it calls {culprit}, which has a dynamic output")
+            _, position, cause = prepared.dynamic[0]
+            if _CALLED not in cause:  # name the innermost culprit
+                culprit = f"{subgraph.nodes[position].name} at node {position} of subgraph {index}"
+                cause = f"{culprit}{_CALLED} has a dynamic output: {cause}"
+            return Returned((), cause)
         if prepared.dynamic_outputs:
             type = subgraph.tensors[prepared.dynamic_outputs[0]].type
-            return Returned((), f"subgraph {index}, which it calls, has an output of type {type}")
+            return Returned((), f"subgraph {index}{_CALLED} has an output of type {type}")
         return Returned([() if t == OPTIONAL else prepared.tensors[t].shape for t in subgraph.outputs], None)
 
 

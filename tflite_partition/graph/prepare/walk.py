@@ -46,7 +46,7 @@ class Walk:
         return PreparedSubgraph(state.tensors, frozenset(state.known), self._dynamic, outputs)
 
     def _is_on_heap(self, index: int) -> bool:
-        tensor = self._state.tensors[index]
+        tensor = self._subgraph.tensors[index]  # the type that the file declares decides
         return tensor.type in HEAP_TYPES and not tensor.is_weight
 
     def _prepare(self, node: Node) -> None:
@@ -59,8 +59,10 @@ class Walk:
             unsized.update(index for index in node.outputs if index != OPTIONAL)
         elif shapes:
             self._resize(node.outputs, shapes)
-        if node.outputs and node.outputs[0] != OPTIONAL and not op.output().is_weight:
-            self._settle_first_output(op, kernel)
+        if kernel.types:
+            self._retype(node.outputs, _ask(kernel.types, op) or ())
+        if (kernel.folds or kernel.values) and node.outputs and node.outputs[0] != OPTIONAL:
+            self._evaluate(op, kernel)
         self._note_dynamic(node, cause)
 
     def _resize(self, indices: Sequence[int], shapes: Sequence[Shape]) -> None:
@@ -71,28 +73,31 @@ class Walk:
                 tensor = tensors[index]
                 tensors[index] = tensor if tensor.is_weight else tensor._replace(shape=shape)
 
-    def _settle_first_output(self, op: Operands, kernel: Kernel) -> None:
-        """Its type, and its values."""
+    def _retype(self, indices: Sequence[int], types: Sequence[str]) -> None:
+        tensors = self._state.tensors
+        for index, type in zip(indices, types, strict=False):
+            if index != OPTIONAL and type != tensors[index].type and not tensors[index].is_weight:
+                tensors[index] = tensors[index]._replace(type=type)
+
+    def _evaluate(self, op: Operands, kernel: Kernel) -> None:
         state, output = self._state, op.output()
-        if (type := _ask(kernel.type, op)) and type != output.type:
-            state.tensors[output.index] = output._replace(type=type)
         if _ask(kernel.folds, op) and op.node.index not in self._delegated.nodes:
             state.known.add(output.index)
         if kernel.values and (values := values_of(op, kernel.values)) is not None:
             state.values[output.index] = values
 
     def _note_dynamic(self, node: Node, cause: str | None) -> None:
-        is_delegated = node.index in self._delegated.nodes
-        if is_delegated and not node.is_flex:
-            cause = None
+        # A Flex node's cause holds for every output of its macro node, so it counts inside one too.
+        is_replaced = node.index in self._delegated.nodes and not (cause and node.is_flex)
+        cause = None if is_replaced else cause
         for position, index in enumerate(node.outputs):
-            is_hidden = is_delegated and index not in self._delegated.outputs
+            is_hidden = is_replaced and index not in self._delegated.outputs
             if index == OPTIONAL or is_hidden or index in self._state.known:
                 continue
             if cause and position != STATIC_OUTPUTS.get(node.op):
                 self._dynamic.append(DynamicTensor(index, node.index, cause))
             elif self._is_on_heap(index) and node.op != "VAR_HANDLE":
-                why = f"an output of type {self._state.tensors[index].type} has no fixed size"
+                why = f"an output of type {self._subgraph.tensors[index].type} has no fixed size"
                 self._dynamic.append(DynamicTensor(index, node.index, why))
 
 
