@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tflite_partition.analysis.blockers import Blocker
 from tflite_partition.analysis.costs import Cost
 from tflite_partition.analysis.report import Report
+from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.analysis.shares import Shares
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.graph.model import Subgraph
@@ -116,8 +117,9 @@ def _shares(report: Report, shares: Shares) -> Entry:
     }
 
 
-def _oldest_runtime(report: Report) -> Entry:
-    return {}
+def _oldest_runtime(report: Report) -> Entry | None:
+    need = oldest_runtime(report.model)
+    return need._asdict() if need else None
 
 
 def _blocker(blocker: Blocker) -> Entry:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report, SignatureShares
+from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.analysis.shares import Share, Shares
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.render.phrases import NAME_WIDTH
@@ -57,7 +58,13 @@ def description(report: Report) -> str:
 
 
 def _runtime_needed(report: Report) -> str:
-    return "RUNTIME"
+    need = oldest_runtime(report.model)
+    if need is None:
+        return "no builtin ops"
+    deciding = f"{need.op} v{need.version}"
+    return (
+        f"needs runtime {need.release}+ ({deciding})" if need.release else f"no known runtime has {deciding}"
+    )
 
 
 def signature_lines(report: Report) -> list[str]:
