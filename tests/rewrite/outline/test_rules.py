@@ -250,3 +250,30 @@ def test_the_body_of_a_reduction_is_left_alone(outline):
     done = outline(builder, "-d", "ops:STABLEHLO_ADD,STABLEHLO_REDUCE_WINDOW")
     assert (done.ops(0), done.ops(1)) == ([COMPOSITE], ["STABLEHLO_ADD"])
     assert done.verdict() == "identical"
+
+
+def test_a_model_with_a_case_op_gets_no_new_subgraph(outline):
+    builder, graph, x = started()
+    for op in ("SIN", "COS"):
+        branch = builder.subgraph(op)
+        branch.outputs = [branch.apply(op, [branch.input([1, 4])])]
+    graph.outputs = [graph.tensor([1, 4])]
+    operands = [graph.constant(1, "INT32"), graph.apply("TANH", [x])]
+    graph.node(
+        "STABLEHLO_CASE", operands, graph.outputs, "StablehloCaseOptions", branch_subgraph_indices=[1, 2]
+    )
+    done = outline(builder, "-d", "ops:TANH")
+    assert done.result.data == done.original.data
+    assert "STABLEHLO_CASE kernel" in done.said
+
+
+def test_a_basic_lstm_stays_outside(outline):
+    builder, graph, x = started()
+    weights, bias = graph.constant(np.linspace(-1, 1, 128).reshape(16, 8)), graph.constant(np.zeros(16))
+    operands = [graph.apply("TANH", [x]), graph.input([1, 4]), weights, bias, graph.input([1, 4])]
+    outputs = [graph.tensor([1, width]) for width in (4, 4, 8, 16)]
+    graph.node("LSTM", operands, outputs, "LSTMOptions", op_version=2, kernel_type="BASIC")
+    graph.outputs = outputs[:2]
+    done = outline(builder, "-d", "ops:TANH,LSTM")
+    assert done.ops() == [COMPOSITE, "LSTM"]
+    assert done.verdict() == "identical"

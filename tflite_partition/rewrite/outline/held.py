@@ -13,6 +13,7 @@ from tflite_partition.rewrite.state import State, StateUses
 # Each completes "... stay outside, because ".
 ORDERED = "a tensor there is written twice, or read before it is written"
 RANDOM = "a random generator in a body starts again at every invoke"
+OLD_LSTM = "the basic LSTM kernel keeps its state in its input tensors"
 STATEFUL_CALL = "a subgraph that keeps state is called there"
 RESOURCE = "all ops on one resource must be on one side"
 FUSED = "XNNPACK fuses a pair of nodes there, and would round otherwise if they were parted"
@@ -24,7 +25,7 @@ KNOWN = "a value computed at Prepare time cannot come out of a body"
 WEIGHTS = "weights are expanded where they are read"
 
 # Other kernels look at the op in the subgraph that they call, in place of running it.
-_CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "STABLEHLO_CASE"})
+_CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE"})
 
 
 def inspected_subgraphs(model: Model) -> set[int]:
@@ -45,6 +46,8 @@ def held_anywhere(
             yield node.index, FIXED_ADDRESS
         elif node.op in RANDOM_OPS:
             yield node.index, RANDOM
+        elif node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":
+            yield node.index, OLD_LSTM
         elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
             yield node.index, STATEFUL_CALL
 

@@ -53,6 +53,7 @@ class _Shared:
     def __init__(self, model: Model) -> None:
         self.ordering, self.state, self.preparer = Ordering(model), StateUses(model), Preparer(model)
         self.inspected = reasons.inspected_subgraphs(model)
+        self.has_case = any(node.op == "STABLEHLO_CASE" for each in model.subgraphs for node in each.nodes)
         self.subgraphs: list[Table] = Table.root(model.data)["subgraphs"]
         self.named: dict[int, set[int]] = {}
         for signature in model.signatures:
@@ -86,6 +87,8 @@ class _Planner:
     def why_untouched(self) -> str | None:
         if self.subgraph.left_out:
             return f"the runtime rejects operator {self.subgraph.left_out[0]}, so the subgraph cannot run"
+        if self.shared.has_case:
+            return "the STABLEHLO_CASE kernel would take each new subgraph for one of its branches"
         if self.subgraph.index in self.shared.inspected:
             return "the op that calls the subgraph looks at its nodes in place of running them"
         if (tensor := racing_variable(self.subgraph)) is not None:
