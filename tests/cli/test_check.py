@@ -134,6 +134,22 @@ def test_a_configuration_means_the_same_from_any_folder(run_cli, monkeypatch):
     assert run_cli("check", "--no-flex").status == 1
 
 
+def test_a_delegate_file_is_relative_to_the_configuration(run_cli, monkeypatch):
+    write("m/a.tflite", "ABS", "NEG")
+    Path("m/npu.toml").write_text('schema_version = 1\nname = "npu"\n[ops.ABS]')
+    configure('paths = "m"\nbaseline = "b.json"\ndelegates = "m/npu.toml"\nmin-delegated = 50')
+    assert run_cli("check", "--update-baseline").status == 0
+    assert list(recorded()["m/a.tflite"]["chains"]) == ["npu.toml"]
+    monkeypatch.chdir("m")
+    assert run_cli("check") == (0, "Checked 1 model: 1 passed.\n", "")
+
+
+def test_a_hook_may_name_only_an_excluded_file(run_cli):
+    write("m", "FlexErf")
+    run = run_cli("check", "m", "--no-flex", "--exclude", "m")
+    assert (run.status, run.err) == (0, "Every file that was named is excluded.\n")
+
+
 def test_a_model_without_a_policy_does_not_count_as_passed(run_cli):
     write("m/a.tflite", "ABS")
     write("m/b.tflite", "ABS")

@@ -131,6 +131,8 @@ def _gate(config: Config, flags: Layer, baseline_path: str, is_update: bool) -> 
 
 
 def _judge_all(gate: Gate, scope: Scope, jobs: int | None) -> list[Judgement]:
+    if not scope.sources:
+        print_note("Every file that was named is excluded.")
     judgements = (
         Judgement(Result(each.path, error=each.error)) if isinstance(each, Failure) else each
         for each in run_batch(scope.sources, gate.judge, jobs)

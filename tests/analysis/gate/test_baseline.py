@@ -24,8 +24,8 @@ def test_windows_may_have_saved_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "reads version 1, not 2"),
-        ('"version": 1,', "", "'version' is missing"),
+        ('"schema_version": 1', '"schema_version": 2', "reads version 1, not 2"),
+        ('"schema_version": 1,', "", "'schema_version' is missing"),
         ('"models": {', '<<<<<<< HEAD\n"models": {', "not valid JSON"),
         ('"nodes": 164', '"nodes": null', "must be an integer"),
         ('"nodes": 164', '"nodes": 165', "not possible"),

@@ -52,7 +52,7 @@ def test_the_example_in_the_docs_is_valid(tmp_path):
         ('no-flex = "yes"', "must be true or false"),
         ('delegates = ["xnpack"]', "c.toml: delegates: unknown delegate 'xnpack' (did you mean 'xnnpack'?)"),
         ("delegates = []", "must name a delegate"),
-        ("version = 2\nnovel = 1", "reads version 1, not 2"),
+        ("schema_version = 2\nnovel = 1", "reads version 1, not 2"),
         ("min-delegated = 0.9", 'write "90%" or "0.9%"'),
         ("min-delegated = 101", "not a percentage"),
         ("min-delegated = nan", "not a percentage"),

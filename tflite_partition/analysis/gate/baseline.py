@@ -34,7 +34,7 @@ Baseline = Mapping[str, Record]  # by the model's path from the baseline's folde
 def format_baseline(baseline: Baseline) -> str:
     """JSON with a line for each fact and each chain, so that a diff shows what changed and no more."""
     models = {key: _format_record(baseline[key]) for key in sorted(baseline)}
-    return _block({"version": str(VERSION), "models": _block(models, 1)}, 0) + "\n"
+    return _block({"schema_version": str(VERSION), "models": _block(models, 1)}, 0) + "\n"
 
 
 def _format_record(record: Record) -> str:
@@ -59,9 +59,9 @@ def _block(members: Mapping[str, str], depth: int) -> str:
 
 def read_baseline(path: str) -> Baseline:
     file = Table(_read_json(path), path)
-    if (version := file.require("version", int)) != VERSION:
-        raise file.error(f"this release reads version {VERSION}, not {version}", "version")
-    file.allow_only(("version", "models"))
+    if (version := file.require("schema_version", int)) != VERSION:
+        raise file.error(f"this release reads version {VERSION}, not {version}", "schema_version")
+    file.allow_only(("schema_version", "models"))
     file.require("models", dict)
     models = file.table("models")
     return {key: _record(models.table(key)) for key in models}

@@ -30,7 +30,7 @@ _POLICY_KEYS = (
     "no-flex", "allow-flex", "no-custom", "allow-custom", "no-dynamic", "oldest-runtime",
     "chains", *_CHAIN_KEYS,
 )  # fmt: skip
-_TOP_KEYS = ("version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS)
+_TOP_KEYS = ("schema_version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS)
 
 
 class Override(NamedTuple):
@@ -92,8 +92,8 @@ def _section(file: Table) -> Table | None:
 
 
 def _config(table: Table) -> Config:
-    if (version := table.get("version", int)) not in (None, VERSION):
-        raise table.error(f"this release reads version {VERSION}, not {version}", "version")
+    if (version := table.get("schema_version", int)) not in (None, VERSION):
+        raise table.error(f"this release reads version {VERSION}, not {version}", "schema_version")
     table.allow_only(_TOP_KEYS)
     baseline = table.get("baseline", str)
     return Config(
