@@ -164,7 +164,7 @@ def old_converter_cases() -> Iterator[Case]:
 
 
 def type_cases() -> Iterator[Case]:
-    """One float and one integer type for each op. Writing builtin_types.txt has converted every other pair."""
+    """One float and one integer type for each op. Writing builtin_types.txt converts every pair."""
     for op, types in builtin_types().items():
         for family in ("FLOAT16", "FLOAT64"), ("INT64", "INT32", "INT8", "UINT64"):
             type = next((each for each in family if each not in types), None)
