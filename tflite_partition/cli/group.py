@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -24,6 +25,7 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # flatbuffers imports numpy: 40 MB for each core
     command: click.Command = import_module(f"tflite_partition.cli.{name}").command
     try:
         status = command.main(arguments, program, standalone_mode=False, help_option_names=["-h", "--help"])
