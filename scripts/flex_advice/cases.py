@@ -115,8 +115,9 @@ def loop_cases() -> Iterator[Case]:
         yield Case(
             LIST_OPS, advice.DYNAMIC_LIST, rnn(layer, None, **KEEP_LISTS), rnn(layer, None, unroll=True)
         )
-    lstm = keras.layers.LSTM
-    yield Case(LIST_OPS, advice.LIST_NOT_LOWERED, rnn(lstm, 1, **KEEP_LISTS), rnn(lstm, 1))
+    # With a fixed batch, tf_keras's LSTM has no Flex ops, whatever the flag says.
+    for layer in keras.layers.GRU, keras.layers.SimpleRNN:
+        yield Case(LIST_OPS, advice.LIST_NOT_LOWERED, rnn(layer, 1, **KEEP_LISTS), rnn(layer, 1))
 
     def collect(x: Any, grows: bool) -> Any:
         array = tf.TensorArray("float32", 0 if grows else 3, dynamic_size=grows, element_shape=[2])
