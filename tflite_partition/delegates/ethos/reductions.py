@@ -58,7 +58,6 @@ def _softmax_rows(node: Node, scope: Scope) -> str | None:
 
 
 MEAN = (
-    Rule("mean-type", f"The input is {checks.either(_MEAN_BITS)}.", checks.types(INPUT, _MEAN_BITS)),
     Rule("mean-batch", "The batch (the fourth dimension from the end) is 1.", _mean_batch),
     Rule("mean-depth", "The last axis is reduced only if height, width or depth is 1.", _mean_depth),
     Rule("mean-axis-size", f"No reduced axis is longer than {_MAX_MEAN_AXIS:,}.", _mean_axis),
@@ -69,6 +68,9 @@ MEAN = (
         + ".",
         _mean_elements,
     ),
+)
+U85_MEAN_TYPE = Rule(
+    "mean-type", f"The input is {checks.either(_MEAN_BITS)}.", checks.types(INPUT, _MEAN_BITS)
 )
 U55_ARG_MAX = (
     Rule("arg-max-axis", "The axis is the last one.", _arg_max_axis),

@@ -1,13 +1,13 @@
 """Rules whose breach stops Vela altogether, whatever the node's types, and leaves no compiled model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tflite_partition.delegates.ethos.activations import EIGHT_BIT_INPUT, SIGNED_INPUT
 from tflite_partition.delegates.ethos.operands import LSTM, result, scales, source
 from tflite_partition.delegates.ethos.tensors import CONSTANT_PARAMETERS, OPERANDS
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
 _LSTM_INPUTS, _LSTM_INTERMEDIATES = 24, 5
@@ -55,21 +55,30 @@ FATAL: Mapping[str, Sequence[Rule]] = {
     "HARD_SWISH": (EIGHT_BIT_INPUT,),
     LSTM: (SIGNED_INPUT, _LSTM_FORM),
 }
+_FATAL_BOOK = RuleBook({op: (OPERANDS, *rules) for op, rules in FATAL.items()})
 
 
 def first_refusal(model: Model) -> str | None:
-    """A sentence on the first node that keeps Vela from compiling the model."""
-    for subgraph in model.subgraphs:
-        suspects = [node for node in subgraph.nodes if node.op in FATAL]
-        if not suspects:
-            continue
-        scope = Scope(model, ExecutionPlan(subgraph, False), subgraph.tensors)
-        for node in suspects:
-            for rule in (OPERANDS, *FATAL[node.op]):
-                if found := rule.check(node, scope):
-                    return (
-                        f"Vela cannot compile this model as it is: {node.op} at node {node.index} "
-                        f"of subgraph {subgraph.index} breaks the rule {rule.id}, as {found}. "
-                        "The other nodes are placed as if it could."
-                    )
+    """A sentence on the first thing that keeps Vela from compiling the model."""
+    cause = _empty_constant(model.subgraphs[0]) or next(_breaches(model), None)
+    return cause and f"Vela cannot compile this model as it is: {cause}. Nodes are placed as if it could."
+
+
+def _empty_constant(main: Subgraph) -> str | None:
+    written = {OPTIONAL, *main.inputs, *(index for node in main.nodes for index in node.outputs)}
+    for node in main.nodes:
+        for tensor in (main.tensors[index] for index in node.inputs if index not in written):
+            if tensor.buffer and not (tensor.stored_bytes or tensor.is_variable):
+                return (
+                    f"{node.name} at node {node.index} reads tensor {tensor.index}, a constant without data"
+                )
     return None
+
+
+def _breaches(model: Model) -> Iterator[str]:
+    for subgraph in model.subgraphs:
+        scope = Scope(model, ExecutionPlan(subgraph, False), subgraph.tensors)
+        for node in subgraph.nodes:
+            if node.op in FATAL and (reason := _FATAL_BOOK.judge(node, scope)):
+                place = f"node {node.index} of subgraph {subgraph.index}"
+                yield f"{node.op} at {place} breaks the rule {reason.rule}, as {reason.found}"

@@ -108,6 +108,7 @@ def u85_rules() -> RuleBook:
         (ops, [tensors.OPERANDS, tensors.feature_map_type((*tensors.INTEGER_TYPES, "BOOL"))]),
         *_common(ops),
         (ops - _ANY_ZERO_POINT, tensors.U85_ZERO_POINTS),
+        ({"MEAN"}, [reductions.U85_MEAN_TYPE]),
         (_WEIGHTED, weights.weights_and_bias(weights.MAX_WEIGHT_SUM << 8, bias_bits=48)),
     ]
     table = {**_assemble(ops, shared, _U85), "VAR_HANDLE": ()}

@@ -1,0 +1,158 @@
+import os
+import random
+from functools import cache
+
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from scripts.model_builder import pack_model
+from scripts.oracles.prediction import predict
+from scripts.oracles.vela import ACCELERATORS
+from scripts.sweep.edges.ethos import model_of, texts
+from scripts.sweep.edges.ethos_record import FAILED, NONE, RECORD, answer
+from tflite_partition.delegates.chain import Options, apply_chain
+from tflite_partition.delegates.registry import resolve
+from tflite_partition.delegates.rule import op_key
+from tflite_partition.delegates.what_if import WhatIf
+from tflite_partition.errors import ModelError
+from tflite_partition.loader.sources import load_one
+from tflite_partition.words import ranges
+
+NPUS = list(ACCELERATORS)
+RECORDED = {
+    text: dict(zip(NPUS, answers, strict=True))
+    for *answers, text in (line.split(" ", 3) for line in RECORD.read_text("utf-8").splitlines())
+}
+DILATED = (
+    "SPACE_TO_BATCH_ND i8[1,8,8,1]q i32[2]=2 i32[2,2]=0 -> i8[4,4,4,1]q; "
+    "CONV_2D %0 i8[1,3,3,1]q= i32[1] -> i8[4,2,2,1]q padding=VALID; "
+    "BATCH_TO_SPACE_ND %1 i32[2]=2 i32[2,2]=0 -> i8[1,4,4,1]q"
+)
+built = cache(model_of)
+
+
+@cache
+def plan_for(text, npu):
+    return predict(built(text), [npu])
+
+
+def on_cpu(plan):
+    return [node for subset in plan.subsets[0] if not subset.delegate for node in subset.nodes]
+
+
+def reasons(plan):
+    return [plan.outcomes[0].reason(0, node) for node in on_cpu(plan)]
+
+
+def test_the_record_is_of_the_current_cases():
+    assert RECORDED.keys() == set(texts()), "run python -m scripts.sweep.edges.ethos_record"
+
+
+@pytest.mark.parametrize("npu", NPUS)
+def test_the_cpu_gets_the_nodes_that_vela_leaves_there(npu):
+    compiled = {text: answers[npu] for text, answers in RECORDED.items() if answers[npu] != FAILED}
+    assert {text: ranges(on_cpu(plan_for(text, npu))) or NONE for text in compiled} == compiled
+
+
+@pytest.mark.parametrize("npu", NPUS)
+def test_a_model_is_called_uncompilable_only_if_vela_fails_on_it(npu):
+    flagged = [
+        text for text in RECORDED if "cannot compile" in plan_for(text, npu).outcomes[0].assumptions[0]
+    ]
+    assert {RECORDED[text][npu] for text in flagged} == {FAILED}
+
+
+@pytest.mark.parametrize("npu", ["ethos-u55", "ethos-u85"])
+def test_every_rule_has_a_case_on_each_side(npu):
+    book, broken, taken = resolve(npu).rules, set(), set()
+    for text, answers in RECORDED.items():
+        plan = plan_for(text, npu)
+        broken |= {reason.rule for reason in reasons(plan)}
+        if answers[npu] == NONE:
+            taken |= {op_key(node) for node in plan.model.subgraphs[0].nodes}
+    sentences = {rule[:2] for rules in book.ops.values() for rule in rules} | set(book.afterwards)
+    assert sorted(id for id, _ in sentences) == sorted(broken - {"unsupported-op"})
+    never_taken = {"custom:ethos-u"} | ({"REVERSE_V2"} if npu == "ethos-u55" else set())
+    assert book.ops.keys() - taken == never_taken
+
+
+@pytest.mark.parametrize(
+    ("text", "rule", "found"),
+    [
+        ("ADD f32[4] f32[4] -> f32[4]", "tensor-type", "type is FLOAT32 (input 0)"),
+        (
+            "RELU i8[1,4]q -> i8[1,4]q | 1.signature=1,-1",
+            "static-shape",
+            "shape signature is [1, -1] (output 0)",
+        ),
+        ("MEAN i8[2,2,2,4]q i32[2]=1,2 -> i8[2,4]q", "mean-batch", "batch is 2"),
+        (
+            "FULLY_CONNECTED u8[1,40000]q u8[1,40000]q=255 - -> u8[1,1]q",
+            "weight-sum",
+            "a channel's sum is 10,200,000",
+        ),
+    ],
+)
+def test_a_reason_gives_the_value_found(text, rule, found):
+    [reason] = reasons(plan_for(text, "ethos-u55"))
+    assert (reason.rule, reason.found) == (rule, found)
+
+
+def test_the_note_on_an_uncompilable_model_names_the_node():
+    [outcome] = plan_for("RELU f32[4] -> f32[4]; HARD_SWISH %0 -> f32[4]", "ethos-u85").outcomes
+    assert "HARD_SWISH at node 1 of subgraph 0 breaks the rule eight-bit-input" in outcome.assumptions[0]
+
+
+def test_the_note_on_an_empty_constant_names_the_tensor():
+    [outcome] = plan_for("RESHAPE i8[1]q i32[0]= -> i8[]q", "ethos-u55").outcomes
+    assert "RESHAPE at node 0 reads tensor 1, a constant without data" in outcome.assumptions[0]
+
+
+def test_fixing_a_convolution_brings_the_nodes_that_it_absorbs():
+    before = [reason.rule for reason in reasons(plan_for(DILATED, "ethos-u55"))]
+    assert before == ["follows-convolution", "constant-bias", "follows-convolution"]
+    chain = [resolve("ethos-u55")]
+    options = Options(what_if=WhatIf(chain, supported=["constant-bias"]))
+    assert on_cpu(apply_chain(load_one(built(DILATED)), chain, options)) == []
+
+
+def test_a_model_that_vela_compiled_is_on_the_npu():
+    assert on_cpu(plan_for("ethos-u i8[4]q -> i8[4]q", "ethos-u55")) == []
+
+
+def damage(model, rng):
+    graph = model.subgraphs[0]
+    operator, tensor = rng.choice(graph.operators), rng.choice(graph.tensors)
+    match rng.randrange(6):
+        case 0:
+            operator.inputs = [rng.choice([index, -1]) for index in operator.inputs]
+        case 1:
+            operator.inputs = rng.sample(list(operator.inputs), rng.randint(0, len(operator.inputs)))
+        case 2:
+            operator.outputs = rng.choice([[], [-1]])
+        case 3:
+            operator.builtinOptions = None
+        case 4:
+            tensor.shape = [rng.choice([-1, 0, 1, 3, 2**31 - 1]) for _ in range(rng.randrange(7))]
+        case 5:
+            tensor.type = rng.randrange(18)
+
+
+def test_every_node_of_a_damaged_model_is_taken_or_has_a_reason():
+    rng, judged = random.Random(1), 0
+    for text in RECORDED:
+        model = schema.ModelT.InitFromPackedBuf(built(text))
+        damage(model, rng)
+        try:
+            plan = predict(pack_model(model), [rng.choice(NPUS)])
+        except ModelError:
+            continue
+        judged += 1
+        assert all(reason.found for reason in reasons(plan)), text
+    assert judged > len(RECORDED) / 2
+
+
+@pytest.mark.skipif("TFLITE_ORACLES" not in os.environ, reason="needs scripts/setup_oracles.sh")
+@pytest.mark.parametrize("npu", NPUS)
+def test_vela_still_gives_the_recorded_answers(npu):
+    assert {text: answer(built(text), npu) for text in RECORDED} == {t: a[npu] for t, a in RECORDED.items()}
