@@ -125,6 +125,14 @@ def test_slice_trusts_a_fully_declared_output(signature, is_dynamic):
     assert bool(first_dynamic(checked(builder))) == is_dynamic
 
 
+def test_a_constant_has_no_dimension_of_unspecified_size():
+    builder = ModelBuilder()
+    graph = builder.main
+    bounds = [graph.constant([1], "INT32")] * 2
+    graph.outputs = [graph.apply("SLICE", [graph.constant([1.0, 2.0], shape_signature=[-1]), *bounds], [])]
+    assert first_dynamic(checked(builder)) is None
+
+
 def test_strided_slice_with_an_offset_needs_no_constant_begin():
     builder = ModelBuilder()
     graph = builder.main

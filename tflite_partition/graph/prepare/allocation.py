@@ -28,7 +28,8 @@ def _needs_stored(name: str, position: int) -> Cause:
 
 
 def _is_resizable(tensor: Tensor) -> bool:
-    return -1 in tensor.shape_signature
+    """The runtime drops a constant's signature."""
+    return not tensor.is_constant and -1 in tensor.shape_signature
 
 
 def _resizable_input(op: Operands) -> str | None:
