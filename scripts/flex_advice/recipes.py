@@ -81,7 +81,7 @@ RECIPES: dict[str, Recipe] = {
     "Min": lambda x, y: tf.reduce_min(x, 1),
     "MirrorPad": lambda x, y: tf.pad(x, [[1, 1]] * 4, "REFLECT"),
     "Multinomial": lambda x, y: tf.random.categorical(_reshaped(x, 8, 16), 1),
-    "NonMaxSuppressionV3": lambda x, y: tf.image.non_max_suppression(
+    "NonMaxSuppressionV4": lambda x, y: tf.image.non_max_suppression(
         _reshaped(x, 32, 4), _reshaped(y, -1)[:32], 3
     ),
     "OneHot": lambda x, y: tf.one_hot(tf.argmax(tf.random.uniform((2, 3))), 3, dtype=x.dtype),

@@ -22,7 +22,7 @@ _SOMETIMES_BUILTIN = frozenset({
     "Add", "AssignVariableOp", "BatchMatMul", "Bitcast", "BroadcastArgs", "Cast", "Conv3DBackpropInputV2",
     "DynamicStitch", "Empty", "FFT", "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FusedBatchNorm",
     "Gather", "HashTableV2", "InvertPermutation", "LookupTableFindV2", "LookupTableImportV2",
-    "LookupTableSizeV2", "NonMaxSuppressionV4", "NonMaxSuppressionV5", "OnesLike", "RFFT", "RFFT2D", "Rank",
+    "LookupTableSizeV2", "NonMaxSuppressionV3", "NonMaxSuppressionV5", "OnesLike", "RFFT", "RFFT2D", "Rank",
     "ReadVariableOp", "ResourceGather", "Select", "SoftmaxCrossEntropyWithLogits",
     "SparseSoftmaxCrossEntropyWithLogits", "SparseToDense", "VarHandleOp",
 })  # fmt: skip
