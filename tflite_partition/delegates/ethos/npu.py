@@ -37,7 +37,7 @@ class _Ethos(Delegate):
         has_free_batch = any(tensor.shape_signature[:1] == (-1,) for tensor in inputs)
         sentences = (
             first_refusal(model),
-            "The model is compiled with Vela, with its default options.",
+            "Vela is run with its default options.",
             "Vela fixes a first dimension of -1 at 1." if has_free_batch else None,
         )
         return [sentence for sentence in sentences if sentence]
