@@ -57,3 +57,16 @@ def test_an_empty_tensor_crosses_a_cut(manual, run_cli, saved):
     exec("".join(manual("python")), names)
     inputs = ([0, 0, 0, 0], [0, 3, 0, 3], [0, 0, 0, 0])
     assert [names["run"]({"x": np.float32(x)})["y"] for x in inputs] == [0, 4, 0]
+
+
+def test_a_scalar_string_crosses_a_cut(manual, run_cli, saved):
+    builder = ModelBuilder()
+    graph = builder.main
+    scalar = graph.apply("SQUEEZE", [graph.input([1], "STRING", name="x")], [], "SqueezeOptions")
+    graph.outputs = [graph.tensor([1], "STRING", name="y")]
+    graph.node("RESHAPE", [scalar, graph.constant([1], "INT32")], graph.outputs)
+    assert run_cli("split", saved(builder), "-d", "ops:RESHAPE", "-o", "stages", "--verify").status == 0
+    names = {}
+    exec(manual("python")[0], names)
+    texts = [b"some text", b""]
+    assert [names["run"]({"x": np.array([text], object)})["y"][0] for text in texts] == texts

@@ -72,7 +72,7 @@ class Side:
             native.AllocateTensors(subgraph)
             self._allocated.add((call.path, subgraph))
         for wire, tensor in call.inputs:
-            native.SetTensor(tensor, wires[wire], subgraph)
+            native.SetTensor(tensor, _settable(wires[wire]), subgraph)
         native.Invoke(subgraph)
         return {wire: _read(native, tensor, subgraph) for wire, tensor in call.outputs}
 
@@ -81,6 +81,13 @@ class Side:
         if call.path not in self._interpreters:
             self._interpreters[call.path] = self._runtime.interpreter(model_path=call.path, **self._settings)
         return self._interpreters[call.path]._interpreter
+
+
+def _settable(value: Any) -> Any:
+    """The interpreter returns a scalar string as an object, and would take that object's address for text."""
+    if value.dtype != object or value.ndim:
+        return value
+    return np.ndarray((), f"S{len(value.item())}", value.item())
 
 
 def _read(native: Any, tensor: int, subgraph: int) -> Any:
