@@ -277,3 +277,15 @@ def test_a_basic_lstm_stays_outside(outline):
     done = outline(builder, "-d", "ops:TANH,LSTM")
     assert done.ops() == [COMPOSITE, "LSTM"]
     assert done.verdict() == "identical"
+
+
+def test_a_hybrid_op_whose_weights_change_stays_outside(outline):
+    builder, graph, x = started()
+    operands = [graph.apply("TANH", [x]), graph.input([4, 4], "INT8", scales=[0.01]), -1]
+    options = "FullyConnectedOptions"
+    graph.outputs = [
+        graph.apply("FULLY_CONNECTED", operands, [1, 4], options, asymmetric_quantize_inputs=True)
+    ]
+    done = outline(builder, "-d", "ops:TANH,FULLY_CONNECTED")
+    assert done.ops() == [COMPOSITE, "FULLY_CONNECTED"]
+    assert done.verdict() == "identical"

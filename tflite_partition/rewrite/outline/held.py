@@ -14,6 +14,7 @@ from tflite_partition.rewrite.state import State, StateUses
 ORDERED = "a tensor there is written twice, or read before it is written"
 RANDOM = "a random generator in a body starts again at every invoke"
 OLD_LSTM = "the basic LSTM kernel keeps its state in its input tensors"
+ROW_SUMS = "a hybrid kernel keeps the sums of its first weights, and in a body it would not"
 STATEFUL_CALL = "a subgraph that keeps state is called there"
 RESOURCE = "all ops on one resource must be on one side"
 FUSED = "XNNPACK fuses a pair of nodes there, and would round otherwise if they were parted"
@@ -24,6 +25,7 @@ UNKNOWN_FIELD = "a field there is newer than this tool's schema, and would be lo
 KNOWN = "a value computed at Prepare time cannot come out of a body"
 WEIGHTS = "weights are expanded where they are read"
 
+_HYBRID_OPS = frozenset({"BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED"})
 # Other kernels look at the op in the subgraph that they call, in place of running it.
 _CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE"})
 
@@ -48,8 +50,15 @@ def held_anywhere(
             yield node.index, RANDOM
         elif node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":
             yield node.index, OLD_LSTM
+        elif node.op in _HYBRID_OPS and _has_changing_hybrid_weights(node, subgraph):
+            yield node.index, ROW_SUMS
         elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
             yield node.index, STATEFUL_CALL
+
+
+def _has_changing_hybrid_weights(node: Node, subgraph: Subgraph) -> bool:
+    operands = [subgraph.tensors[tensor] for tensor in node.inputs[:2] if tensor != OPTIONAL]
+    return [each.type for each in operands] == ["FLOAT32", "INT8"] and not operands[1].is_weight
 
 
 def mistyped(subgraph: Subgraph, prepared: PreparedSubgraph) -> Iterator[int]:
