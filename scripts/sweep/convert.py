@@ -2,7 +2,7 @@
 
     python -m scripts.sweep.convert FOLDER
 
-Needs tensorflow 2.21 and tf_keras. Files that are already there are kept.
+Needs tensorflow 2.21 and tf_keras. A network whose files are all there is passed over.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from scripts.sweep.architectures import ARCHITECTURES
 _OPS = tf.lite.OpsSet
 _INT16 = [_OPS.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8, _OPS.TFLITE_BUILTINS]
 _FORMS = {1: ("float", "int8", "fp16", "dynamic_range", "int16"), None: ("float", "int8")}  # by batch size
+_CRASHING = {("gru", "int8"), ("gru", "int16")}  # TensorFlow 2.21 dies while it calibrates the loop
 
 
 def settings(form: str, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -39,7 +40,10 @@ def settings(form: str, shape: tuple[int, ...]) -> dict[str, Any]:
 
 def convert(name: str, batch: int | None, folder: Path) -> None:
     shape, build = ARCHITECTURES[name]
-    paths = {form: folder / f"{name}{'' if batch else '_any_batch'}_{form}.tflite" for form in _FORMS[batch]}
+    stem = name if batch else f"{name}_any_batch"
+    paths = {
+        form: folder / f"{stem}_{form}.tflite" for form in _FORMS[batch] if (name, form) not in _CRASHING
+    }
     if all(path.exists() for path in paths.values()):
         return
     tf_keras.utils.set_random_seed(0)
