@@ -21,7 +21,8 @@ from scripts.oracles.probe import INT, P
 ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))
 _SOFTWARE_VULKAN = ORACLES / "vulkan/usr/lib/chromium/vk_swiftshader_icd.json"
 _CREATE_DELEGATE_OFFSET = 40  # in the accelerator's table of functions
-_CUSTOM_OP = 32
+_BODY_OFFSET = 8  # in TfLiteStablehloCompositeParams
+_CUSTOM_OP, _COMPOSITE_OP = 32, 206
 _PAGE = 4096
 _READ_WRITE = 3
 
@@ -70,7 +71,8 @@ def _register_custom_ops(context: int, _delegate: int) -> int:
 def gpu_plans(model: bytes, real_kernels: bool = False) -> probe.Plans:
     """Compile for GPU and CPU, and record each subgraph's plan right after the GPU's turn.
 
-    `real_kernels` builds the shaders too. That is slow, but only then is a composite's body skipped.
+    `real_kernels` builds the shaders too, which is slow. Not for a partition with a composite: the 2.4.1
+    wheel crashes where it marks the composite's body as skipped, so that one step is done here instead.
     """
     os.environ.setdefault("VK_ICD_FILENAMES", str(_SOFTWARE_VULKAN))
     plans: probe.Plans = {}
@@ -85,22 +87,37 @@ def gpu_plans(model: bytes, real_kernels: bool = False) -> probe.Plans:
 
 def _record_plans(native: Any, plans: probe.Plans, real_kernels: bool) -> None:
     real_prepare = probe.Prepare(native.prepare)
+    skipped: set[int] = set()
 
     def prepare(address: int, delegate: int) -> int:
         context, subgraph = probe.Context.from_address(address), probe.subgraph_index(address)
-        replace = context.replace
-        stand_in = probe.Replace(
-            lambda at, _, nodes, owner: probe.Replace(replace)(at, probe.empty_kernel("gpu"), nodes, owner)
-        )
-        if not real_kernels:
-            context.replace = probe.address_of(stand_in)
+        if subgraph in skipped:
+            return 0
+        original = context.replace
+
+        def replace(at: int, kernel: Any, nodes: int, owner: int) -> int:
+            bodies = _composite_bodies(at, probe.ints(nodes))
+            skipped.update(bodies)
+            used = kernel if real_kernels and not bodies else probe.empty_kernel("gpu")
+            return int(probe.Replace(original)(at, used, nodes, owner))
+
+        hook = probe.Replace(replace)
+        context.replace = probe.address_of(hook)
         status = real_prepare(address, delegate)
-        context.replace = replace
+        context.replace = original
         plans.setdefault(subgraph, probe.steps_of(address))
         return int(status)
 
     probe.KEEP_ALIVE.append(probe.Prepare(prepare))
     native.prepare = probe.address_of(probe.KEEP_ALIVE[-1])
+
+
+def _composite_bodies(context: int, taken: list[int]) -> list[int]:
+    return [
+        INT.from_address(node.builtin_data + _BODY_OFFSET).value
+        for index, node, op in probe.nodes_of(context)
+        if op.builtin_code == _COMPOSITE_OP and index in taken
+    ]
 
 
 @contextmanager

@@ -102,7 +102,7 @@ def _not_seven(parameters: Tensor) -> str | None:
 _POSITIONS = ("positions-shape", "There is one position for each step of the sequence.")
 ABSOLUTE_POSITIONS = (operand_counts((2, 1)), Rule(*_POSITIONS, pair(_other_width)))
 ROTARY_POSITIONS = (operand_counts((2, 1), (3, 2)), Rule(*_POSITIONS, _rotary_positions))
-WITH_INDICES = (
+_WITH_INDICES = (
     type_rule("type-float-or-indices", (*NARROW, "INT32", "BOOL"), EVERY_INPUT),
     narrow(EVERY_OUTPUT),
 )
@@ -110,12 +110,6 @@ _FLOAT_DATA = (type_rule("type-float-or-mask", (*NARROW, "BOOL"), EVERY_INPUT), 
 
 _CHECKED: Table = {
     "custom_call.rotary_positional_embedding": [*_FLOAT_DATA, *ROTARY_POSITIONS],
-    "odml.cache_update": [
-        *WITH_INDICES,
-        computed_count(3, 7),
-        output_count(2),
-        needs("kv_cache_batch_size", "cache_size", "head_size"),
-    ],
     "odml.group_norm": [
         *_FLOAT_DATA,
         Rule(*_NORM_WEIGHTS, checks.first_of(*(pair(_not_channel_vector, 0, at) for at in (1, 2)))),
@@ -124,9 +118,9 @@ _CHECKED: Table = {
         only_if(_is_grouped, needs("num_groups")),
     ],
     "odml.rms_norm": [*_FLOAT_DATA, *norm_weights(1)],
-    "odml.rope": [*WITH_INDICES, *ROTARY_POSITIONS],
+    "odml.rope": [*_WITH_INDICES, *ROTARY_POSITIONS],
     "odml.runtime_bmm": [
-        *WITH_INDICES,
+        *_WITH_INDICES,
         computed_count(3),
         Rule(
             "runtime-bmm-shapes",
@@ -144,24 +138,30 @@ _CHECKED: Table = {
             checks.first_of(pair(_other_channels), pair(_other_shape, 1, 2), pair(_other_mask_length, 1, 3)),
         ),
     ],
-    "odml.sdpa_transposed": [*WITH_INDICES, computed_count(3, 4, 5), output_count(1)],
-    "odml.swiglu": [*WITH_INDICES, operand_counts((1, 1), (2, 1))],
-    "odml.qkv_norm_rope": [*WITH_INDICES, operand_counts((3, 1), (4, 3))],
 }
 
-# Their kernels are in no published source. They demand more than these counts.
-_COUNTED: Table = {
+# The runtime demands more of these than its published source shows; `assumptions` says so.
+_PARTLY_CHECKED: Table = {
+    "odml.cache_update": [
+        *_WITH_INDICES,
+        computed_count(3, 7),
+        output_count(2),
+        needs("kv_cache_batch_size", "cache_size", "head_size"),
+    ],
+    "odml.sdpa_transposed": [*_WITH_INDICES, computed_count(3, 4, 5), output_count(1)],
+    "odml.swiglu": [*_WITH_INDICES, operand_counts((1, 1), (2, 1))],
     **{
         name: [operand_counts(*((count, 1) for count in range(5, 20, 2)))]
         for name in ("odml.block_ffw", "odml.blocked_ffw")
     },
     **{name: [operand_counts((6, 2), (7, 2))] for name in ("gated_delta_update", "odml.gated_delta_block")},
     "odml.fused_sdpa_cache_update": [operand_counts((7, 1), (7, 3))],
+    "odml.qkv_norm_rope": [operand_counts((3, 1), (4, 3))],
     "odml.qsa_indexer_update": [operand_counts((9, 3))],
     "odml.short_conv_step": [operand_counts((3, 2), (4, 2), (5, 2))],
     "odml.sparse_sdpa_transposed": [operand_counts((5, 1))],
 }
-_KNOWN = {**_CHECKED, **_COUNTED}
+_KNOWN = {**_CHECKED, **_PARTLY_CHECKED}
 
 
 def _by_name(rule_id: str) -> Rule:
@@ -189,5 +189,5 @@ def assumptions(model: Model) -> list[str]:
     names = {_name(node) for subgraph in model.subgraphs for node in subgraph.nodes if node.op == OP}
     return [
         f"The shapes, types and attributes of {name} are ones that its GPU kernel takes."
-        for name in sorted(names & _COUNTED.keys())
+        for name in sorted(names & _PARTLY_CHECKED.keys())
     ]

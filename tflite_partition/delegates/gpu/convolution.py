@@ -1,5 +1,6 @@
 """Convolutions, pooling and resizing."""
 
+from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, inputs
 from tflite_partition.delegates.gpu.operands import (
     ACTIVATION,
@@ -58,8 +59,15 @@ _DEPTHWISE = (
         "depth-multiplier", "depth_multiplier is the ratio of output to input channels.", _stated_multiplier
     ),
 )
+_WINDOW = Rule(
+    "empty-window",
+    "The pooling window is at least 1 by 1.",
+    checks.first_of(
+        *(checks.option(name, lambda size: size > 0) for name in ("filter_height", "filter_width"))
+    ),
+)
 _SHARED = {
-    **for_ops("AVERAGE_POOL_2D MAX_POOL_2D", NOT_ALL_CONSTANT, ACTIVATION),
+    **for_ops("AVERAGE_POOL_2D MAX_POOL_2D", NOT_ALL_CONSTANT, _WINDOW, ACTIVATION),
     **for_ops("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", *ONE_COMPUTED),
 }
 

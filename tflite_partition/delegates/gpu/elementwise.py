@@ -6,14 +6,19 @@ from tflite_partition.delegates.gpu.operands import (
     ACTIVATION,
     FLOATS,
     NOT_ALL_CONSTANT,
+    NUMBERS,
     Table,
     computed,
+    computed_inputs,
+    constant_data_types,
     dense,
     float_constants,
     for_ops,
     four_axes,
+    is_number,
     is_row,
     known_parameters,
+    only_if,
     pair,
     shapes_of,
 )
@@ -130,11 +135,6 @@ CLASSIC: Table = {
 }
 
 
-def _is_number(constant: Tensor) -> bool:
-    quantized = constant.type in ("INT8", "UINT8", "INT4") and constant.quantization is not None
-    return quantized or constant.type in (*FLOATS, "INT32")
-
-
 def _lone_scalar(first: Tensor, second: Tensor) -> str | None:
     scalar = first.rank != second.rank and not (first.shape and second.shape)
     return shapes_of(first, second) if scalar and not (first.is_weight or second.is_weight) else None
@@ -146,18 +146,19 @@ def _same_tensor(first: Tensor, second: Tensor) -> str | None:
 
 def _scalar_type(first: Tensor, second: Tensor) -> str | None:
     constant = first if first.is_weight else second
-    if first.is_weight == second.is_weight or constant.elements != 1 or _is_number(constant):
+    if first.is_weight == second.is_weight or constant.elements != 1 or is_number(constant):
         return None
     return f"type is {constant.type}"
 
 
-def _constant_pair(first: Tensor, second: Tensor) -> str | None:
-    if not (first.is_weight and second.is_weight):
-        return None
+def _both_constant(node: Node, scope: Scope) -> bool:
+    return not computed_inputs(node, scope)
+
+
+def _unlike(first: Tensor, second: Tensor) -> str | None:
     if first.rank != second.rank:
         return shapes_of(first, second)
-    usable = first.type == second.type and _is_number(first) and _is_number(second)
-    return None if usable else f"types are {first.type} and {second.type}"
+    return None if first.type == second.type else f"types are {first.type} and {second.type}"
 
 
 def _slope_shape(data: Tensor, slope: Tensor) -> str | None:
@@ -167,19 +168,17 @@ def _slope_shape(data: Tensor, slope: Tensor) -> str | None:
     return None if list(slope.shape) in (image, [1, *image]) else shapes_of(data, slope)
 
 
-_NUMBERS = "FLOAT32, FLOAT16, INT32, or quantized INT8, UINT8 or INT4"
 _OPERANDS = (
     Rule("computed-scalar", "A scalar that is broadcast is a constant.", pair(_lone_scalar)),
     Rule(
         "scalar-constant-type",
-        f"A constant of one element is {_NUMBERS}.",
+        f"A constant of one element is {NUMBERS}.",
         pair(_scalar_type),
     ),
-    Rule(
-        "constant-pair",
-        f"Two constant inputs have one rank and one type: {_NUMBERS}.",
-        pair(_constant_pair),
+    only_if(
+        _both_constant, Rule("constant-pair", "Two constant inputs have one rank and type.", pair(_unlike))
     ),
+    only_if(_both_constant, constant_data_types(0, 1)),
     dense(0, 1),
     computed_per_tensor(EVERY_INPUT),
 )

@@ -102,6 +102,9 @@ CLASSIC: Table = {
             "The on and off values are FLOAT32.",
             checks.types(inputs(2, 3), ("FLOAT32",)),
         ),
+        Rule(
+            "one-hot-value-rank", "The on and off values have rank 0 or 1.", checks.rank(inputs(2, 3), 0, 1)
+        ),
         constant_parameters(2, 3),
     ],
 }

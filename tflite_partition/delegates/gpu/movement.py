@@ -11,6 +11,7 @@ from tflite_partition.delegates.gpu.operands import (
     REST_CONSTANT,
     Table,
     computed,
+    constant_data_types,
     constant_parameters,
     dense,
     float_constants,
@@ -67,7 +68,7 @@ CLASSIC: Table = {
     "TRANSPOSE": ONE_COMPUTED,
 }
 
-_PAD = (RANK_3_OR_4, REST_CONSTANT, int32_parameters(1), dense(0, 1, 2))
+_PAD = (RANK_3_OR_4, REST_CONSTANT, int32_parameters(1), dense(0, 1, 2), constant_data_types(0))
 
 LITERT: Table = {
     **_SHARED,

@@ -12,6 +12,7 @@ Table = Mapping[str, Sequence[Rule]]
 
 HIGHEST_RANK = 4
 FLOATS = ("FLOAT32", "FLOAT16")
+NUMBERS = "FLOAT32, FLOAT16, INT32, or quantized INT8, UINT8 or INT4"
 _WIDENED_TO_FLOAT = (*FLOATS, "INT32", "INT8", "UINT8", "INT4")
 
 
@@ -50,6 +51,11 @@ def four_axes(tensor: Tensor) -> tuple[int, ...]:
 
 def is_row(tensor: Tensor) -> bool:
     return tensor.rank > 0 and all(size == 1 for size in tensor.shape[:-1])
+
+
+def is_number(constant: Tensor) -> bool:
+    quantized = constant.type in ("INT8", "UINT8", "INT4") and constant.quantization is not None
+    return quantized or constant.type in (*FLOATS, "INT32")
 
 
 def computed_inputs(node: Node, scope: Scope) -> list[int]:
@@ -154,6 +160,15 @@ def float_constants(*positions: int) -> Rule:
 
     sentence = f"Constants that the GPU widens to floats are {checks.either(_WIDENED_TO_FLOAT)}."
     return Rule("constant-type", sentence, checks.each(checks.inputs(*positions), test))
+
+
+def constant_data_types(*positions: int) -> Rule:
+    def test(tensor: Tensor) -> str | None:
+        usable = not tensor.is_weight or tensor.type == "BOOL" or is_number(tensor)
+        return None if usable else f"type is {tensor.type}"
+
+    sentence = f"A constant that stands in for computed data is BOOL, {NUMBERS}."
+    return Rule("constant-data-type", sentence, checks.each(checks.inputs(*positions), test))
 
 
 MAX_RANK = Rule(
