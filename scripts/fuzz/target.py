@@ -56,6 +56,8 @@ def _write(data: bytes, command: str) -> None:
         try:
             main([word.format(model=model, out=out) for word in command.split()])
         except SystemExit as exit:
-            assert not exit.code or list(Path(folder).iterdir()) == [model], "a failed run left a file"
+            assert not exit.code or list(Path(folder).iterdir()) == [model], (
+                f"{command} failed and left a file"
+            )
     printed.seek(0)
     assert "internal error" not in (text := printed.read()), text

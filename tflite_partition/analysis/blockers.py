@@ -58,7 +58,8 @@ def _blockers_of(outcome: Outcome) -> Iterable[Blocker]:
     for index, offer in outcome.offers.items():
         for position, reason in offer.rejected.items():
             node = offer.scope.subgraph.nodes[position]
-            if reason.rule != KEPT_OFF and not node.is_flex:  # Flex ops have advice of their own
+            # Flex ops have advice of their own, and Vela removes some nodes that it would reject.
+            if reason.rule != KEPT_OFF and not node.is_flex and position not in offer.after.delegated:
                 cause = op_key(node) if reason.rule == UNSUPPORTED_OP else reason.rule
                 causes.setdefault(cause, []).append((index, node))
     if not causes:

@@ -99,7 +99,8 @@ class Report:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return [
+        of_delegates = dict.fromkeys(each.delegate.warning(self.model) for each in self.plan.outcomes)
+        return [text for text in of_delegates if text] + [
             f"The runtime cannot run this model: it leaves out operator {ranges(subgraph.left_out, 8)} of "
             f"subgraph {subgraph.index}, which writes its own input. Nodes are numbered without it."
             for subgraph in self.model.subgraphs

@@ -14,9 +14,7 @@ class Selection(NamedTuple):
     """What a delegate asks the runtime to replace in one subgraph."""
 
     claims: Sequence[Collection[int]]  # the nodes of each Replace call
-    reasons: Mapping[int, Reason] = MappingProxyType(
-        {}
-    )  # for nodes that it leaves though no rule rejects them
+    reasons: Mapping[int, Reason] = MappingProxyType({})  # for nodes that it leaves and no rule rejects
     dropped: Sequence[Sequence[int]] = ()  # candidate partitions that the limits removed
     rewired: Mapping[int, tuple[int, ...]] = MappingProxyType({})  # new inputs for claimed nodes
     skipped_subgraphs: Collection[int] = ()  # offered to no delegate from here on
@@ -49,6 +47,10 @@ class Delegate:
     def assumptions(self, model: Model) -> list[str]:
         """Sentences on what the answer for this model takes for granted."""
         return []
+
+    def warning(self, model: Model) -> str | None:
+        """Why the delegate will fail on this model, though it has a verdict for each node."""
+        return None
 
 
 def select_largest(

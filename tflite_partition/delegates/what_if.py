@@ -75,7 +75,7 @@ def _parse(spec: str, chain: Sequence[Delegate], keeps_off: bool) -> _Change:
     ops = [item for item in items if item not in known and item not in nodes]
     for item in ops:
         if "-" in item and ":" not in item and not keeps_off:
-            raise ConfigError(f"{target.name} has no rule {item!r}{did_you_mean(item, known)}")
+            raise ConfigError(f"{target.name} has no rule {item!r} to waive{did_you_mean(item, known)}")
     return _Change(
         target.name, keeps_off, OpNames(ops), NodeRanges(nodes), frozenset(known.intersection(items))
     )
@@ -85,4 +85,3 @@ def _rule_ids(delegate: Delegate) -> Iterable[str]:
     book = delegate.rules
     yield UNSUPPORTED_OP
     yield from (rule.id for rules in (*book.ops.values(), book.every_op) for rule in rules)
-    yield from (rule_id for rule_id, _ in book.afterwards)

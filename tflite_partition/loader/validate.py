@@ -34,6 +34,15 @@ def check_model(model: Model) -> None:
         _check(tensors, len(model.subgraphs[signature.subgraph].tensors), holder, "tensor")
 
 
+def check_lazy_fields(model: Model) -> None:
+    """Read all that is otherwise read on demand, so that a writer meets damage before it writes."""
+    for subgraph in model.subgraphs:
+        for tensor in subgraph.tensors:
+            _ = tensor.name, tensor.shape_signature, tensor.quantization, tensor.sparsity
+        for node in subgraph.nodes:
+            _ = node.options, node.custom_options
+
+
 def _out_of_range(holder: str, kind: str, index: int, available: int) -> ModelError:
     return ModelError(f"{holder} refers to {kind} {index}, which is out of range: there are {available}")
 

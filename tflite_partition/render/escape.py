@@ -1,6 +1,7 @@
 """Keeping text from a model or a path inert in each kind of markup."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from tflite_partition.words import printable
 
@@ -19,6 +20,11 @@ def markdown(text: str) -> str:
     """For running text or a table cell; not for a code span."""
     text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return _AUTOLINK.sub(r"\1&#8288;", _MARKDOWN.sub(r"\\\g<0>", text))
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(map(markdown, line))} |" for line in lines)
 
 
 def dot(text: str) -> str:

@@ -8,6 +8,7 @@ from tflite_partition.graph.model import Subgraph
 from tflite_partition.loader.sources import Failure
 from tflite_partition.render import overview, phrases, todo, verdict
 from tflite_partition.render.escape import markdown as escape
+from tflite_partition.render.escape import markdown_table
 from tflite_partition.render.formats import View
 from tflite_partition.render.palette import CPU
 from tflite_partition.words import byte_size, counted, magnitude, ranges
@@ -38,7 +39,7 @@ def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]
         else [row.path, *(c.text for c in row.cells)]
         for row in rows
     ]
-    table = _table(["Model", *overview.headings(rows)], cells)
+    table = markdown_table(["Model", *overview.headings(rows)], cells)
     yield f"## {overview.summary(rows)}\n\n{table}\n\n{overview.LEGEND}\n"
     if view.verbose:
         yield from (f"\n{each.detail}" for each in found if isinstance(each, Section))
@@ -76,7 +77,7 @@ def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]
         nodes = ranges(subset.nodes, most and _MOST_OPS)
         rows.append([str(place), subset.delegate or CPU, nodes, ops, magnitude(macs), *map(byte_size, sizes)])
     yield f"### Plan of {escape(phrases.subgraph_label(subgraph))}"
-    yield _table(_HEADINGS, rows)
+    yield markdown_table(_HEADINGS, rows)
     yield from _more(len(subsets), most, "subset")
 
 
@@ -90,8 +91,3 @@ def _list(title: str, texts: Sequence[str], most: int | None) -> Iterator[str]:
 def _more(count: int, most: int | None, noun: str) -> Iterator[str]:
     if most is not None and count > most:
         yield f"`-v` shows {counted(count - most, f'more {noun}')}."
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(map(escape, line))} |" for line in lines)

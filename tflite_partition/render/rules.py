@@ -33,7 +33,7 @@ def overview(delegates: Sequence[Delegate], format: str, view: View) -> str:
     rows = [(each.name, " ".join(_facts(each))) for each in delegates]
     rows += [(example, f"{summary}.") for example, summary in _OWN_DELEGATES]
     if format == "markdown":
-        return _markdown_table(("Delegate", "What it is"), rows)
+        return escape.markdown_table(("Delegate", "What it is"), rows) + "\n"
     laid_out = table([[(name, "bold"), (text, "")] for name, text in rows], "<<", view)
     return paint([*(line for row in laid_out for line in row), _BLANK, *paragraph(_MORE, view)], view)
 
@@ -102,12 +102,7 @@ def _markdown(delegate: Delegate) -> Iterator[str]:
     if rows := _rows(delegate):
         yield "## Rules\n\nA node that breaks one stays on the CPU.\n"
         cells = [(row.id, row.sentence, _applies_to(row, delegate)) for row in rows]
-        yield _markdown_table(("Rule", "Requirement", "For"), cells)
-
-
-def _markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "".join(f"| {' | '.join(map(escape.markdown, line))} |\n" for line in lines)
+        yield escape.markdown_table(("Rule", "Requirement", "For"), cells) + "\n"
 
 
 def _heading_entry(delegate: Delegate) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tflite_partition.render.text_plan import plan_lines
 from tflite_partition.words import counted
 
 _TONES = {verdict.GOOD: "green", verdict.MIXED: "yellow", verdict.BAD: "red", "": ""}
-_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED = 3, 9, 3
+_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED = 3, 12, 3
 
 
 class Section(NamedTuple):
@@ -90,7 +90,8 @@ def _plans(report: Report, view: View) -> list[Line]:
     if hidden:  # keep the main one and those that are cut most
         others = sorted(subgraphs[1:], key=lambda each: (-len(subsets[each.index]), -len(each.nodes)))
         subgraphs = subgraphs[:1] + sorted(others[: _MOST_SUBGRAPHS - 1], key=lambda each: each.index)
-    most = _MOST_SUBSETS if len(subgraphs) == 1 else _MOST_SUBSETS // 2
+    all_fit = sum(len(subsets[each.index]) for each in subgraphs) <= _MOST_SUBSETS
+    most = _MOST_SUBSETS if all_fit else _MOST_SUBSETS // len(subgraphs)
     lines = [line for subgraph in subgraphs for line in plan_lines(report, subgraph, view, most)]
     return (
         [*lines, [], *paragraph(f"... {counted(hidden, 'more subgraph')} (-v)", view, "dim")]

@@ -63,8 +63,12 @@ def _blocker(blocker: Blocker) -> Item:
     ops = phrases.op_counts((node.name for _, node in blocker.nodes), _MOST_OPS)
     is_missing = blocker.reason.rule == UNSUPPORTED_OP
     why = f"{blocker.delegate} does not implement it." if is_missing else phrases.reason_text(blocker.reason)
-    where = f"At {phrases.places(nodes)}. What if: --assume-supported {shlex.quote(blocker.what_if)}"
-    return Item(f"Fix {ops}: {_gain(blocker.delegate, blocker.before, blocker.after)}", [why, where], nodes)
+    details = [
+        why,
+        f"At {phrases.places(nodes)}",
+        f"What if: --assume-supported {shlex.quote(blocker.what_if)}",
+    ]
+    return Item(f"Fix {ops}: {_gain(blocker.delegate, blocker.before, blocker.after)}", details, nodes)
 
 
 def _rewrites(report: Report) -> Iterator[tuple[str, Reach, Reach, Item]]:
@@ -90,14 +94,14 @@ def _dynamic(report: Report) -> Iterator[Item]:
         if outcome.found_dynamic:
             how = "Export that op with a fixed output shape, or cut it off with `extract`."
             headline = f"Remove the dynamic tensor: {outcome.delegate.name} is refused until then"
-            yield Item(headline, [f"{how} What if: --assume-static"])
+            yield Item(headline, [how, "What if: --assume-static"])
 
 
 def _unprefixed(report: Report) -> Iterator[Item]:
     for each in report.unprefixed_ops:
         why = 'It is named like a TensorFlow op but has no "Flex" prefix, so Flex will not take it.'
         headline = f"Resolve the custom op {phrases.op_counts([each.op] * len(each.places))}"
-        yield Item(headline, [why, each.fix, f"At {phrases.places(each.places)}."], each.places)
+        yield Item(headline, [why, each.fix, f"At {phrases.places(each.places)}"], each.places)
 
 
 def _flex(report: Report, verbose: bool) -> Iterator[Item]:
@@ -116,7 +120,7 @@ def _flex(report: Report, verbose: bool) -> Iterator[Item]:
         if verbose:
             details += [_flex_place(report, place) for place in found]
         else:
-            details.append(f"At {phrases.places(nodes)}{_source(report, found[0], len(found) > 1)}.")
+            details.append(f"At {phrases.places(nodes)}{_source(report, found[0], len(found) > 1)}")
         yield Item(f"{'Remove' if fix else 'Link Flex for'} {phrases.op_counts(names, 8)}", details, nodes)
 
 

@@ -10,6 +10,7 @@ from scripts.oracles.prediction import predict
 from scripts.oracles.vela import ACCELERATORS
 from scripts.sweep.edges.ethos import model_of, texts
 from scripts.sweep.edges.ethos_record import FAILED, NONE, RECORD, answer
+from tflite_partition import load
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.rule import op_key
@@ -36,6 +37,10 @@ def plan_for(text, npu):
     return predict(built(text), [npu])
 
 
+def warning_for(text, npu):
+    return resolve(npu).warning(load(built(text)))
+
+
 def on_cpu(plan):
     return [node for subset in plan.subsets[0] if not subset.delegate for node in subset.nodes]
 
@@ -56,9 +61,7 @@ def test_the_cpu_gets_the_nodes_that_vela_leaves_there(npu):
 
 @pytest.mark.parametrize("npu", NPUS)
 def test_a_model_is_called_uncompilable_only_if_vela_fails_on_it(npu):
-    flagged = [
-        text for text in RECORDED if "cannot compile" in plan_for(text, npu).outcomes[0].assumptions[0]
-    ]
+    flagged = [text for text in RECORDED if warning_for(text, npu)]
     assert {RECORDED[text][npu] for text in flagged} == {FAILED}
 
 
@@ -98,14 +101,14 @@ def test_a_reason_gives_the_value_found(text, rule, found):
     assert (reason.rule, reason.found) == (rule, found)
 
 
-def test_the_note_on_an_uncompilable_model_names_the_node():
-    [outcome] = plan_for("RELU f32[4] -> f32[4]; HARD_SWISH %0 -> f32[4]", "ethos-u85").outcomes
-    assert "HARD_SWISH at node 1 of subgraph 0 breaks the rule eight-bit-input" in outcome.assumptions[0]
+def test_the_warning_on_an_uncompilable_model_names_the_node():
+    warning = warning_for("RELU f32[4] -> f32[4]; HARD_SWISH %0 -> f32[4]", "ethos-u85")
+    assert "HARD_SWISH at node 1 of subgraph 0 breaks the rule eight-bit-input" in warning
 
 
-def test_the_note_on_an_empty_constant_names_the_tensor():
-    [outcome] = plan_for("RESHAPE i8[1]q i32[0]= -> i8[]q", "ethos-u55").outcomes
-    assert "RESHAPE at node 0 reads tensor 1, a constant without data" in outcome.assumptions[0]
+def test_the_warning_on_an_empty_constant_names_the_tensor():
+    warning = warning_for("RESHAPE i8[1]q i32[0]= -> i8[]q", "ethos-u55")
+    assert "RESHAPE at node 0 reads tensor 1, a constant without data" in warning
 
 
 def test_fixing_a_convolution_brings_the_nodes_that_it_absorbs():

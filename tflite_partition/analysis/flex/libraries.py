@@ -6,7 +6,7 @@ from tflite_partition.analysis.flex.tables import library_by_op
 from tflite_partition.graph.model import Model, Node
 
 RUNTIME_WARNING = (
-    "Today's pip runtimes (ai-edge-litert, TensorFlow 2.19 and later) cannot run Flex ops at all; "
+    "Today's pip runtimes (ai-edge-litert, TensorFlow 2.19 and 2.21) cannot run Flex ops at all; "
     "TensorFlow 2.18 can."
 )
 LIBRARY_NOTES = {

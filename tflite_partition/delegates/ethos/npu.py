@@ -35,12 +35,11 @@ class _Ethos(Delegate):
         main = model.subgraphs[0]
         inputs = (main.tensors[index] for index in main.inputs if index != OPTIONAL)
         has_free_batch = any(tensor.shape_signature[:1] == (-1,) for tensor in inputs)
-        sentences = (
-            first_refusal(model),
-            "Vela is run with its default options.",
-            "Vela fixes a first dimension of -1 at 1." if has_free_batch else None,
-        )
-        return [sentence for sentence in sentences if sentence]
+        batch = ["Vela fixes a first dimension of -1 at 1."] if has_free_batch else []
+        return ["Vela is run with its default options.", *batch]
+
+    def warning(self, model: Model) -> str | None:
+        return first_refusal(model)
 
 
 class EthosU55(_Ethos):
