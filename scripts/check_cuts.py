@@ -42,7 +42,7 @@ MAX_GROWTH, BYTES_PER_PART, BYTES_PER_TENSOR = 1.1, 1024, 200  # a part has a ro
 Result = tuple[str, str]  # a finding's kind and detail
 
 
-def check_split(model: Model, path: str, claim: str, folder: str) -> Result:
+def check_split(model: Model, claim: str, folder: str) -> Result:
     kind, _, count = claim.partition(":")
     if claim == "flex" and not needs_flex(model):
         return "unchanged", ""
@@ -58,7 +58,8 @@ def check_split(model: Model, path: str, claim: str, folder: str) -> Result:
     size, allowed = sum(len(part.data) for part in parts.values()), _allowed_size(model, list(parts.values()))
     if size > allowed:
         return "worse", f"the parts have {size:,} bytes, and the original {len(model.data):,}"
-    return judge(model, list(parts.values()), chain_job(model, path, manifest, parts))
+    with as_file(model) as path:
+        return judge(model, list(parts.values()), chain_job(model, path, manifest, parts))
 
 
 def _names_flex(model: Model) -> bool:
@@ -122,13 +123,14 @@ def _step_call(part: Model, step: Mapping[str, Any]) -> Call:
     )
 
 
-def check_extract(model: Model, path: str, request: Request, folder: str) -> Result:
+def check_extract(model: Model, request: Request, folder: str) -> Result:
     result, target = _completed(model, request), os.path.join(folder, "extract.tflite")
     with open(target, "wb") as file:
         written = write_excerpt(result.original, result.contents, file)
     if written.size > MAX_GROWTH * len(model.data) + BYTES_PER_PART:
         return "worse", f"the extract has {written.size:,} bytes, and the original {len(model.data):,}"
-    return judge(model, [load_one(target)], extract_job(result, path, target))
+    with extract_job(result, target) as job:
+        return judge(model, [load_one(target)], job)
 
 
 def _completed(model: Model, request: Request) -> Extract:
@@ -178,14 +180,13 @@ def check_source(claims: Sequence[str], extracts: int, seed: int, source: Source
         tasks += [
             (f"extract {k}", check_extract, asked) for k, asked in extract_requests(model, extracts, seed)
         ]
-        with as_file(model) as path:
-            for task, check, asked in tasks:
-                with tempfile.TemporaryDirectory() as folder:
-                    try:
-                        kind, detail = check(model, path, asked, folder)
-                    except (ModelError, ConfigError) as error:
-                        kind, detail = "refused", str(error)
-                findings.append(Finding(task, kind, f"{model.path} {asked}: {detail}"))
+        for task, check, asked in tasks:
+            with tempfile.TemporaryDirectory() as folder:
+                try:
+                    kind, detail = check(model, asked, folder)
+                except (ModelError, ConfigError) as error:
+                    kind, detail = "refused", str(error)
+            findings.append(Finding(task, kind, f"{model.path} {asked}: {detail}"))
     return findings
 
 

@@ -17,7 +17,6 @@ from tflite_partition.render.cuts import extract_text
 from tflite_partition.rewrite.excerpt.write import losses, write_excerpt
 from tflite_partition.rewrite.extract.cut import Extract, Request, extract
 from tflite_partition.rewrite.verify.cuts import extract_job
-from tflite_partition.rewrite.verify.job import as_file
 
 
 @click.command(no_args_is_help=True)
@@ -90,5 +89,5 @@ def _write(result: Extract, target: str, verify: bool) -> None:
 
 
 def _verified(result: Extract, path: str) -> str:
-    with as_file(result.original.model) as original:
-        return require_identical(extract_job(result, original, path))
+    with extract_job(result, path) as job:
+        return require_identical(job)

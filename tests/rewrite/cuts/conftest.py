@@ -72,7 +72,8 @@ def cut(run_cli, saved, tmp_path):
         said = _said(run_cli("extract", path, "-o", target, *flags))
         if runs:
             result = extract(load_one(str(path)), Request(inputs, outputs, signature))
-            _require_identical(extract_job(result, str(path), str(target)))
+            with extract_job(result, str(target)) as job:
+                _require_identical(job)
         return Result(said, [load_one(str(target))])
 
     return run

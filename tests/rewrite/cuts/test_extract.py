@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
+from scripts.check_cuts import check_extract
 from scripts.model_builder import ModelBuilder
+from tflite_partition.loader.sources import load_one
+from tflite_partition.rewrite.extract.cut import Request
 
 
 def ports(result):
@@ -116,3 +121,13 @@ def test_a_signature_keeps_its_effects(cut, models):
 
 def test_signatures_are_not_lost_in_silence(cut, models):
     assert "dropped 'train'" in cut(models / "training_flex.tflite", outputs=["MaxPool2d"]).said
+
+
+@pytest.mark.skipif(
+    "TFLITE_FLEX_PYTHON" not in os.environ, reason="needs a Python with tensorflow-cpu 2.18.1"
+)
+def test_a_cut_between_two_flex_ops_gives_the_same_bits(models, tmp_path):
+    model = load_one(str(models / "text_flex.tflite"))
+    first = model.subgraphs[0].nodes[0]
+    kind, detail = check_extract(model, Request([f"T#{first.outputs[0]}"]), str(tmp_path))
+    assert first.is_flex and kind == "identical", detail

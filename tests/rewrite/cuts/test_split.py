@@ -6,8 +6,11 @@ import pytest
 from scripts.check_cuts import check_split
 from scripts.model_builder import ModelBuilder, make_table
 from scripts.oracles.interpreter import new_interpreter
+from scripts.oracles.prediction import predict
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.loader.sources import load_one
+from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.rewrite.split.parts import split_by_subsets
 
 
 def weights(model):
@@ -213,6 +216,16 @@ def test_a_caller_of_flex_ops_gets_a_flex_part(split):
 )
 @pytest.mark.parametrize("name", ["cnn_flex", "lstm_flex", "text_flex", "training_flex"])
 def test_flex_models_give_the_same_bits_under_the_real_delegate(models, tmp_path, name):
-    path = str(models / f"{name}.tflite")
-    kind, detail = check_split(load_one(path), path, "flex", str(tmp_path))
+    kind, detail = check_split(load_one(str(models / f"{name}.tflite")), "flex", str(tmp_path))
     assert kind == "identical" and "TensorFlow" in detail, detail
+
+
+def test_weights_are_expanded_before_a_reader_that_a_delegate_rewired():
+    builder = ModelBuilder()
+    graph = builder.main
+    expanded = graph.tensor([4])
+    graph.node("DEQUANTIZE", [graph.constant([1, 2, 3, 4], "FLOAT16")], [expanded], op_version=3)
+    graph.outputs = [graph.apply("ADD", [graph.apply("MUL", [graph.input([4]), expanded]), expanded])]
+    subsets = [NodeSubset("gpu", (1,), (), ()), NodeSubset(None, (0, 2), (), ())]
+    parts = split_by_subsets(predict(builder.pack(), ["flex"])._replace(subsets=[subsets])).parts
+    assert [part.contents.sections[0].nodes for part in parts] == [(0, 1), (0, 2)]

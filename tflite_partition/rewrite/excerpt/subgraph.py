@@ -68,7 +68,8 @@ class SubgraphCopy:
     def _as_prepared(self, tensor: Tensor) -> dict[str, int | None]:
         """Kernels overrule what a file declares of their results, but nothing overrules an input."""
         actual = self._target.original.preparer.subgraph(self._index).tensors[tensor.index]
-        fields = {} if actual.type == tensor.type else {"type": enum_value("TensorType", actual.type)}
+        is_retyped = actual.type != tensor.type and not actual.type.startswith("UNKNOWN")
+        fields = {"type": enum_value("TensorType", actual.type)} if is_retyped else {}
         shape = actual.shape
         if shape == tensor.shape or not all(0 <= size < 1 << 31 for size in shape):
             return {**fields}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tflite_partition.analysis.work import macs
 from tflite_partition.delegates.plan import Plan
-from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
-from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.dataflow import called_subgraphs, producers, reachable_subgraphs
+from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.graph.ordering import Ordering, overwritten_tensors
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.rewrite.excerpt.original import Original
@@ -60,12 +60,9 @@ class Cutter:
         return macs(node, flow.prepared.tensors) + inside
 
     def by_subsets(self, index: int, plan: Plan) -> Steps:
-        subgraph, subsets = self._model.subgraphs[index], plan.subsets[index]
-        is_safe = not overwritten_tensors(subgraph) and keeps_meaning(
-            subgraph, subsets, self._ordering.edges(subgraph)
-        )
-        order = [node for subset in subsets for node in subset.nodes]
-        flow = self._flow(index, order if is_safe else sorted(order))
+        subsets = plan.subsets[index]
+        order, notes = self._order(self._model.subgraphs[index], subsets)
+        flow = self._flow(index, order)
         subset_of = {node: number for number, subset in enumerate(subsets) for node in subset.nodes}
         numbers = [subset_of[node.index] for node in flow.placed]
         has_flex = any(outcome.delegate.name == "flex" for outcome in plan.outcomes)
@@ -78,15 +75,34 @@ class Cutter:
             Step(index, stretch, tuple(dict.fromkeys(subsets[number].delegate for number in held)) or (None,))
             for stretch, held in zip(flow.stretches(cuts), members, strict=True)
         ]
-        notes = [*_merges(numbers, cuts, ties), *_dissolved(subsets, set(numbers))]
-        if not is_safe and order != sorted(order):
-            notes.append("kept the file's node order, because the plan's order could change the results")
+        notes += [*_merges(numbers, cuts, ties), *_dissolved(subsets, set(numbers))]
         notes += [
             f"node {node.index} ({node.name}) goes into a part that needs Flex, because it calls Flex ops"
             for node, is_caller in zip(flow.placed, callers, strict=True)
             if is_caller
         ]
         return Steps(steps, notes)
+
+    def _order(self, subgraph: Subgraph, subsets: Sequence[NodeSubset]) -> tuple[list[int], list[str]]:
+        """The plan's order of nodes if it is safe, or else the file's with a note."""
+        order = [node for subset in subsets for node in subset.nodes]
+        if order == sorted(order):
+            return order, []
+        if overwritten_tensors(subgraph) or not keeps_meaning(
+            subgraph, subsets, self._ordering.edges(subgraph)
+        ):
+            return sorted(order), ["kept the file's node order, because the plan's could change the results"]
+        return _producers_first(subgraph, order), []
+
+
+def _producers_first(subgraph: Subgraph, order: Sequence[int]) -> list[int]:
+    """A delegate that reads fp16 weights itself may leave their DEQUANTIZE behind its readers."""
+    due = {index: place for place, index in enumerate(order)}
+    writers = producers(subgraph.nodes)
+    for node in reversed(subgraph.nodes):
+        for writer in (writers[tensor].index for tensor in node.inputs if tensor in writers):
+            due[writer] = min(due[writer], due[node.index])
+    return sorted(order, key=lambda index: (due[index], index))
 
 
 def _changes(values: Sequence[int]) -> list[int]:

@@ -1,12 +1,18 @@
 """The jobs that compare a chain of parts, or an extract, with the original."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from os.path import abspath, join
+from tempfile import TemporaryDirectory
 
+from tflite_partition.atomic import atomic_file
+from tflite_partition.loader.sources import load_one
+from tflite_partition.rewrite.edition import Edition
 from tflite_partition.rewrite.excerpt.contents import Contents, gather
-from tflite_partition.rewrite.excerpt.section import Ports, Section
+from tflite_partition.rewrite.excerpt.section import Ports, Section, tensors_of
 from tflite_partition.rewrite.extract.cut import Extract
 from tflite_partition.rewrite.split.parts import Split
-from tflite_partition.rewrite.verify.job import Call, Job, Trial, Wires, needs_flex
+from tflite_partition.rewrite.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
 
 
 def split_job(split: Split, original_path: str, folder: str) -> Job:
@@ -19,16 +25,34 @@ def split_job(split: Split, original_path: str, folder: str) -> Job:
     return Job(tuple(trials), needs_flex(split.original.model))
 
 
-def extract_job(extract: Extract, original_path: str, path: str) -> Job:
+@contextmanager
+def extract_job(extract: Extract, path: str) -> Iterator[Job]:
     """The extract is fed with the values that its inputs have inside the original."""
     entry, section = extract.entry, extract.section
-    inner = tuple(port for port in section.inputs if port[1] in section.fed)
-    original = Call(original_path, entry.subgraph, _wires(entry.inputs), _wires(inner + section.outputs))
-    return Job(
-        (Trial(_label(entry), original, (_call(path, extract.contents, 0),)),),
-        gather(extract.original, [entry]).needs_flex,  # LiteRT runs a signature that reaches no Flex op
-        reads_inner_tensors=bool(inner) or not set(section.outputs) <= set(entry.outputs),
+    watched = tuple(port for port in section.inputs if port[1] in section.fed) + section.outputs
+    inner = sorted(set(tensors_of(watched)).difference(tensors_of(entry.outputs)))
+    has_flex = gather(extract.original, [entry]).needs_flex  # LiteRT runs a signature that reaches no Flex op
+    with ExitStack() as files:
+        source = files.enter_context(as_file(extract.original.model))
+        if inner and has_flex:  # the delegate keeps to itself what is no output
+            source = _with_outputs(source, entry.subgraph, inner, files.enter_context(TemporaryDirectory()))
+        original = Call(source, entry.subgraph, _wires(entry.inputs), _wires(watched))
+        trial = Trial(_label(entry), original, (_call(path, extract.contents, 0),))
+        yield Job((trial,), has_flex, reads_inner_tensors=bool(inner) and not has_flex)
+
+
+def _with_outputs(source: str, subgraph: int, tensors: list[int], folder: str) -> str:
+    """Return the path of a copy in which these tensors are outputs too."""
+    model, path = load_one(source), join(folder, "model.tflite")
+    edition = Edition(model)
+    prefix = edition.prefix
+    outputs = prefix.vector("i", [*model.subgraphs[subgraph].outputs, *tensors])
+    edition.entries("subgraphs")[subgraph] = prefix.rebuilt(
+        prefix.root["subgraphs"][subgraph], outputs=outputs
     )
+    with atomic_file(path) as file:
+        edition.write(file)
+    return path
 
 
 def _label(entry: Section) -> str:
