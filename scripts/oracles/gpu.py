@@ -63,7 +63,7 @@ def apply_gpu_classic(interpreter: Any) -> None:
 def _register_custom_ops(context: int, _delegate: int) -> int:
     """Stand in for the kernels that an application would register: each leaves its shapes as they are."""
     for _, _, op in probe.nodes_of(context):
-        if op.builtin_code == _CUSTOM_OP and not op.prepare:
+        if op.builtin_code == _CUSTOM_OP and not op.prepare and not op.custom_name.startswith(b"Flex"):
             op.invoke = None  # the runtime knows an unresolved op by its placeholder here
     return 0
 

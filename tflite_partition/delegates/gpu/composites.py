@@ -8,6 +8,7 @@ from tflite_partition.delegates.gpu.operands import (
     computed_count,
     dense,
     float_constants,
+    for_ops,
     four_axes,
     is_row,
     known_parameters,
@@ -99,14 +100,20 @@ def _not_seven(parameters: Tensor) -> str | None:
     return None if four_axes(parameters) == (1, 1, 1, 7) else shape_of(parameters)
 
 
+def _odd_blocks(node: Node, _: Scope) -> str | None:
+    count = len(node.inputs)
+    return None if count > 3 and count % 2 else f"input count is {count}"
+
+
 _POSITIONS = ("positions-shape", "There is one position for each step of the sequence.")
 ABSOLUTE_POSITIONS = (operand_counts((2, 1)), Rule(*_POSITIONS, pair(_other_width)))
 ROTARY_POSITIONS = (operand_counts((2, 1), (3, 2)), Rule(*_POSITIONS, _rotary_positions))
-_WITH_INDICES = (
-    type_rule("type-float-or-indices", (*NARROW, "INT32", "BOOL"), EVERY_INPUT),
-    narrow(EVERY_OUTPUT),
-)
+_WITH_INDICES = type_rule("type-float-or-indices", (*NARROW, "INT32", "BOOL"))
 _FLOAT_DATA = (type_rule("type-float-or-mask", (*NARROW, "BOOL"), EVERY_INPUT), narrow(EVERY_OUTPUT))
+
+_BLOCKS = Rule(
+    "block-input-count", "A blocked feed-forward layer has 3 inputs, and 2 more for each block.", _odd_blocks
+)
 
 _CHECKED: Table = {
     "custom_call.rotary_positional_embedding": [*_FLOAT_DATA, *ROTARY_POSITIONS],
@@ -118,9 +125,9 @@ _CHECKED: Table = {
         only_if(_is_grouped, needs("num_groups")),
     ],
     "odml.rms_norm": [*_FLOAT_DATA, *norm_weights(1)],
-    "odml.rope": [*_WITH_INDICES, *ROTARY_POSITIONS],
+    "odml.rope": [_WITH_INDICES, *ROTARY_POSITIONS],
     "odml.runtime_bmm": [
-        *_WITH_INDICES,
+        _WITH_INDICES,
         computed_count(3),
         Rule(
             "runtime-bmm-shapes",
@@ -143,23 +150,20 @@ _CHECKED: Table = {
 # The runtime demands more of these than its published source shows; `assumptions` says so.
 _PARTLY_CHECKED: Table = {
     "odml.cache_update": [
-        *_WITH_INDICES,
+        _WITH_INDICES,
         computed_count(3, 7),
         output_count(2),
         needs("kv_cache_batch_size", "cache_size", "head_size"),
     ],
-    "odml.sdpa_transposed": [*_WITH_INDICES, computed_count(3, 4, 5), output_count(1)],
-    "odml.swiglu": [*_WITH_INDICES, operand_counts((1, 1), (2, 1))],
-    **{
-        name: [operand_counts(*((count, 1) for count in range(5, 20, 2)))]
-        for name in ("odml.block_ffw", "odml.blocked_ffw")
-    },
-    **{name: [operand_counts((6, 2), (7, 2))] for name in ("gated_delta_update", "odml.gated_delta_block")},
-    "odml.fused_sdpa_cache_update": [operand_counts((7, 1), (7, 3))],
-    "odml.qkv_norm_rope": [operand_counts((3, 1), (4, 3))],
-    "odml.qsa_indexer_update": [operand_counts((9, 3))],
-    "odml.short_conv_step": [operand_counts((3, 2), (4, 2), (5, 2))],
-    "odml.sparse_sdpa_transposed": [operand_counts((5, 1))],
+    "odml.sdpa_transposed": [_WITH_INDICES, computed_count(3, 4, 5), output_count(1)],
+    "odml.swiglu": [_WITH_INDICES, operand_counts((1, 1), (2, 1))],
+    **for_ops("odml.block_ffw odml.blocked_ffw", _WITH_INDICES, _BLOCKS, output_count(1)),
+    **for_ops("gated_delta_update odml.gated_delta_block", _WITH_INDICES, operand_counts((6, 2), (7, 2))),
+    "odml.fused_sdpa_cache_update": [_WITH_INDICES, operand_counts((7, 1), (7, 3))],
+    "odml.qkv_norm_rope": [_WITH_INDICES, operand_counts((3, 1), (4, 3))],
+    "odml.qsa_indexer_update": [_WITH_INDICES, operand_counts((9, 3))],
+    "odml.short_conv_step": [_WITH_INDICES, operand_counts((3, 2), (4, 2), (5, 2))],
+    "odml.sparse_sdpa_transposed": [_WITH_INDICES, operand_counts((5, 1))],
 }
 _KNOWN = {**_CHECKED, **_PARTLY_CHECKED}
 

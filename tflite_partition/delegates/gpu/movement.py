@@ -8,7 +8,6 @@ from tflite_partition.delegates.gpu.operands import (
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
     RANK_3_OR_4,
-    REST_CONSTANT,
     Table,
     computed,
     constant_data_types,
@@ -68,7 +67,7 @@ CLASSIC: Table = {
     "TRANSPOSE": ONE_COMPUTED,
 }
 
-_PAD = (RANK_3_OR_4, REST_CONSTANT, int32_parameters(1), dense(0, 1, 2), constant_data_types(0))
+_PAD = (RANK_3_OR_4, constant_parameters(1, 2), int32_parameters(1), dense(0, 1, 2), constant_data_types(0))
 
 LITERT: Table = {
     **_SHARED,

@@ -8,7 +8,7 @@ from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
 PACKED_WEIGHTS = ("INT8", "INT4", "INT2")
-_ONE_SCALE = ("per-axis-data", "Quantized data has one scale for the whole tensor.")
+_ONE_SCALE = ("per-axis-data", "Quantized data, unlike the weights of a layer, has a single scale.")
 
 
 def _many_scales(tensor: Tensor) -> str | None:
