@@ -41,6 +41,7 @@ def run_cli(capsys, monkeypatch):
 
     yield run
     gc.set_threshold(*thresholds)
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

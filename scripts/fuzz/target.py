@@ -1,5 +1,6 @@
 """What is done with each input. Anything but a clear refusal escapes as an exception."""
 
+import gc
 import io
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -59,5 +60,6 @@ def _write(data: bytes, command: str) -> None:
             assert not exit.code or list(Path(folder).iterdir()) == [model], (
                 f"{command} failed and left a file"
             )
+    gc.unfreeze()  # `main` expects the process to end
     printed.seek(0)
     assert "internal error" not in (text := printed.read()), text

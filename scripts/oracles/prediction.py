@@ -6,11 +6,19 @@ from scripts.oracles.probe import Plans, Step
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.graph.model import Model
+from tflite_partition.graph.prepare import Preparer
 from tflite_partition.loader.sources import load_one
 
 
 def predict(model: bytes, delegates: Sequence[str], preserve_order: bool = False) -> Plan:
     return apply_chain(load_one(model), resolve_chain(delegates), Options(preserve_order=preserve_order))
+
+
+def first_dynamic(model: Model) -> str | None:
+    """A sentence on the first dynamic tensor that a static-only delegate would meet, if there is one."""
+    offered = (subgraph.index for subgraph in model.subgraphs if not subgraph.is_validation)
+    return next(filter(None, map(Preparer(model).why_dynamic, offered)), None)
 
 
 def plans_of(plan: Plan) -> Plans:

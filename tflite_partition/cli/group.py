@@ -37,4 +37,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (ConfigError, ModelError) as error:
         print_error(str(error))
         status = EXIT_USAGE if isinstance(error, ConfigError) else EXIT_MODEL
+    gc.freeze()  # spares the collections that shutting down would run
     sys.exit(status or 0)

@@ -57,7 +57,7 @@ class _Chain:
         self.skipped = {
             subgraph.index: Reason(SKIPPED_SUBGRAPH, _OFFERED, 'its name begins with "VALIDATION:"')
             for subgraph in model.subgraphs
-            if subgraph.name.startswith("VALIDATION:")
+            if subgraph.is_validation
         }
 
     @cached_property

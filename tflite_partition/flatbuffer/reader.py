@@ -1,6 +1,6 @@
 """Bounds-checked reads of a flatbuffer, driven by the schema table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from struct import Struct, unpack_from
 from struct import error as StructError
@@ -77,9 +77,14 @@ def slot_offsets(data: memoryview, table_position: int) -> tuple[int, ...]:
         vtable = table_position - _int32(data, table_position)[0]
         if vtable < 0:
             raise OutOfBounds(data)
-        return unpack_from(f"<{max(_uint16(data, vtable)[0] // 2 - 2, 0)}H", data, vtable + 4)
+        return _vtable_reader(_uint16(data, vtable)[0])(data, vtable + 4)
     except StructError:
         raise OutOfBounds(data) from None
+
+
+@lru_cache(maxsize=256)
+def _vtable_reader(vtable_bytes: int) -> Callable[[memoryview, int], tuple[int, ...]]:
+    return Struct(f"<{max(vtable_bytes // 2 - 2, 0)}H").unpack_from
 
 
 class Table:

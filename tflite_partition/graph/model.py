@@ -150,6 +150,11 @@ class Subgraph(NamedTuple):
     control_edges: ControlEdges | None  # None where the model has no valid metadata for them
     left_out: tuple[int, ...]  # operators of the file that the runtime rejects, and that `nodes` lacks too
 
+    @property
+    def is_validation(self) -> bool:
+        """It holds a benchmark's checks, and the runtime offers it to no delegate."""
+        return self.name.startswith("VALIDATION:")
+
 
 class Signature(NamedTuple):
     key: str

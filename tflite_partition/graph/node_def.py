@@ -29,6 +29,7 @@ _LISTED_FUNCTION = 9
 _FIXED_SIZES = {1: 8, 5: 4}  # by wire type
 
 Field = int | memoryview
+SeenAttributes = dict[bytes, tuple[str, Any]]  # the name and value, by their serialized entry
 
 
 class NodeDef(NamedTuple):
@@ -37,11 +38,14 @@ class NodeDef(NamedTuple):
     attributes: dict[str, Any]  # sorted by name; every value is fit for JSON
 
 
-def read_node_def(custom_options: memoryview | bytes) -> NodeDef:
-    """The options are a FlexBuffer vector of two strings: the op's name and the serialized NodeDef."""
+def read_node_def(custom_options: memoryview | bytes, seen: SeenAttributes | None = None) -> NodeDef:
+    """The options are a FlexBuffer vector of two strings: the op's name and the serialized NodeDef.
+
+    A model's nodes repeat most of their attributes, so a `seen` that they share saves most of the work.
+    """
     match flexbuffer.loads(custom_options):
         case [bytes(), bytes(serialized)]:
-            return _node_def(memoryview(serialized))
+            return _node_def(memoryview(serialized), {} if seen is None else seen)
     raise _damaged()
 
 
@@ -49,10 +53,17 @@ def _damaged() -> ModelError:
     return ModelError("a Flex op's options hold no valid NodeDef")
 
 
-def _node_def(message: memoryview) -> NodeDef:
-    entries = (dict(_fields(entry)) for number, entry in _fields(message) if number == _ATTRIBUTE)
-    attributes = {_name(entry.get(1)): _attribute(entry.get(2)) for entry in entries}
-    fields = dict(_fields(message))
+def _node_def(message: memoryview, seen: SeenAttributes) -> NodeDef:
+    fields, attributes = {}, {}
+    for number, field in _fields(message):
+        fields[number] = field
+        if number == _ATTRIBUTE:
+            serialized = bytes(_bytes(field))
+            if serialized not in seen:
+                entry = dict(_fields(field))
+                seen[serialized] = _name(entry.get(1)), _attribute(entry.get(2))
+            name, value = seen[serialized]
+            attributes[name] = value
     return NodeDef(_name(fields.get(_NAME)), _name(fields.get(_OP)), dict(sorted(attributes.items())))
 
 
@@ -148,6 +159,8 @@ def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
 
 def _varint(data: memoryview, start: int) -> tuple[int, int]:
     """A signed 64-bit number, and the position after it."""
+    if start < len(data) and data[start] < 0x80:
+        return data[start], start + 1
     value = 0
     for step, byte in enumerate(data[start : start + 10]):
         value |= (byte & 0x7F) << 7 * step

@@ -43,6 +43,10 @@ class FileTensors:
         self._quantizations: dict[int, Quantization | None] = {}
 
     @cached_property
+    def _name_positions(self) -> list[int]:
+        return self._tables.targets("name")
+
+    @cached_property
     def _quantization_positions(self) -> list[int]:
         return self._tables.targets("quantization")
 
@@ -55,7 +59,8 @@ class FileTensors:
         return self._tables.targets("shape_signature")
 
     def name(self, index: int) -> str:
-        return self._tables[index]["name"] or ""
+        position = self._name_positions[index]
+        return reader.string(self._tables.data, position) if position else ""
 
     def shape_signature(self, index: int) -> tuple[int, ...] | None:
         position = self._signature_positions[index]
@@ -117,15 +122,18 @@ class FileNodes:
         return self._options[index]
 
     def custom_options(self, index: int) -> memoryview:
+        if position := self._custom_positions[index]:
+            return reader.vector_bytes(self._tables.data, position)
         table = self._tables[index]
-        inline: memoryview | None = table["custom_options"]
-        if inline is not None:
-            return inline
         offset = table["large_custom_options_offset"]
         return reader.span(table.data, offset, table["large_custom_options_size"] if offset > 1 else 0)
 
     def intermediates(self, index: int) -> tuple[int, ...]:
         return self._intermediates[index]
+
+    @cached_property
+    def _custom_positions(self) -> list[int]:
+        return self._tables.targets("custom_options")
 
     @cached_property
     def _unions(self) -> list[tuple[str, list[int], list[int]]]:

@@ -5,9 +5,10 @@ from random import Random
 from ai_edge_litert import schema_py_generated as schema
 
 from scripts.model_builder import ModelBuilder, pack_model
+from scripts.oracles.prediction import first_dynamic
 from scripts.sweep.generic import generic_cases
 from tflite_partition.errors import ModelError
-from tflite_partition.graph.prepare import Preparer, first_dynamic
+from tflite_partition.graph.prepare import Preparer
 from tflite_partition.loader.sources import load_one
 
 ODD_NUMBERS = (0, -1, 1, 7, -9, 2**31 - 1, -(2**31))

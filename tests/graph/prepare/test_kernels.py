@@ -3,12 +3,13 @@
 import pytest
 
 from scripts.model_builder import ModelBuilder
+from scripts.oracles.prediction import first_dynamic
 from scripts.sweep.case import Case, folder_cases
 from scripts.sweep.generic import generic_cases
 from scripts.sweep.generic.draw import RECIPES
 from scripts.sweep.runner import Result, sweep
 from scripts.sweep.summary import summary
-from tflite_partition.graph.prepare import Preparer, first_dynamic
+from tflite_partition.graph.prepare import Preparer
 from tflite_partition.loader.sources import load_one
 
 

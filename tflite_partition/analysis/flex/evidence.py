@@ -8,7 +8,7 @@ from tflite_partition.analysis.flex.libraries import tensorflow_op
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
-from tflite_partition.graph.node_def import NodeDef, read_node_def
+from tflite_partition.graph.node_def import NodeDef, SeenAttributes, read_node_def
 
 # Gradients, optimizers and checkpoints. BackpropInput ops are not here: they also serve inference.
 TRAINING_OP = re.compile(
@@ -22,13 +22,14 @@ class Evidence:
         self.model = model
         self.flex_nodes = [[node for node in graph.nodes if node.is_flex] for graph in model.subgraphs]
         self._node_defs: dict[bytes, NodeDef | None] = {}
+        self._attributes: SeenAttributes = {}
 
     def node_def(self, node: Node) -> NodeDef | None:
         """None where it is damaged."""
         options = bytes(node.custom_options)
         if options not in self._node_defs:
             try:
-                self._node_defs[options] = read_node_def(options)
+                self._node_defs[options] = read_node_def(options, self._attributes)
             except ModelError:
                 self._node_defs[options] = None
         return self._node_defs[options]

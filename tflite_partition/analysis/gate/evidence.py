@@ -55,7 +55,7 @@ class Evidence:
         return _by_op(
             (graph.index, graph.nodes[each.node], f"T#{each.tensor} is dynamic because {each.cause}")
             for graph in self.model.subgraphs
-            if not graph.name.startswith("VALIDATION:")
+            if not graph.is_validation
             for each in preparer.subgraph(graph.index).dynamic
         )
 

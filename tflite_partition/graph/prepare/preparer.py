@@ -66,10 +66,3 @@ class Preparer:
             type = subgraph.tensors[prepared.dynamic_outputs[0]].type
             return Returned((), f"subgraph {index}{_CALLED} has an output of type {type}")
         return Returned([() if t == OPTIONAL else prepared.tensors[t].shape for t in subgraph.outputs], None)
-
-
-def first_dynamic(model: Model) -> str | None:
-    """A sentence on the first dynamic tensor that a static-only delegate would meet, if there is one."""
-    preparer = Preparer(model)
-    offered = (each.index for each in model.subgraphs if not each.name.startswith("VALIDATION:"))
-    return next(filter(None, map(preparer.why_dynamic, offered)), None)
