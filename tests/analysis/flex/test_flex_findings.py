@@ -193,7 +193,7 @@ def test_node_defs_are_read_on_demand_and_once(monkeypatch):
     for _ in range(20):
         add_flex(builder.main, "Erf", options=node_def(T="float"))
     real = evidence.read_node_def
-    monkeypatch.setattr(evidence, "read_node_def", lambda options: read.append(options) or real(options))
+    monkeypatch.setattr(evidence, "read_node_def", lambda *given: read.append(given) or real(*given))
     [found] = findings_of(builder)
     assert read == []
     assert [place.attributes for place in found.places] == [{"T": "float"}] * 20
