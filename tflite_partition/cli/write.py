@@ -12,9 +12,9 @@ from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.flatbuffer.prefix import stream
 from tflite_partition.graph.model import Model
 from tflite_partition.loader.sources import STDIN, load_one, split_member
+from tflite_partition.rewrite.edition import write_copy
 from tflite_partition.rewrite.outline.differences import differences
 from tflite_partition.rewrite.outline.layout import lay_out
 from tflite_partition.rewrite.outline.write import write_outline
@@ -88,7 +88,7 @@ def _is_standard_input(path: str) -> bool:
 
 
 def _copy(model: Model, why: str, found: list[str]) -> _Result:
-    return _Result(partial(stream, model.data), f"a copy, because {why}", found)
+    return _Result(partial(write_copy, model), f"a copy, because {why}", found)
 
 
 def _outlined(plan: Plan, composite_name: str | None) -> _Result:

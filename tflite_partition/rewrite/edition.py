@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from tflite_partition.flatbuffer.prefix import Prefix, old
+from tflite_partition.flatbuffer.prefix import Prefix, old, stream
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.graph.model import ControlEdges, Model
 from tflite_partition.loader import control_edges
@@ -42,6 +42,10 @@ class Edition:
     def write(self, file: BinaryIO) -> None:
         lists = {field: self.prefix.tables(entries) for field, entries in self._lists.items()}
         self.prefix.write(self.prefix.rebuilt(self.prefix.root, **lists), file)
+
+
+def write_copy(model: Model, file: BinaryIO) -> None:
+    stream(model.data, file)
 
 
 def old_tables(parent: Table, field: str) -> list[int]:
