@@ -7,27 +7,24 @@ too large, or if over 2% are refused. With TFLITE_FLEX_PYTHON set to a Python th
 2.18.1, Flex models are compared there.
 """
 
-import argparse
 import json
 import os
 import random
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from typing import Any
 
-from scripts.check_rewrites import FAILURES, Finding, claim_for, compare_in_fork, passes, summary
 from scripts.oracles.interpreter import new_interpreter
 from scripts.oracles.isolation import isolated
+from scripts.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.graph.model import OPTIONAL, Model
-from tflite_partition.loader.sources import Source, find_sources, load_one, open_source
+from tflite_partition.loader.sources import Source, load_one, open_source
 from tflite_partition.rewrite.excerpt.section import HANDLE_TYPES, entry_points
 from tflite_partition.rewrite.excerpt.write import write_excerpt
 from tflite_partition.rewrite.extract.cut import Extract, IncompleteCut, Request, extract
@@ -197,28 +194,11 @@ def _claim(kind: str, model: Model, seed: int) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("paths", nargs="+")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--claims", default="ops,nodes,flex,segments", help="to split by; join a chain with +"
-    )
+    parser = new_parser(__doc__)
+    parser.add_argument("--claims", default="ops,nodes,flex,segments", help="to split by; + joins a chain")
     parser.add_argument("--extracts", type=int, default=1, help="seeded cuts of each model")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--verbose", action="store_true", help="also list what could not be verified")
     given = parser.parse_args()
-    check = partial(
-        check_source, [kind for kind in given.claims.split(",") if kind], given.extracts, given.seed
-    )
-    findings: list[Finding] = []
-    with ProcessPoolExecutor(given.jobs, get_context("fork")) as pool:
-        for found in pool.map(check, find_sources(given.paths)):
-            findings += found
-            for finding in found:
-                if finding.kind in (*FAILURES, "refused") or (given.verbose and finding.kind == "unverified"):
-                    print(f"{finding.kind}: {finding.task}: {finding.detail}", flush=True)
-    print(*summary(findings), sep="\n")
-    return 0 if passes(findings) else 1
+    return run(partial(check_source, kinds_in(given.claims), given.extracts, given.seed), given)
 
 
 if __name__ == "__main__":

@@ -139,4 +139,4 @@ def test_no_order_has_fewer_partitions_than_the_one_found(data, preserve_order):
     found = search(model, "ops:MAXIMUM", preserve_order=preserve_order)
     fewest = min(map(partitions, filter(is_valid, permutations(range(len(nodes))))))
     assert partitions(found.orders[0] if found else tuple(range(len(nodes)))) == fewest
-    assert found is None or found.partitions_before > found.partitions_after == fewest
+    assert found is None or found.before.partitions > found.after.partitions == fewest

@@ -5,20 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tflite_partition.delegates.chain import apply_selection
-from tflite_partition.delegates.plan import Offer, Outcome, Plan
+from tflite_partition.delegates.plan import Offer, Outcome, Plan, Reach
 from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason, op_key
 from tflite_partition.graph.model import Node
 from tflite_partition.partitioner.schedule import Unschedulable
 
 MAX_CAUSES = 64  # for one delegate; beyond these the rarest are not tried
 _BY_CHOICE = ("flex", "nodes")  # what they leave is not for the model's author to fix
-
-
-class Reach(NamedTuple):
-    """What a delegate takes."""
-
-    nodes: int
-    partitions: int
 
 
 class Blocker(NamedTuple):
@@ -64,10 +57,7 @@ def _blockers_of(outcome: Outcome) -> Iterable[Blocker]:
                 causes.setdefault(cause, []).append((index, node))
     if not causes:
         return
-    today = {
-        index: Reach(sum(len(macro.nodes) for macro in offer.made), len(offer.made))
-        for index, offer in outcome.offers.items()
-    }
+    today = {index: Reach.of(offer.made) for index, offer in outcome.offers.items()}
     before = _total(today.values())
     for cause, nodes in sorted(causes.items(), key=lambda item: -len(item[1]))[:MAX_CAUSES]:
         reason = outcome.offers[nodes[0][0]].rejected[nodes[0][1].index]
@@ -102,7 +92,7 @@ def _select_again(offer: Offer, outcome: Outcome, fixed: set[int], skipped: set[
         groups = offer.scope.plan.preview(selection.claims[0])
         return Reach(sum(map(len, groups)), len(groups))
     made = apply_selection(offer.scope.plan, selection, outcome.delegate.name).macros_since(offer.scope.plan)
-    return Reach(sum(len(macro.nodes) for macro in made), len(made))
+    return Reach.of(made)
 
 
 def _total(reaches: Iterable[Reach]) -> Reach:

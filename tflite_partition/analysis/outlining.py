@@ -64,7 +64,7 @@ def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer,
 def _taken_in_body(outcome: Outcome, parent: Scope, macro: NodeSubset, body: Sequence[Node]) -> int:
     """A rule may look at a node's neighbours, and those outside the body are gone."""
     alone = parent.subgraph._replace(outputs=macro.outputs, control_edges=())
-    scope = Scope(parent.model, ExecutionPlan(alone, parent.plan.preserve_order, body), parent.tensors)
+    scope = parent.over(ExecutionPlan(alone, parent.plan.preserve_order, body))
     rejected = outcome.delegate.judge(scope)
     if not rejected:
         return len(body)

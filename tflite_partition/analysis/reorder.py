@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from tflite_partition.delegates.chain import Options, apply_selection
 from tflite_partition.delegates.listed import ListedNodes
-from tflite_partition.delegates.plan import Offer, Outcome, Plan
-from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.plan import Offer, Outcome, Plan, Reach
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
 from tflite_partition.graph.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
-from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
+from tflite_partition.partitioner.subsets import ExecutionPlan
 
 Order = tuple[int, ...]  # the file's node indices, as they are to follow each other
 _Turns = list[tuple[Outcome, Offer]]  # the delegates that are offered one subgraph
@@ -25,15 +24,8 @@ class Reordering(NamedTuple):
 
     orders: Mapping[int, Order]  # by subgraph, for those that change
     delegate: str
-    nodes_before: int
-    nodes_after: int
-    partitions_before: int
-    partitions_after: int
-
-
-class _Taken(NamedTuple):
-    nodes: int
-    partitions: int
+    before: Reach
+    after: Reach
 
 
 def best_order(plan: Plan, options: Options) -> Reordering | None:
@@ -42,7 +34,7 @@ def best_order(plan: Plan, options: Options) -> Reordering | None:
         return None  # it names positions, and would take other nodes of the result
     ordering, orders = Ordering(plan.model), {}
     before = [
-        _taken([macro for offer in outcome.offers.values() for macro in offer.made])
+        Reach.of([macro for offer in outcome.offers.values() for macro in offer.made])
         for outcome in plan.outcomes
     ]
     after = list(before)
@@ -52,14 +44,13 @@ def best_order(plan: Plan, options: Options) -> Reordering | None:
         if found := _search(subgraph, turns, ordering, options):
             orders[subgraph.index], gained = found
             for place, (_, offer), new in zip(places, turns, gained, strict=True):
-                total, old = after[place], _taken(offer.made)
-                after[place] = _Taken(
+                total, old = after[place], Reach.of(offer.made)
+                after[place] = Reach(
                     total.nodes + new.nodes - old.nodes, total.partitions + new.partitions - old.partitions
                 )
     for outcome, old, new in zip(plan.outcomes, before, after, strict=True):
         if _rank([new]) > _rank([old]):
-            name = outcome.delegate.name
-            return Reordering(orders, name, old.nodes, new.nodes, old.partitions, new.partitions)
+            return Reordering(orders, outcome.delegate.name, old, new)
     return None
 
 
@@ -69,16 +60,12 @@ def moved_edges(edges: ControlEdges, order: Order) -> ControlEdges:
     return tuple((position.get(first, first), position.get(last, last)) for first, last in edges)
 
 
-def _taken(macros: Sequence[NodeSubset]) -> _Taken:
-    return _Taken(sum(len(macro.nodes) for macro in macros), len(macros))
-
-
-def _rank(taken: Sequence[_Taken]) -> tuple[list[int], int]:
+def _rank(taken: Sequence[Reach]) -> tuple[list[int], int]:
     """Earlier delegates matter more, and nodes more than partitions."""
     return [each.nodes for each in taken], -sum(each.partitions for each in taken)
 
 
-def _is_no_worse(new: Sequence[_Taken], old: Sequence[_Taken]) -> bool:
+def _is_no_worse(new: Sequence[Reach], old: Sequence[Reach]) -> bool:
     """A later delegate may lose only the nodes that an earlier one gains."""
     surplus = 0
     for now, then in zip(new, old, strict=True):
@@ -90,13 +77,13 @@ def _is_no_worse(new: Sequence[_Taken], old: Sequence[_Taken]) -> bool:
 
 def _search(
     subgraph: Subgraph, turns: _Turns, ordering: Ordering, options: Options
-) -> tuple[Order, list[_Taken]] | None:
+) -> tuple[Order, list[Reach]] | None:
     # Without a second or a dropped partition, each delegate has all that it supports, in one piece.
     if not any(len(offer.made) > 1 or offer.selection.dropped for _, offer in turns):
         return None
     if subgraph.left_out or overwritten_tensors(subgraph) or racing_variable(subgraph) is not None:
         return None
-    best, found = [_taken(offer.made) for _, offer in turns], None
+    best, found = [Reach.of(offer.made) for _, offer in turns], None
     today = best
     for order in _candidates(subgraph, turns, tuple(ordering.edges(subgraph)), options.preserve_order):
         taken = _replay(subgraph, order, turns, options)
@@ -139,14 +126,14 @@ def _clustered(subgraph: Subgraph, order: Order, turns: _Turns, edges: ControlEd
     return order
 
 
-def _replay(subgraph: Subgraph, order: Order, turns: _Turns, options: Options) -> list[_Taken] | None:
+def _replay(subgraph: Subgraph, order: Order, turns: _Turns, options: Options) -> list[Reach] | None:
     """What each delegate takes in this order. Nodes keep their indices, so verdicts can be reused."""
     if subgraph.control_edges:
         subgraph = subgraph._replace(control_edges=moved_edges(subgraph.control_edges, order))
     steps = ExecutionPlan(subgraph, options.preserve_order, [subgraph.nodes[node] for node in order])
     taken = []
     for outcome, offer in turns:
-        delegate, scope = outcome.delegate, Scope(offer.scope.model, steps, offer.scope.tensors)
+        delegate, scope = outcome.delegate, offer.scope.over(steps)
         rejected = offer.rejected
         if steps.delegated != offer.scope.plan.delegated:
             rejected = options.what_if.apply(delegate, scope, delegate.judge(scope))
@@ -157,6 +144,6 @@ def _replay(subgraph: Subgraph, order: Order, turns: _Turns, options: Options) -
             return None
         if set(selection.skipped_subgraphs) != set(offer.selection.skipped_subgraphs):
             return None  # other subgraphs would change too
-        taken.append(_taken(after.macros_since(steps)))
+        taken.append(Reach.of(after.macros_since(steps)))
         steps = after
     return taken

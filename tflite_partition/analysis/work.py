@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from math import prod
 
-from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.model import LARGEST_COUNT, OPTIONAL, Node, Tensor
 
 Shape = tuple[int, ...]
 Estimate = Callable[[Node, list[Shape], int], int]  # node, input shapes, output elements
@@ -58,6 +58,10 @@ _RECURRENT = frozenset({
 
 
 def macs(node: Node, tensors: Sequence[Tensor]) -> int:
+    return min(abs(_estimate(node, tensors)), LARGEST_COUNT)
+
+
+def _estimate(node: Node, tensors: Sequence[Tensor]) -> int:
     """An op without an estimate of its own counts one for each element that it writes."""
     outputs = 0
     for index in node.outputs:
@@ -65,9 +69,9 @@ def macs(node: Node, tensors: Sequence[Tensor]) -> int:
             outputs += prod(tensors[index].shape)
     if estimate := _ESTIMATES.get(node.name):
         shapes = [tensors[index].shape if index != OPTIONAL else () for index in node.inputs[:_OPERANDS]]
-        return abs(estimate(node, shapes + [()] * _OPERANDS, outputs))
+        return estimate(node, shapes + [()] * _OPERANDS, outputs)
     if node.op in _RECURRENT and node.inputs and node.inputs[0] != OPTIONAL:
         operands = [tensors[index] for index in node.inputs[1:] if index != OPTIONAL]
         matrices = sum(tensor.elements for tensor in operands if tensor.rank == 2 and not tensor.is_variable)
-        return abs(prod(tensors[node.inputs[0]].shape[:-1]) * matrices)
-    return abs(outputs)
+        return prod(tensors[node.inputs[0]].shape[:-1]) * matrices
+    return outputs

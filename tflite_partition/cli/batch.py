@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 # The work that repays one more process. Only Linux forks; elsewhere each imports the package again.
 _SECONDS_PER_WORKER = 0.05 if sys.platform == "linux" else 0.5
+_LEAST_SECONDS_PER_MODEL = 0.0005  # so that a large zoo need not be timed first
 
 
 def run_batch(
@@ -43,7 +44,7 @@ def _by_source(
     cores, spent = _usable_cores(), 0.0
     for done, source in enumerate(sources):
         left = len(sources) - done
-        seconds_left = spent / max(done - 1, 1) * left
+        seconds_left = max(spent / max(done - 1, 1), _LEAST_SECONDS_PER_MODEL) * left
         workers = min(jobs or min(cores, int(seconds_left / _SECONDS_PER_WORKER)), left)
         if workers > 1:
             yield from _in_workers(sources[done:], run, workers)

@@ -11,8 +11,8 @@ from tflite_partition.analysis.gate.baseline import Baseline, format_baseline, r
 from tflite_partition.analysis.gate.config import NO_CONFIG, Config, find_config, read_config
 from tflite_partition.analysis.gate.judge import Gate, Judgement
 from tflite_partition.analysis.gate.results import BASELINE, UNCHECKED, VANISHED, Finding, Result
-from tflite_partition.analysis.gate.scope import Scope, is_about
 from tflite_partition.analysis.gate.settings import Layer
+from tflite_partition.analysis.gate.targets import Targets, is_about
 from tflite_partition.atomic import atomic_file, is_same_file
 from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
@@ -42,13 +42,7 @@ Exit status: 0 passed; 1 a breach; 2 wrong usage or configuration;
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these models.")
 @click.option("--config", metavar="FILE", help="Read this configuration, and look for no other.")
 @click.option("--no-config", is_flag=True, help="Use the flags alone.")
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(FORMATS, case_sensitive=False),
-    metavar="FORMAT",
-    help=f"{', '.join(FORMATS)}.  [default: by the suffix of -o, or text]",
-)
+@options.output_format(FORMATS)
 @click.option("-o", "--output", metavar="FILE", help="Write the results here, and still print them as text.")
 @options.jobs
 def command(paths: tuple[str, ...], update_baseline: bool, jobs: int | None, **flags: Any) -> int:
@@ -58,8 +52,8 @@ def command(paths: tuple[str, ...], update_baseline: bool, jobs: int | None, **f
     tflite-partition.toml, or in [tool.tflite-partition] of pyproject.toml; flags win over them.
     """
     config = _config(flags.pop("config"), flags.pop("no_config"), paths)
-    scope = Scope(paths, flags.pop("exclude"), config)
-    destination = _destination(flags.pop("output"), flags.pop("format_name"), scope)
+    targets = Targets(paths, flags.pop("exclude"), config)
+    destination = _destination(flags.pop("output"), flags.pop("format_name"), targets)
     baseline_path = _baseline_path(flags.pop("baseline"), config, flags["delegates"])
     for other in (config.path, baseline_path):
         if other and destination.report_path and _is_same_path(destination.report_path, other):
@@ -67,16 +61,16 @@ def command(paths: tuple[str, ...], update_baseline: bool, jobs: int | None, **f
     if flags["delegates"]:
         resolve_chain(flags["delegates"])  # so that a wrong name fails once, and not for each model
     gate = _gate(config, flag_layer(flags), baseline_path, update_baseline)
-    judgements = _judge_all(gate, scope, jobs)
+    judgements = _judge_all(gate, targets, jobs)
     results = [judgement.result for judgement in judgements]
-    scope.check_overrides(results)
-    if results and all(result.status == UNCHECKED for result in results) and not scope.names_files:
+    targets.check_overrides(results)
+    if results and all(result.status == UNCHECKED for result in results) and not targets.names_files:
         raise ConfigError(f"no policy of {config.path} applies to any of these models")
-    vanished = scope.vanished(gate.baseline or {}, gate.baseline_folder, results)
+    vanished = targets.vanished(gate.baseline or {}, gate.baseline_folder, results)
     if update_baseline:
         _update_baseline(baseline_path, gate, judgements, vanished)
     else:
-        _check_baseline_applies(baseline_path, gate, scope, results)
+        _check_baseline_applies(baseline_path, gate, targets, results)
     _show([*results, *(_vanished_result(gate, key) for key in vanished)], destination)
     return _status(results, update_baseline)
 
@@ -93,12 +87,12 @@ def _config(path: str | None, is_off: bool, typed: Sequence[str]) -> Config:
     return NO_CONFIG
 
 
-def _destination(output: str | None, format_name: str | None, scope: Scope) -> Destination:
+def _destination(output: str | None, format_name: str | None, targets: Targets) -> Destination:
     if output not in (None, "-") and format_name is None:
         format_name = SUFFIXES.get(os.path.splitext(output or "")[1].lower())
         if format_name is None:
             raise ConfigError(f"the suffix of {output} names no format; give --format")
-    destination = choose_destination(output, format_name, scope.sources)
+    destination = choose_destination(output, format_name, targets.sources)
     if destination.model_path:
         raise ConfigError(f"check writes no model, so -o cannot be {output}")
     return destination
@@ -130,23 +124,23 @@ def _gate(config: Config, flags: Layer, baseline_path: str, is_update: bool) -> 
     return gate
 
 
-def _judge_all(gate: Gate, scope: Scope, jobs: int | None) -> list[Judgement]:
-    if not scope.sources:
+def _judge_all(gate: Gate, targets: Targets, jobs: int | None) -> list[Judgement]:
+    if not targets.sources:
         print_note("Every file that was named is excluded.")
     judgements = (
         Judgement(Result(each.path, error=each.error)) if isinstance(each, Failure) else each
-        for each in run_batch(scope.sources, gate.judge, jobs)
+        for each in run_batch(targets.sources, gate.judge, jobs)
     )
-    return [each for each in judgements if not scope.excludes(each.result.path)]  # a bundle's member
+    return [each for each in judgements if not targets.excludes(each.result.path)]  # a bundle's member
 
 
-def _check_baseline_applies(path: str, gate: Gate, scope: Scope, results: Sequence[Result]) -> None:
+def _check_baseline_applies(path: str, gate: Gate, targets: Targets, results: Sequence[Result]) -> None:
     """After a move, every model would count as new, and pass."""
     keys = [gate.key(result.path) for result in results if not result.error]
     if gate.baseline is None or not keys or any(gate.key(each.path) in gate.baseline for each in results):
         return
     files = (split_member(os.path.join(gate.baseline_folder, key))[0] for key in gate.baseline)
-    if not (scope.names_files and any(map(os.path.exists, files))):  # a hook may name only new models
+    if not (targets.names_files and any(map(os.path.exists, files))):  # a hook may name only new models
         example = f", which has {min(gate.baseline)}" if gate.baseline else ""
         raise ConfigError(
             f"{path}: none of these models, such as {keys[0]}, is in the baseline{example}; "

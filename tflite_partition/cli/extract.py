@@ -4,15 +4,14 @@ import os
 
 import click
 
-from tflite_partition.atomic import atomic_file, is_same_file
+from tflite_partition.atomic import atomic_file
 from tflite_partition.cli import options
 from tflite_partition.cli.console import print_note, print_warning
 from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.cli.write import check_output
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import load_one
+from tflite_partition.loader.sources import load_whole
 from tflite_partition.render.cuts import extract_text
 from tflite_partition.rewrite.excerpt.write import losses, write_excerpt
 from tflite_partition.rewrite.extract.cut import Extract, Request, extract
@@ -56,22 +55,14 @@ def command(
     if target in ("", "-") or os.path.isdir(target):
         raise ConfigError(f"-o needs the name of a file, not {target!r}")
     try:
-        model = load_one(path)
-        _check_target(model, target, verify)
+        model = load_whole(path)
+        check_output(model, target, verify)
         _write(extract(model, Request(inputs, outputs, signature)), target, verify)
     except NotVerified as failure:
         return failure.report()
     except ModelError as error:
         raise ModelError(f"nothing was extracted from {path}: {error}") from None
     return 0
-
-
-def _check_target(model: Model, target: str, verify: bool) -> None:
-    check_output(model, target, verify)
-    if any(
-        is_same_file(os.path.join(os.path.dirname(model.path), name), target) for name in model.external_files
-    ):
-        raise ConfigError(f"{target} holds the model's weights; choose another name for the result")
 
 
 def _write(result: Extract, target: str, verify: bool) -> None:

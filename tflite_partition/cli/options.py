@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import click
 
 delegate = click.option(
@@ -38,3 +41,13 @@ jobs = click.option(
     metavar="N",
     help="Spread the models over N processes.  [default: as many as pay]",
 )
+
+
+def output_format(formats: Sequence[str]) -> Callable[[Any], Any]:
+    return click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(formats, case_sensitive=False),
+        metavar="FORMAT",
+        help=f"{', '.join(formats)}.  [default: by the suffix of -o, or text]",
+    )

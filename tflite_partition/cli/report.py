@@ -19,7 +19,7 @@ from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import Failure, find_sources, load_one
+from tflite_partition.loader.sources import Failure, find_sources, load_whole
 from tflite_partition.render.formats import FORMATS, View, load_format
 from tflite_partition.version import VERSION
 
@@ -47,13 +47,7 @@ class _Job(NamedTuple):
 @click.command(no_args_is_help=True, epilog=_OTHER_COMMANDS)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @options.delegate
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(FORMATS, case_sensitive=False),
-    metavar="FORMAT",
-    help=f"{', '.join(FORMATS)}.  [default: by the suffix of -o, or text]",
-)
+@options.output_format(FORMATS)
 @click.option(
     "-o",
     "--output",
@@ -141,7 +135,7 @@ def _rewrite(path: str, job: _Job, destination: Destination, writing: dict[str, 
 
     output = load_format(job.format)
     try:
-        report = _report(job, load_one(path))
+        report = _report(job, load_whole(path))
         section = output.section(report, job.view)
     except ModelError as error:
         destination.write(output.document(_noting_failures([Failure(path, str(error))], []), job.view))

@@ -14,7 +14,7 @@ from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import load_one
+from tflite_partition.loader.sources import load_whole
 from tflite_partition.render.cuts import split_text
 from tflite_partition.rewrite.excerpt.write import losses
 from tflite_partition.rewrite.split.folder import atomic_folder
@@ -55,7 +55,7 @@ def command(
         raise ConfigError(f"-o needs the name of a folder, not {output!r}")
     chain = [] if segments else resolve_chain(delegates)
     try:
-        model = load_one(path)
+        model = load_whole(path)
         split = (
             split_in_segments(model, segments)
             if segments

@@ -68,6 +68,9 @@ def is_input(model: Model, path: str) -> bool:
 def check_output(model: Model, output: str, verify: bool) -> None:
     if is_input(model, output):
         raise ConfigError(f"{output} is the input; choose another name for the result")
+    folder = os.path.dirname(model.path)
+    if any(is_same_file(os.path.join(folder, name), output) for name in model.external_files):
+        raise ConfigError(f"{output} holds the model's weights; choose another name for the result")
     if verify and os.path.exists(output) and not os.path.isfile(output):
         raise ConfigError(f"--verify reads the result back, and {output} is not a regular file")
 
@@ -108,9 +111,9 @@ def _reordered(plan: Plan, options: Options) -> _Result:
     if found is None:
         return _copy(plan.model, "there is nothing to gain by reordering", [])
     summary = (
-        f"{found.delegate} takes {counted(found.nodes_after, 'node')} "
-        f"in {counted(found.partitions_after, 'partition')}, "
-        f"where it took {found.nodes_before:,} in {found.partitions_before:,}"
+        f"{found.delegate} takes {counted(found.after.nodes, 'node')} "
+        f"in {counted(found.after.partitions, 'partition')}, "
+        f"where it took {found.before.nodes:,} in {found.before.partitions:,}"
     )
     return _Result(partial(write_reordered, plan.model, found.orders), summary, [])
 

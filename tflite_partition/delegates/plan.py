@@ -12,6 +12,17 @@ from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
 
+class Reach(NamedTuple):
+    """What a delegate takes."""
+
+    nodes: int
+    partitions: int
+
+    @classmethod
+    def of(cls, macros: Sequence[NodeSubset]) -> "Reach":
+        return cls(sum(len(macro.nodes) for macro in macros), len(macros))
+
+
 class Offer(NamedTuple):
     """One delegate's turn at one subgraph."""
 

@@ -26,6 +26,10 @@ class Scope:
         """The nodes on offer, in execution order: those that no earlier delegate took."""
         return self.plan.nodes
 
+    def over(self, plan: ExecutionPlan) -> "Scope":
+        """The same tensors, under other steps."""
+        return Scope(self.model, plan, self.tensors, self.known)
+
     def input(self, node: Node, position: int) -> Tensor | None:
         """None where the node has no such input, or leaves it out."""
         index = node.inputs[position] if position < len(node.inputs) else OPTIONAL

@@ -9,7 +9,7 @@ from tflite_partition.flatbuffer import reader
 from tflite_partition.flatbuffer.prefix import stream
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.flatbuffer.schema import TABLES
-from tflite_partition.flatbuffer.writer import Writer, has_unknown_fields
+from tflite_partition.flatbuffer.writer import Writer, has_unknown_fields, stored_fields
 
 ALIGNMENT = 16  # the schema asks this of buffers and custom options
 _LARGE, _LARGE_ALIGNMENT = 4096, 64  # a cache line costs little from this size on
@@ -66,14 +66,11 @@ class Copier(Writer):
             self._builder.StartObject(0)
             return int(self._builder.EndObject())
         self._spend(4)
-        fields: dict[str, Any] = {}
-        for field, (slot, kind, detail, _) in TABLES[table.name].items():
-            if field in changes or not (stored := table.slot_position(slot)):
-                continue
-            if kind in ("scalar", "enum"):
-                fields[field] = reader.number(table.data, stored, detail if kind == "scalar" else "b")
-            elif kind != "union":
-                fields[field] = self._child(table.data, reader.follow(table.data, stored), kind, detail)
+        fields, targets = stored_fields(table, changes)
+        for field, target in targets.items():
+            _, kind, detail, _ = TABLES[table.name][field]
+            if kind != "union":
+                fields[field] = self._child(table.data, target, kind, detail)
             elif member := table[field]:
                 fields[field] = self._child(table.data, member.position, "table", member.name)
         return self.table(table.name, fields | changes)

@@ -12,8 +12,7 @@ from tflite_partition.errors import ModelError
 from tflite_partition.flatbuffer import reader
 from tflite_partition.flatbuffer.absolute import absolute_offsets, offset_field
 from tflite_partition.flatbuffer.reader import Table
-from tflite_partition.flatbuffer.schema import TABLES
-from tflite_partition.flatbuffer.writer import Writer, has_unknown_fields
+from tflite_partition.flatbuffer.writer import Writer, has_unknown_fields, stored_fields
 from tflite_partition.flatbuffer.zip_offsets import zip_offsets
 
 _MIN_ALIGNMENT, _MAX_ALIGNMENT = 64, 1 << 16  # a cache line, and the largest page
@@ -39,16 +38,10 @@ class Prefix(Writer):
             raise ModelError(
                 f"its {table.name} table has a field that is newer than this tool's schema and would be lost"
             )
-        fields: dict[str, Any] = {}
-        for field, (slot, kind, detail, _) in TABLES[table.name].items():
-            if field in changes or not (stored := table.slot_position(slot)):
-                continue
-            if kind in ("scalar", "enum"):
-                fields[field] = reader.number(table.data, stored, detail if kind == "scalar" else "b")
-            else:
-                target = reader.follow(table.data, stored)
-                reader.span(table.data, target, 4)
-                fields[field] = old(target)
+        fields, targets = stored_fields(table, changes)
+        for field, target in targets.items():
+            reader.span(table.data, target, 4)
+            fields[field] = old(target)
         reference = self.table(table.name, fields | changes)
         if fields.get(_LARGE_OPTIONS, 0) > 1:
             self._with_large_options.append(reference)

@@ -1,13 +1,13 @@
 """Writing tables by their fields' names, driven by the schema table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from struct import calcsize, pack
 from typing import Any
 
 import flatbuffers
 from flatbuffers import number_types
 
-from tflite_partition.flatbuffer.reader import Table
+from tflite_partition.flatbuffer.reader import Table, follow, number
 from tflite_partition.flatbuffer.schema import ENUMS, TABLES
 
 FILE_IDENTIFIER = b"TFL3"
@@ -30,6 +30,19 @@ def enum_value(enum: str, name: str) -> int:
 def has_unknown_fields(table: Table) -> bool:
     """Such a table cannot be written again: nothing says whether the field is a number or an offset."""
     return table.name not in TABLES or any(table.offsets[_KNOWN_SLOTS[table.name] :])
+
+
+def stored_fields(table: Table, skipped: Container[str]) -> tuple[dict[str, Any], dict[str, int]]:
+    """The numbers that a table holds, and where each of its other fields points."""
+    numbers, targets = {}, {}
+    for field, (slot, kind, detail, _) in TABLES[table.name].items():
+        if field in skipped or not (stored := table.slot_position(slot)):
+            continue
+        if kind in ("scalar", "enum"):
+            numbers[field] = number(table.data, stored, detail if kind == "scalar" else "b")
+        else:
+            targets[field] = follow(table.data, stored)
+    return numbers, targets
 
 
 class Writer:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from tflite_partition.graph.types import BITS, STRUCT_CODES
 
 OPTIONAL = -1  # the tensor index of an operand that is left out
+LARGEST_COUNT = 2**63 - 1  # the product of a damaged shape can have thousands of digits
 MAX_VALUES = 4096  # a larger constant is a weight, and `Tensor.values` leaves it unread
 
 ControlEdges = tuple[tuple[int, int], ...]
@@ -86,7 +87,8 @@ class Tensor(NamedTuple):
 
     @property
     def elements(self) -> int:
-        return max(prod(self.shape), 0)
+        count = prod(self.shape)
+        return count if 0 <= count <= LARGEST_COUNT else 0 if count < 0 else LARGEST_COUNT
 
     @property
     def dense_bytes(self) -> int:

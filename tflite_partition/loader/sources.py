@@ -19,6 +19,7 @@ from tflite_partition.loader.identify import (
     why_no_model,
 )
 from tflite_partition.loader.parse import parse_model
+from tflite_partition.loader.validate import check_lazy_fields
 
 STDIN = "-"
 _GENERAL_ARCHIVES = (".zip", ".apk", ".aar", ".aab")
@@ -122,6 +123,13 @@ def load_one(source: str | bytes) -> Model:
     if isinstance(first, Failure):
         raise ModelError(first.error)
     return first
+
+
+def load_whole(path: str) -> Model:
+    """As `load_one`, for a writer: damage that a report might never read is found at once."""
+    model = load_one(path)
+    check_lazy_fields(model)
+    return model
 
 
 def _read_stdin() -> memoryview:

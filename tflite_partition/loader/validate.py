@@ -35,7 +35,7 @@ def check_model(model: Model) -> None:
 
 
 def check_lazy_fields(model: Model) -> None:
-    """Read all that is otherwise read on demand, so that a writer meets damage before it writes."""
+    """Read all that is otherwise read on demand."""
     for subgraph in model.subgraphs:
         for tensor in subgraph.tensors:
             _ = tensor.name, tensor.shape_signature, tensor.quantization, tensor.sparsity

@@ -1,6 +1,7 @@
 """The report formats. Each module turns a model into a section, and the sections into a document."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -29,5 +30,6 @@ class Format(Protocol):
         """A model that could not be read comes as a `Failure`."""
 
 
+@cache
 def load_format(name: str) -> Format:
     return cast(Format, import_module(f"tflite_partition.render.{name.replace('-', '_')}"))

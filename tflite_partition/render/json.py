@@ -137,11 +137,7 @@ def _blocker(blocker: Blocker) -> Entry:
 def _reorder(report: Report) -> Entry | None:
     if not (found := report.reordering):
         return None
-    return {
-        "delegate": found.delegate,
-        "before": {"nodes": found.nodes_before, "partitions": found.partitions_before},
-        "after": {"nodes": found.nodes_after, "partitions": found.partitions_after},
-    }
+    return {"delegate": found.delegate, "before": found.before._asdict(), "after": found.after._asdict()}
 
 
 def _flex(finding: "FlexFinding") -> Entry:

@@ -2,11 +2,13 @@
 
 import json
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_partition.analysis.blockers import Blocker, Reach
+from tflite_partition.analysis.blockers import Blocker
 from tflite_partition.analysis.report import Report
+from tflite_partition.delegates.plan import Reach
 from tflite_partition.delegates.rule import UNSUPPORTED_OP
 from tflite_partition.render import phrases
 from tflite_partition.words import byte_size, counted, magnitude, shorten
@@ -73,15 +75,16 @@ def _blocker(blocker: Blocker) -> Item:
 
 def _rewrites(report: Report) -> Iterator[tuple[str, Reach, Reach, Item]]:
     if found := report.reordering:
-        before = Reach(found.nodes_before, found.partitions_before)
-        after = Reach(found.nodes_after, found.partitions_after)
+        _, name, before, after = found
         how = "Add --reorder -o NEW.tflite. Only the order of the nodes changes."
-        yield found.delegate, before, after, Item(f"Reorder: {_gain(found.delegate, before, after)}", [how])
+        yield name, before, after, Item(f"Reorder: {_gain(name, before, after)}", [how])
     if gain := report.outlining_gain:
-        name = report.dropped[0].subset.delegate or ""
-        today = report.shares.delegates[[each.delegate.name for each in report.plan.outcomes].index(name)]
+        dropped = Counter(each.subset.delegate for each in report.dropped)
+        names = [each.delegate.name for each in report.plan.outcomes]
+        name = next(name for name in names if dropped[name])
+        today = report.shares.delegates[names.index(name)]
         before = Reach(today.nodes, today.partitions)
-        after = Reach(today.nodes + gain, today.partitions + len(report.dropped))
+        after = Reach(today.nodes + gain, today.partitions + dropped[name])
         how = (
             "Add --max-partitions 0 -o NEW.tflite. Each partition becomes a subgraph, and limits count "
             "per subgraph. More partitions can be slower: measure it."

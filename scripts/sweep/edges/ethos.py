@@ -1,4 +1,4 @@
-"""Cases on each side of every Ethos-U rule, in the notation of gpu_notation.py.
+"""Cases on each side of every Ethos-U rule, in `sweep.notation`.
 
 After `|` come changes that it cannot express, by tensor index: `0.zero=5`, `0.scale=2`, `0.signature=1,-1`,
 `0.type=RESOURCE`. An LSTM gets its intermediate tensors here.
@@ -12,7 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 from scripts.model_builder import make_table, pack_model
 from scripts.sweep.case import Case
 from scripts.sweep.edges import ethos_graphs, ethos_nodes
-from scripts.sweep.edges.gpu_notation import build
+from scripts.sweep.notation import build
 
 
 def cases() -> Iterator[Case]:

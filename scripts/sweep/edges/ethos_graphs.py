@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scripts.sweep.edges.gpu_notation import vary
+from scripts.sweep.notation import vary
 
 
 def texts() -> Iterator[str]:

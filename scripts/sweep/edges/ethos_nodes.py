@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scripts.sweep.edges.gpu_notation import vary
+from scripts.sweep.notation import vary
 
 _UNARY = """ABS ELU EXP GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG QUANTIZE RELU RELU6 RELU_0_TO_1
     RELU_N1_TO_1 RSQRT SOFTMAX SQUEEZE TANH CAST"""

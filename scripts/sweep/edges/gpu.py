@@ -1,4 +1,4 @@
-"""Cases on each side of every rule of the two GPU delegates, in `gpu_notation`."""
+"""Cases on each side of every rule of the two GPU delegates, in `sweep.notation`."""
 
 import re
 from collections.abc import Iterator
@@ -6,9 +6,9 @@ from itertools import chain
 
 from scripts.sweep.case import Case
 from scripts.sweep.edges import gpu_graphs, gpu_named
-from scripts.sweep.edges.gpu_notation import build, vary
 from scripts.sweep.edges.gpu_ops import BINARY, PLAIN, plain
 from scripts.sweep.generic.versions import versions_of
+from scripts.sweep.notation import build, vary
 
 _TYPES = ("f32", "bf16", "i4q", "i8q", "u8q", "i16q", "i32", "u32", "i64", "bool")
 _X = "f32[1,2,2,4]"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from random import Random
 
-from scripts.sweep.edges.gpu_notation import vary
+from scripts.sweep.notation import vary
 
 _TIE_COUNTS = (2, 3, 5, 16, 17, 23, 24, 40, 129)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scripts.sweep.edges.gpu_notation import vary
+from scripts.sweep.notation import vary
 
 _X = "f32[1,2,2,4]"
 _NORM_WEIGHTS = "f32[4] f32[4]= f32[1,4]= f32[2]= i64[4]="

@@ -1,4 +1,4 @@
-"""A plain node of each op that either GPU delegate knows, and of their near misses, in `gpu_notation`.
+"""A plain node of each op that either GPU delegate knows, and of their near misses, in `sweep.notation`.
 
 `{t}` is the type of its data, `{q}` that type's quantization, and `{b}` the type of a bias.
 """

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts.sweep.edges import gpu
-from scripts.sweep.edges.gpu_notation import build
+from scripts.sweep.notation import build
 from scripts.sweep.truth import ask
 from tflite_partition.loader.sources import load_one
 

@@ -1,4 +1,4 @@
-"""Cases on each side of XNNPACK's rules, as lines of `gpu_notation` with edits after each `|`.
+"""Cases on each side of XNNPACK's rules, as lines of `sweep.notation` with edits after each `|`.
 
     ADD i8[4]q i8[4]q -> i8[4]q | 0 scale=2 zero_point=3 | 2 type=UINT8 | bare
 
@@ -14,7 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 from scripts.model_builder import make_table, pack_model
 from scripts.sweep.case import Case
 from scripts.sweep.edges import xnnpack_graphs, xnnpack_nodes
-from scripts.sweep.edges.gpu_notation import build
+from scripts.sweep.notation import build
 
 
 def cases() -> Iterator[Case]:

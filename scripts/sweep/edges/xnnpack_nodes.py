@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scripts.sweep.edges.gpu_notation import vary
+from scripts.sweep.notation import vary
 
 _X, _F, _Q = "{t}[1,2,2,4]{q}", "f32[1,2,2,4]", "i8[1,2,2,4]q"
 _UNARY = (

@@ -7,7 +7,7 @@ import pytest
 from scripts.oracles.prediction import predict
 from scripts.sweep.edges import gpu
 from scripts.sweep.edges.gpu_graphs import chain_of
-from scripts.sweep.edges.gpu_notation import build
+from scripts.sweep.notation import build
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.loader.sources import load_one

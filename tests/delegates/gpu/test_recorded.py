@@ -7,8 +7,8 @@ import pytest
 
 from scripts.sweep.coverage import Coverage
 from scripts.sweep.differences import plan_difference
-from scripts.sweep.edges.gpu_notation import build
 from scripts.sweep.edges.gpu_record import DELEGATES, record, recorded
+from scripts.sweep.notation import build
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.loader.sources import load_one

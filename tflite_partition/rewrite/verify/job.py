@@ -16,7 +16,7 @@ from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 
 Wires = tuple[tuple[str, int], ...]  # (wire, tensor index)
 
-INSTALL_ADVICE = "run pip install 'tflite-partition[verify]'"
+INSTALL_ADVICE = "run pip install ai-edge-litert, which the extra tflite-partition[verify] adds"
 
 
 class Call(NamedTuple):

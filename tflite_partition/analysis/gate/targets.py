@@ -20,7 +20,7 @@ def is_about(config: Config, typed: Sequence[str]) -> bool:
     return not (typed and config.paths.patterns) or config.path in around or any(p in own for p in typed)
 
 
-class Scope:
+class Targets:
     """The paths that were typed, or else the configuration's, without what is excluded."""
 
     def __init__(self, typed: Sequence[str], exclude: Sequence[str], config: Config) -> None:
