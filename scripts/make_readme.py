@@ -30,10 +30,10 @@ def take_screenshot(target: Path) -> None:
         report = Path(folder, "report.html")
         run(_PICTURED, "-o", str(report))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1130})
+        page = browser.new_page(viewport={"width": 1200, "height": 800})
         page.goto(report.as_uri())
         page.click(".subset >> nth=3")
-        page.screenshot(path=target)
+        page.screenshot(path=target, full_page=True)
 
 
 if __name__ == "__main__":

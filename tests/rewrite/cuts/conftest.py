@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from scripts.check_cuts import chain_job
-from scripts.check_rewrites import compare_in_fork
 from scripts.model_builder import ModelBuilder
+from scripts.writer_checks import compare_in_fork
 from tflite_partition.loader.sources import load_one
 from tflite_partition.rewrite.extract.cut import Request, extract
 from tflite_partition.rewrite.verify.cuts import extract_job

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from scripts.check_rewrites import claim_for
+from scripts.writer_checks import claim_for
 from tflite_partition.loader.sources import load_one
 from tflite_partition.rewrite.verify.job import same_entry_points
 from tflite_partition.rewrite.verify.parent import verify

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from scripts.check_rewrites import compare_in_fork
 from scripts.model_builder import ModelBuilder
+from scripts.writer_checks import compare_in_fork
 from tflite_partition.loader.sources import load_one
 from tflite_partition.rewrite.verify.job import Call, Job, Trial, same_entry_points
 from tflite_partition.rewrite.verify.parent import verify

@@ -12,7 +12,7 @@ from tflite_partition.words import byte_size, counted, magnitude
 
 _WIDTH, _HEIGHT = 170, 76  # of a box
 _COLUMN, _LANE, _MARGIN = 232, 108, 16
-_CHARACTERS = 23
+_CHARACTERS = 21
 
 
 def drawing(report: Report, subgraph: Subgraph) -> str:
