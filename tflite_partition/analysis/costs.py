@@ -30,6 +30,7 @@ class SubgraphCosts:
                 self._stored.update(dict.fromkeys(node.outputs, self._stored[node.inputs[0]]))
                 self.node_macs[node.index] = 0  # done once, not at each invoke
         self._stored.pop(OPTIONAL, None)
+        self._crossing_sizes: dict[int, int] = {}
 
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:
         """Count a composite's work on the composite itself, where a delegate runs it without its body."""
@@ -41,12 +42,20 @@ class SubgraphCosts:
         return sum(map(self.node_macs.__getitem__, nodes))
 
     def crossing(self, indices: Iterable[int]) -> list[Tensor]:
-        """Those that move at each invoke: constants and variable tensors stay where they are."""
-        tensors = self.subgraph.tensors
-        return [tensors[i] for i in indices if i not in self._stored and not tensors[i].is_variable]
+        return list(filter(self._crosses, map(self.subgraph.tensors.__getitem__, indices)))
+
+    def _crosses(self, tensor: Tensor) -> bool:
+        """Constants and variable tensors stay where they are."""
+        return tensor.index not in self._stored and not tensor.is_variable
 
     def crossing_bytes(self, indices: Iterable[int]) -> int:
-        return sum([tensor.dense_bytes for tensor in self.crossing(indices)])
+        sizes, tensors = self._crossing_sizes, self.subgraph.tensors
+        total = 0
+        for index in indices:
+            if index not in sizes:
+                sizes[index] = tensors[index].dense_bytes if self._crosses(tensors[index]) else 0
+            total += sizes[index]
+        return total
 
     def weight_bytes(self, inputs: Iterable[int]) -> int:
         stored = [self._stored[index] for index in inputs if index in self._stored]

@@ -81,6 +81,8 @@ def _search(
     # Without a second or a dropped partition, each delegate has all that it supports, in one piece.
     if not any(len(offer.made) > 1 or offer.selection.dropped for _, offer in turns):
         return None
+    if not options.preserve_order and not any(node.index for node in _first_nodes(subgraph, turns, ())):
+        return None
     if subgraph.left_out or overwritten_tensors(subgraph) or racing_variable(subgraph) is not None:
         return None
     best, found = [Reach.of(offer.made) for _, offer in turns], None
@@ -92,17 +94,22 @@ def _search(
     return None if found is None else (found, best)
 
 
+def _first_nodes(subgraph: Subgraph, turns: _Turns, edges: ControlEdges) -> list[Node]:
+    """One node of each kind that can run first."""
+    written = {tensor for node in subgraph.nodes for tensor in node.outputs} - {OPTIONAL}
+    waiting = {last for _, last in edges}
+    firsts: dict[tuple[bool, ...], Node] = {}
+    for node in subgraph.nodes:
+        if written.isdisjoint(node.inputs) and node.index not in waiting:
+            firsts.setdefault(_kind(node, turns), node)
+    return list(firsts.values())
+
+
 def _candidates(
     subgraph: Subgraph, turns: _Turns, edges: ControlEdges, preserve_order: bool
 ) -> Iterator[Order]:
     nodes = subgraph.nodes
-    written = {tensor for node in nodes for tensor in node.outputs} - {OPTIONAL}
-    waiting = {last for _, last in edges}
-    firsts: dict[tuple[bool, ...], Node] = {}
-    for node in nodes:
-        if written.isdisjoint(node.inputs) and node.index not in waiting:
-            firsts.setdefault(_kind(node, turns), node)
-    for first in firsts.values():
+    for first in _first_nodes(subgraph, turns, edges):
         order = (first.index, *range(first.index), *range(first.index + 1, len(nodes)))
         if first.index:
             yield order

@@ -55,9 +55,7 @@ class RuleBook(NamedTuple):
         own = self.ops.get(op_key(node))
         if own is None:
             return unsupported_op(node)
-        for rules in (own, self.every_op):
-            for rule in rules:
-                found = rule.check(node, scope)
-                if found is not None:
-                    return rule.reason(found)
+        for rule in (*own, *self.every_op) if self.every_op else own:
+            if (found := rule.check(node, scope)) is not None:
+                return rule.reason(found)
         return None

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
+from operator import add
 from struct import Struct, unpack_from
 from struct import error as StructError
 from typing import Any
@@ -68,7 +70,7 @@ def string(data: memoryview, position: int) -> str:
 
 def table_positions(data: memoryview, position: int) -> list[int]:
     """Return where each table of the vector at `position` lies."""
-    return [position + 4 * place + offset for place, offset in enumerate(vector(data, position, "I"), 1)]
+    return list(map(add, count(position + 4, 4), vector(data, position, "I")))
 
 
 def slot_offsets(data: memoryview, table_position: int) -> tuple[int, ...]:

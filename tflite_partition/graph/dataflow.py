@@ -60,8 +60,12 @@ def side_effect_positions(subgraph: Subgraph, steps: Sequence[Operands]) -> list
     ]
 
 
+def may_call(op: str) -> bool:
+    return op in SIDE_EFFECT_OPS or op == "CALL" or op.startswith("STABLEHLO_")
+
+
 def called_subgraphs(node: Node) -> list[int]:
-    if not (node.op in SIDE_EFFECT_OPS or node.op == "CALL" or node.op.startswith("STABLEHLO_")):
+    if not may_call(node.op):
         return []
     called: list[int] = []
     for field in CALL_FIELDS.get(node.options_type or "", ()):

@@ -1,6 +1,8 @@
 """The bytes of a .tflite file, turned into a validated `Model`."""
 
+from collections.abc import Iterable
 from itertools import count, repeat
+from typing import Any, TypeVar
 
 from tflite_partition.errors import ModelError
 from tflite_partition.flatbuffer import reader
@@ -10,6 +12,8 @@ from tflite_partition.loader import control_edges, overlap, validate
 from tflite_partition.loader.limits import MAX_RANK, Budget
 from tflite_partition.loader.stores import Buffers, FileNodes, FileTensors
 
+Record = TypeVar("Record", Node, Tensor)
+
 _SCHEMA_VERSION = 3
 _NAMED = "operator codes, signatures and metadata entries"
 _INDICES = "operands and dimensions"
@@ -17,6 +21,11 @@ _INDICES = "operands and dimensions"
 
 def parse_model(data: memoryview, path: str) -> Model:
     return _Parser(data).model(path)
+
+
+def _records(kind: type[Record], rows: Iterable[tuple[Any, ...]]) -> tuple[Record, ...]:
+    """As `kind._make` on each row, without a Python call for each."""
+    return tuple(map(tuple.__new__, repeat(kind), rows))
 
 
 class _Parser:
@@ -106,16 +115,17 @@ class _Parser:
         return Signature(self.text(table, "signature_key"), table["subgraph_index"], inputs, outputs)
 
     def subgraph(self, index: int, table: Table, edges: ControlEdges | None) -> Subgraph:
+        tensors = self.tensors(index, self.columns(table, "tensors", "tensors"))
         operators = self.columns(table, "operators", "nodes")
-        nodes = self.nodes(index, operators)
+        nodes = self.nodes(index, operators, len(tensors))
         if left_out := overlap.left_out(nodes):
             gone = set(left_out)
             kept = [position for node, position in enumerate(operators.positions) if node not in gone]
-            nodes = self.nodes(index, Columns(self.data, kept, operators.name))
+            nodes = self.nodes(index, Columns(self.data, kept, operators.name), len(tensors))
         return Subgraph(
             index,
             self.text(table, "name"),
-            self.tensors(index, self.columns(table, "tensors", "tensors")),
+            tensors,
             nodes,
             self.indices(table, "inputs"),
             self.indices(table, "outputs"),
@@ -145,18 +155,20 @@ class _Parser:
             store.external_ids,
             repeat(store),
         )
-        return tuple(map(Tensor._make, rows))
+        return _records(Tensor, rows)
 
-    def nodes(self, subgraph: int, tables: Columns) -> tuple[Node, ...]:
+    def nodes(self, subgraph: int, tables: Columns, tensors: int) -> tuple[Node, ...]:
         if not tables:
             return ()
         codes = tables.scalars("opcode_index")
         validate.check_references(codes, len(self.codes), subgraph, "node", "operator code")
-        outside = zip(
-            *(tables.scalars(f"large_custom_options_{end}") for end in ("offset", "size")), strict=True
-        )
-        reader.span(self.data, 0, max((offset + size for offset, size in outside if offset > 1), default=0))
+        if any(offsets := tables.scalars("large_custom_options_offset")):
+            outside = zip(offsets, tables.scalars("large_custom_options_size"), strict=True)
+            reader.span(self.data, 0, max(offset + size if offset > 1 else 0 for offset, size in outside))
         ops, names, versions = zip(*map(self.codes.__getitem__, codes), strict=True)
-        inputs, outputs = self.int_vectors(tables, "inputs"), self.int_vectors(tables, "outputs")
-        store = FileNodes(tables, self.int_vectors(tables, "intermediates"))
-        return tuple(map(Node._make, zip(count(), ops, names, versions, inputs, outputs, repeat(store))))
+        operands = [self.int_vectors(tables, side) for side in ("inputs", "outputs", "intermediates")]
+        for side in operands:
+            validate.check_operands(side, tensors, subgraph)
+        inputs, outputs, intermediates = operands
+        store = FileNodes(tables, intermediates)
+        return _records(Node, zip(count(), ops, names, versions, inputs, outputs, repeat(store)))

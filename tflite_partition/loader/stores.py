@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from operator import add
 from typing import Any
 
 from tflite_partition.flatbuffer import reader
@@ -19,14 +20,13 @@ class Buffers:
         self.starts = [position and position + 4 for position in vectors]  # 0 for no data
         self.sizes = reader.lengths(data, vectors)
         self.inline = [position != 0 for position in vectors]
-        for index, (offset, size) in enumerate(
-            zip(tables.scalars("offset"), tables.scalars("size"), strict=True)
-        ):
+        offsets = tables.scalars("offset")
+        outside = zip(offsets, tables.scalars("size"), strict=True) if any(offsets) else ()
+        for index, (offset, size) in enumerate(outside):
             if offset > 1 and not vectors[index]:  # 1 is a placeholder
                 self.starts[index], self.sizes[index] = offset, size
-        reader.span(data, 0, max(map(int.__add__, self.starts, self.sizes), default=0))
-        externals = root.columns("external_buffers")
-        self.external_sizes = dict(zip(externals.scalars("id"), externals.scalars("length"), strict=True))
+        reader.span(data, 0, max(map(add, self.starts, self.sizes), default=0))
+        self.external_sizes = {each["id"]: each["length"] for each in root["external_buffers"] or ()}
 
     def __len__(self) -> int:
         return len(self.starts)

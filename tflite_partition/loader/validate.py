@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from tflite_partition.errors import ModelError
-from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.dataflow import called_subgraphs, may_call
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 
 
@@ -19,12 +19,22 @@ def check_references(
         )
 
 
+def check_operands(operands: Sequence[tuple[int, ...]], available: int, subgraph: int) -> None:
+    """Check one list of tensors for each node."""
+    used = list(chain.from_iterable(operands))
+    if used and (min(used) < OPTIONAL or max(used) >= available):
+        for index, tensors in enumerate(operands):
+            _check(tensors, available, f"node {index} of subgraph {subgraph}", "tensor", OPTIONAL)
+
+
 def check_model(model: Model) -> None:
     count = len(model.subgraphs)
+    has_calls = any(may_call(op) for op, _, _ in model.operator_codes)
     for subgraph in model.subgraphs:
-        _check_tensor_indices(subgraph)
+        ends = subgraph.inputs + subgraph.outputs
+        _check(ends, len(subgraph.tensors), f"subgraph {subgraph.index}", "tensor", OPTIONAL)
         _check_acyclic(subgraph)
-        for node in subgraph.nodes:
+        for node in subgraph.nodes if has_calls else ():
             if called := called_subgraphs(node):
                 _check(called, count, f"node {node.index} of subgraph {subgraph.index}", "subgraph")
     for signature in model.signatures:
@@ -51,16 +61,6 @@ def _check(indices: Iterable[int], available: int, holder: str, kind: str, lowes
     for index in indices:
         if not lowest <= index < available:
             raise _out_of_range(holder, kind, index, available)
-
-
-def _check_tensor_indices(subgraph: Subgraph) -> None:
-    available = len(subgraph.tensors)
-    _check(subgraph.inputs + subgraph.outputs, available, f"subgraph {subgraph.index}", "tensor", OPTIONAL)
-    operands = [node.inputs + node.outputs + node.intermediates for node in subgraph.nodes]
-    used = set(chain.from_iterable(operands))
-    if used and (min(used) < OPTIONAL or max(used) >= available):
-        for index, tensors in enumerate(operands):
-            _check(tensors, available, f"node {index} of subgraph {subgraph.index}", "tensor", OPTIONAL)
 
 
 def _check_acyclic(subgraph: Subgraph) -> None:

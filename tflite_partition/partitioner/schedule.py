@@ -45,15 +45,27 @@ class Scheduler:
 
 def _predecessors_if_in_order(steps: Sequence[Operands], edges: ControlEdges) -> list[list[int]] | None:
     """None unless each tensor has one writer and every step comes after all that it waits for."""
-    written = [(tensor, at) for at, step in enumerate(steps) for tensor in step.outputs if tensor != OPTIONAL]
-    writer = dict(written)
-    if len(writer) != len(written):
-        return None
-    predecessors = [[writer[tensor] for tensor in step.inputs if tensor in writer] for step in steps]
+    writer: dict[int, int] = {}
+    read_unwritten = set()
+    predecessors = []
+    for position, step in enumerate(steps):
+        earlier = []
+        for tensor in step.inputs:
+            if tensor in writer:
+                earlier.append(writer[tensor])
+            else:
+                read_unwritten.add(tensor)
+        predecessors.append(earlier)
+        for tensor in step.outputs:
+            if tensor != OPTIONAL:
+                if tensor in writer or tensor in read_unwritten:
+                    return None
+                writer[tensor] = position
     for before, after in edges:
+        if before >= after:
+            return None
         predecessors[after].append(before)
-    in_order = all(before < at for at, earlier in enumerate(predecessors) for before in earlier)
-    return predecessors if in_order else None
+    return predecessors
 
 
 def _alternating_epochs(predecessors: list[list[int]], claimed: Sequence[bool]) -> list[list[int]]:

@@ -85,6 +85,8 @@ class ExecutionPlan:
 
     def subsets(self) -> tuple[NodeSubset, ...]:
         """Each macro node, and each run of CPU nodes between them."""
+        if not self.nodes:
+            return tuple(cast(Sequence[NodeSubset], self.steps))
         groups: list[list[Step]] = []
         for kind, run in groupby(self.steps, type):
             steps = list(run)
