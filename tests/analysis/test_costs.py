@@ -59,3 +59,10 @@ def test_validation_subgraphs_count_for_neither_side():
         graph.outputs = [graph.apply("ABS", [graph.input([4])])]
     totals = partition(builder.pack(), "ops:ABS").to_dict()["totals"]
     assert (totals["nodes"], totals["cpu_nodes"], totals["delegates"][0]["nodes"]) == (1, 0, 1)
+
+
+def test_an_absurd_shape_gives_a_capped_figure(run_cli):
+    builder = ModelBuilder()
+    builder.main.outputs = [builder.main.apply("ABS", [builder.main.input([2**31 - 1] * 200)])]
+    assert costs(builder, "flex")[0]["macs"] == 2**63 - 1
+    assert run_cli("-", stdin=builder.pack()).status == 0

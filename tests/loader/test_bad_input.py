@@ -5,6 +5,8 @@ import pytest
 
 from scripts.model_builder import ModelBuilder, make_table, pack_model
 from tflite_partition import ModelError, load
+from tflite_partition.flatbuffer.reader import Table
+from tflite_partition.flatbuffer.schema import TABLES
 from tflite_partition.loader import limits
 
 
@@ -94,6 +96,21 @@ def test_shared_tables_cannot_multiply_a_small_file():
         struct.pack_into("<I", data, place, large - place)
     with pytest.raises(ModelError, match="cannot hold"):
         load(data)
+
+
+def test_a_shared_name_cannot_multiply_a_small_file(run_cli):
+    builder = chain()
+    builder.main.tensor([1], name="n" * 100_000)
+    for _ in range(500):
+        builder.main.tensor([1])
+    data = bytearray(builder.pack())
+    tensors = Table.root(memoryview(bytes(data)))["subgraphs"][0]["tensors"]
+    for tensor in tensors[5:]:
+        stored = tensor.slot_position(TABLES["Tensor"]["name"][0])
+        struct.pack_into("<I", data, stored, tensors[4].target("name") - stored)
+    run = run_cli("-", stdin=bytes(data))
+    assert run.status == 3
+    assert "far larger than it is" in run.err
 
 
 def test_one_bad_model_hides_no_other(run_cli, tmp_path):

@@ -13,6 +13,7 @@ from tflite_partition.flatbuffer.schema import ENUMS, TABLES
 
 _NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
 _int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")
+_MAX_CHILDREN = 64  # of a table that is read whole: a sparse tensor has two for each dimension
 _MAX_SLOTS = 64  # more than any table has; a longer vtable is not worth caching
 
 
@@ -133,6 +134,11 @@ class Table:
         member = self[field + "_type"]
         return Table(data, position, enum_name(detail, member)) if member else None
 
+    @property
+    def has_children(self) -> bool:
+        """Whether it points at any string, vector or table."""
+        return bool(_layout(self.name, self.offsets[:_MAX_SLOTS])[2])
+
     def plain(self) -> dict[str, Any]:
         """Every field that the schema knows, with tables as dictionaries."""
         defaults, numbers, pointers = _layout(self.name, self.offsets[:_MAX_SLOTS])
@@ -146,6 +152,8 @@ class Table:
         for field in pointers:
             value = self[field]
             if isinstance(value, list):
+                if len(value) > _MAX_CHILDREN:
+                    raise ModelError(f"the file is damaged: a tensor has {len(value):,} entries of {field}")
                 value = [child.plain() for child in value]
             values[field] = value.plain() if isinstance(value, Table) else value
         return values

@@ -10,6 +10,8 @@ MAX_INDICES = 50_000_000  # operands and dimensions
 MAX_NAMES = 100_000  # operator codes, metadata entries, signatures and their tensors
 MAX_NAME_BYTES = 64 << 20
 MAX_RANK = 256
+MAX_SHARING = 16  # elements read on demand, for each byte of the file, beyond UNSHARED_ELEMENTS
+UNSHARED_ELEMENTS = 16 << 20
 
 MAX_BUNDLE_DEPTH = 8
 MAX_BUNDLE_MEMBERS = 200_000
@@ -37,6 +39,13 @@ class Budget:
     def __init__(self, file_size: int) -> None:
         self._file_size = file_size
         self._spent = dict.fromkeys(_MAXIMA, 0)
+        self._left_on_demand = UNSHARED_ELEMENTS + MAX_SHARING * file_size
+
+    def spend_on_demand(self, elements: int) -> None:
+        """For names, scales and options, which an outlined model does share between tensors."""
+        self._left_on_demand -= elements
+        if self._left_on_demand < 0:
+            raise ModelError("the file is damaged: its names, scales and options are far larger than it is")
 
     def spend(self, what: str, count: int) -> None:
         total = self._spent[what] = self._spent[what] + count

@@ -134,7 +134,7 @@ class _Parser:
         )
 
     def tensors(self, subgraph: int, tables: Columns) -> tuple[Tensor, ...]:
-        store, starts = FileTensors(tables, self.buffers), self.buffers.starts
+        store, starts = FileTensors(tables, self.buffers, self.budget), self.buffers.starts
         buffers, types, shapes = (
             store.buffer_indices,
             tables.scalars("type"),
@@ -170,5 +170,5 @@ class _Parser:
         for side in operands:
             validate.check_operands(side, tensors, subgraph)
         inputs, outputs, intermediates = operands
-        store = FileNodes(tables, intermediates)
+        store = FileNodes(tables, intermediates, self.budget)
         return _records(Node, zip(count(), ops, names, versions, inputs, outputs, repeat(store)))

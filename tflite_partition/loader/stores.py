@@ -8,6 +8,7 @@ from typing import Any
 from tflite_partition.flatbuffer import reader
 from tflite_partition.flatbuffer.reader import Columns, Table, enum_name
 from tflite_partition.graph.model import Quantization
+from tflite_partition.loader.limits import Budget
 
 
 class Buffers:
@@ -35,16 +36,34 @@ class Buffers:
         return self.data[self.starts[index] : self.starts[index] + self.sizes[index]]
 
 
+def _vector_positions(tables: Columns, field: str, budget: Budget) -> list[int]:
+    positions = tables.targets(field)
+    budget.spend_on_demand(sum(reader.lengths(tables.data, positions)))
+    return positions
+
+
+def _elements(value: Any) -> int:
+    """How many numbers and characters the vectors of a plain table hold."""
+    total = 0
+    for child in value.values() if isinstance(value, dict) else value:
+        if isinstance(child, (tuple, str)):
+            total += len(child)
+        elif isinstance(child, (dict, list)):
+            total += _elements(child)
+    return total
+
+
 class FileTensors:
-    def __init__(self, tables: Columns, buffers: Buffers) -> None:
-        self._tables, self._buffers = tables, buffers
+    def __init__(self, tables: Columns, buffers: Buffers, budget: Budget) -> None:
+        self._tables, self._buffers, self._budget = tables, buffers, budget
         self.buffer_indices: list[int] = tables.scalars("buffer")
         self.external_ids: list[int] = tables.scalars("external_buffer")
         self._quantizations: dict[int, Quantization | None] = {}
+        self._sparsities: dict[int, Mapping[str, Any]] = {}
 
     @cached_property
     def _name_positions(self) -> list[int]:
-        return self._tables.targets("name")
+        return _vector_positions(self._tables, "name", self._budget)
 
     @cached_property
     def _quantization_positions(self) -> list[int]:
@@ -56,7 +75,7 @@ class FileTensors:
 
     @cached_property
     def _signature_positions(self) -> list[int]:
-        return self._tables.targets("shape_signature")
+        return _vector_positions(self._tables, "shape_signature", self._budget)
 
     def name(self, index: int) -> str:
         position = self._name_positions[index]
@@ -72,12 +91,15 @@ class FileTensors:
     def quantization(self, index: int) -> Quantization | None:
         if index not in self._quantizations:
             position = self._quantization_positions[index]
-            self._quantizations[index] = _read_quantization(self._tables.data, position) if position else None
+            self._quantizations[index] = self._read_quantization(position) if position else None
         return self._quantizations[index]
 
     def sparsity(self, index: int) -> Mapping[str, Any] | None:
         position = self._sparsity_positions[index]
-        return Table(self._tables.data, position, "SparsityParameters").plain() if position else None
+        if position and position not in self._sparsities:
+            self._sparsities[position] = Table(self._tables.data, position, "SparsityParameters").plain()
+            self._budget.spend_on_demand(_elements(self._sparsities[position]))
+        return self._sparsities.get(position)
 
     def data(self, index: int) -> memoryview | None:
         buffer = self.buffer_indices[index]
@@ -89,26 +111,22 @@ class FileTensors:
         buffer = self.buffer_indices[index]
         return buffer and self._buffers.sizes[buffer]
 
-
-def _read_quantization(data: memoryview, position: int) -> Quantization | None:
-    table = Table(data, position, "QuantizationParameters")
-    if not any(table.offsets):
-        return None
-    fields = table.plain()
-    if not fields["scale"] and fields["details"] is None:
-        return None
-    return Quantization(
-        fields["scale"] or (),
-        fields["zero_point"] or (),
-        fields["quantized_dimension"],
-        None if fields["details"] is None else enum_name("QuantizationDetails", fields["details_type"]),
-        fields["details"] or {},
-    )
+    def _read_quantization(self, position: int) -> Quantization | None:
+        table = Table(self._tables.data, position, "QuantizationParameters")
+        if not any(table.offsets):
+            return None
+        fields = table.plain()
+        scales, zero_points, details = fields["scale"] or (), fields["zero_point"] or (), fields["details"]
+        self._budget.spend_on_demand(_elements(fields))
+        if not scales and details is None:
+            return None
+        details_type = None if details is None else enum_name("QuantizationDetails", fields["details_type"])
+        return Quantization(scales, zero_points, fields["quantized_dimension"], details_type, details or {})
 
 
 class FileNodes:
-    def __init__(self, tables: Columns, intermediates: list[tuple[int, ...]]) -> None:
-        self._tables, self._intermediates = tables, intermediates
+    def __init__(self, tables: Columns, intermediates: list[tuple[int, ...]], budget: Budget) -> None:
+        self._tables, self._intermediates, self._budget = tables, intermediates, budget
         self._options: dict[int, Mapping[str, Any]] = {}
 
     def options_type(self, index: int) -> str | None:
@@ -119,6 +137,8 @@ class FileNodes:
         if index not in self._options:
             table = self._options_table(index)
             self._options[index] = table.plain() if table else {}
+            if table and table.has_children:
+                self._budget.spend_on_demand(_elements(self._options[index]))
         return self._options[index]
 
     def custom_options(self, index: int) -> memoryview:
@@ -133,7 +153,7 @@ class FileNodes:
 
     @cached_property
     def _custom_positions(self) -> list[int]:
-        return self._tables.targets("custom_options")
+        return _vector_positions(self._tables, "custom_options", self._budget)
 
     @cached_property
     def _unions(self) -> list[tuple[str, list[int], list[int]]]:
