@@ -1,6 +1,7 @@
 import gc
 import io
 import json
+import signal
 import sys
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ def run_cli(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     for name in ("FORCE_COLOR", "NO_COLOR", "GITHUB_ACTIONS"):
         monkeypatch.delenv(name, raising=False)
-    thresholds = gc.get_threshold()
+    thresholds, on_terminate = gc.get_threshold(), signal.getsignal(signal.SIGTERM)
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
@@ -42,6 +43,7 @@ def run_cli(capsys, monkeypatch):
     yield run
     gc.set_threshold(*thresholds)
     gc.unfreeze()
+    signal.signal(signal.SIGTERM, on_terminate)
 
 
 @pytest.fixture(scope="session")

@@ -120,7 +120,7 @@ def test_many_transposes_are_one_cause(report, models):
 
 def test_is_an_op_version_too_new(ask, models):
     answer = ask(models / "fc_dynamic_range.tflite", "-d", "gpu-classic")
-    assert "at most 9. Found: version is 12" in answer
+    assert "version is 12. Required by version-above-9: The op's version is at most 9" in answer
     assert "needs runtime 2.17+ (FULLY_CONNECTED v12)" in answer
 
 

@@ -13,6 +13,7 @@ from tflite_partition.graph.model import Model
 from tflite_partition.loader.sources import load_one
 from tflite_partition.partitioner.subsets import NodeSubset
 
+DelegateName = str | os.PathLike[str]
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -47,12 +48,12 @@ class Partition:
 
 def load(source: ModelSource) -> Model:
     """Load a model from a path (`bundle.task::member.tflite` too) or from a file's bytes."""
-    return load_one(os.fspath(source) if isinstance(source, str | os.PathLike) else bytes(source))
+    return load_one(os.fspath(source) if isinstance(source, str | os.PathLike) else bytes(memoryview(source)))
 
 
 def partition(
     model: Model | ModelSource,
-    delegates: str | Iterable[str] = (),
+    delegates: DelegateName | Iterable[DelegateName] = (),
     *,
     max_partitions: int | None = None,
     min_nodes: int | None = None,
@@ -61,7 +62,8 @@ def partition(
     """Apply delegates in order, named as for `-d`. With none: `flex`, then `xnnpack`."""
     if min(max_partitions or 0, min_nodes or 0) < 0:
         raise ConfigError("max_partitions and min_nodes cannot be negative")
-    chain = resolve_chain([delegates] if isinstance(delegates, str) else delegates)
+    names = [delegates] if isinstance(delegates, str | os.PathLike) else delegates
+    chain = resolve_chain([os.fspath(name) for name in names])
     options = Options(max_partitions, min_nodes, preserve_order)
     return Partition(apply_chain(model if isinstance(model, Model) else load(model), chain, options), options)
 

@@ -77,6 +77,7 @@ def test_a_worker_that_dies_costs_one_model(sources):
 def test_processes_start_only_when_they_pay(sources, monkeypatch, seconds, processes):
     monkeypatch.setattr(batch, "_SECONDS_PER_WORKER", seconds)
     monkeypatch.setattr(batch, "_usable_cores", lambda: 2)
+    monkeypatch.setattr(batch, "_LEAST_SECONDS_PER_MODEL", 0)
     assert len(set(run_batch(sources(*"abcdef"), lambda model: os.getpid(), None))) == processes
 
 

@@ -1,6 +1,8 @@
 import json
 import os
+import resource
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -44,6 +46,8 @@ def test_nodes_past_the_end_are_mentioned(report, model):
         (["--min-nodes", "-1"], "range"),
         (["-o", "report.pdf"], "names no format"),
         (["-o", "."], "name of a file"),
+        (["-o", "folder/"], "name of a file"),
+        (["-d", "gpu,xnnpack"], "give -d for each"),
         (["--verify"], "needs -o NEW.tflite"),
         (["--reorder", "-o", "report.json"], "needs -o NEW.tflite"),
         (["other.tflite", "-o", "new.tflite"], "name one file"),
@@ -90,15 +94,50 @@ def test_an_unwritable_report_is_one_sentence(run_cli, model):
     assert "cannot write" in run.err
 
 
-def test_a_misspelt_command_gets_a_hint(run_cli):
-    assert "did you mean 'check'" in run_cli("chek").err
+@pytest.mark.parametrize(
+    ("words", "hint"), [(["chek"], "did you mean 'check'"), (["-v", "split"], "come before")]
+)
+def test_a_stray_command_is_a_usage_error(run_cli, model, words, hint):
+    run = run_cli(*words, model)
+    assert run.status == 2
+    assert hint in run.err
 
 
-def test_a_closed_pipe_is_quiet(models):
+def process(*arguments, **settings):
+    command = [sys.executable, "-m", "tflite_partition", *arguments]
+    return subprocess.run(command, stderr=subprocess.PIPE, text=True, **settings)
+
+
+def test_a_closed_pipe_changes_neither_the_work_nor_the_status(model):
     reader, writer = os.pipe()
     os.close(reader)
-    run = subprocess.run(
-        [sys.executable, "-m", "tflite_partition", models], stdout=writer, stderr=subprocess.PIPE
-    )
+    run = process(model, "-o", model.parent / "new.tflite", stdout=writer)
     os.close(writer)
-    assert run.stderr == b""
+    assert (run.returncode, run.stderr.split()[0]) == (0, "Wrote")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_report_that_is_cut_short_fails(model, unbuffered):
+    with open(model.parent / "out", "wb") as out:
+        run = process(
+            model,
+            stdout=out,
+            env={**os.environ, "PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        )
+    assert (run.returncode, run.stderr) == (3, "error: cannot write the report: File too large\n")
+
+
+def test_termination_leaves_no_temporary_file(run_cli, model, monkeypatch):
+    monkeypatch.setattr(os, "replace", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert run_cli(model, "-o", model.parent / "new.tflite").status == 143
+    assert os.listdir(model.parent) == ["model.tflite"]
+
+
+def test_no_fix_is_advised_that_would_lose_nodes(run_cli, report, models, tmp_path):
+    outlined = tmp_path / "outlined.tflite"
+    run_cli(models / "gpu_blocker.tflite", "-d", "gpu", "--max-partitions", 0, "-o", outlined)
+    assert any(
+        each["after"]["nodes"] < each["before"]["nodes"] for each in report(outlined, "-d", "gpu")["blockers"]
+    )
+    assert "Fix STABLEHLO_COMPOSITE" not in run_cli(outlined, "-d", "gpu", "-v").out

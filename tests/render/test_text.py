@@ -37,7 +37,7 @@ def test_many_models_give_one_table(run_cli, models, tmp_path):
     (tmp_path / "bad.tflite").write_bytes(b"")
     run = run_cli(models / "cnn_flex.tflite", models / "cnn_float.tflite", tmp_path / "bad.tflite")
     lines = run.out.splitlines()
-    assert lines[0] == "3 models: 2 fully delegated, 1 with Flex ops, 1 unreadable"
+    assert lines[0] == "3 models: 1 fully delegated, 1 with Flex ops, 1 unreadable"
     assert lines[2].split() == ["Nodes", "flex", "xnnpack", "CPU", "Model"]
     assert lines[3].split()[:3] == ["15", "3", "(2)"]
     assert (run.status, lines[5].split()[0]) == (3, "error")

@@ -12,6 +12,7 @@ from tflite_partition.partitioner.schedule import Unschedulable
 
 MAX_CAUSES = 64  # for one delegate; beyond these the rarest are not tried
 _BY_CHOICE = ("flex", "nodes")  # what they leave is not for the model's author to fix
+_COMPILED_OPS = ("ethos-u", "edgetpu-custom-op", "DISPATCH_OP")  # code for an NPU, not for a delegate
 
 
 class Blocker(NamedTuple):
@@ -52,7 +53,8 @@ def _blockers_of(outcome: Outcome) -> Iterable[Blocker]:
         for position, reason in offer.rejected.items():
             node = offer.scope.subgraph.nodes[position]
             # Flex ops have advice of their own, and Vela removes some nodes that it would reject.
-            if reason.rule != KEPT_OFF and not node.is_flex and position not in offer.after.delegated:
+            is_meant = reason.rule == KEPT_OFF or node.is_flex or node.name in _COMPILED_OPS
+            if not is_meant and position not in offer.after.delegated:
                 cause = op_key(node) if reason.rule == UNSUPPORTED_OP else reason.rule
                 causes.setdefault(cause, []).append((index, node))
     if not causes:

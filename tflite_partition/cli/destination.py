@@ -33,20 +33,26 @@ class Destination(NamedTuple):
                 file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
             return
         encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
-        try:
-            for chunk in chunks:
-                sys.stdout.buffer.write(chunk.encode(encoding, "backslashreplace"))
-                sys.stdout.flush()
-        except BrokenPipeError:
-            raise
-        except OSError as error:
+        for chunk in chunks:
+            _print(memoryview(chunk.encode(encoding, "backslashreplace")))
+
+
+def _print(data: memoryview) -> None:
+    """A reader that has gone, as `head` does, changes neither what is done nor the exit status."""
+    try:
+        while data:  # an unbuffered stream may take only a part
+            data = data[sys.stdout.buffer.write(data) :]
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would flush again
+        if not isinstance(error, BrokenPipeError):
             raise ModelError(f"cannot write the report: {error.strerror}") from None
 
 
 def choose_destination(output: str | None, format_name: str | None, sources: Sequence[Source]) -> Destination:
     if output is None or output == "-":
         return Destination(format_name or "text")
-    if not output or os.path.isdir(output):
+    if not os.path.basename(output) or os.path.isdir(output):
         raise ConfigError(f"-o needs the name of a file, not {output!r}")
     if os.path.exists(output) and any(is_same_file(output, split_member(s.path)[0]) for s in sources):
         raise ConfigError(f"{output} is an input; write to another file")

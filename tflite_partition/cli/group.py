@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -21,11 +22,7 @@ def main(arguments: list[str] | None = None) -> None:
     name, program = "report", _PROGRAM
     if arguments and arguments[0] in SUBCOMMANDS:
         name, program, arguments = arguments[0], f"{_PROGRAM} {arguments[0]}", arguments[1:]
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # flatbuffers imports numpy: 40 MB for each core
+    _set_up_process()
     command: click.Command = import_module(f"tflite_partition.cli.{name}").command
     try:
         status = command.main(arguments, program, standalone_mode=False, help_option_names=["-h", "--help"])
@@ -37,5 +34,20 @@ def main(arguments: list[str] | None = None) -> None:
     except (ConfigError, ModelError) as error:
         print_error(str(error))
         status = EXIT_USAGE if isinstance(error, ConfigError) else EXIT_MODEL
+    except OSError as error:
+        print_error(str(error))
+        status = EXIT_MODEL
     gc.freeze()  # spares the collections that shutting down would run
     sys.exit(status or 0)
+
+
+def _set_up_process() -> None:
+    if sys.stdout is None:
+        sys.stdout = io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # An exception, unlike the default action, lets a half-written file be removed.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # flatbuffers imports numpy: 40 MB for each core

@@ -39,7 +39,7 @@ jobs = click.option(
     "--jobs",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Spread the models over N processes.  [default: as many as pay]",
+    help="Spread the models over N processes.  [default: by the amount of work]",
 )
 
 

@@ -88,6 +88,7 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     PATH is a model, a folder, a bundle (.task, .zip, .apk, .aar, .litertlm), one of its members
     (bundle.task::member.tflite), or - for standard input.
     """
+    _refuse_stray_command(paths[0])
     what_if = WhatIf(_chain(delegates), flags["supported"], flags["kept_off"], flags["static"])
     settings = Options(flags["max_partitions"], flags["min_nodes"], flags["preserve_order"], what_if)
     sources = find_sources(paths)
@@ -107,6 +108,14 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     return EXIT_MODEL if failures else 0
 
 
+def _refuse_stray_command(word: str) -> None:
+    if word.isalpha() and not os.path.exists(word):
+        if word in SUBCOMMANDS:
+            raise ConfigError(f"the command {word!r} must come before any option")
+        if hint := did_you_mean(word, SUBCOMMANDS):
+            raise ConfigError(f"there is no file or command {word!r}{hint}")
+
+
 @cache
 def _chain(delegates: tuple[str, ...]) -> list[Delegate]:
     return resolve_chain(delegates)
@@ -124,9 +133,7 @@ def _noting_failures(sections: Iterable[Any], failures: list[Failure]) -> Iterat
     for each in sections:
         if isinstance(each, Failure):
             failures.append(each)
-            may_be_command = each.path.isalpha() and not os.path.exists(each.path)
-            hint = did_you_mean(each.path, SUBCOMMANDS) if may_be_command else ""
-            print_error(f"{each.path}: {each.error}{hint}")
+            print_error(f"{each.path}: {each.error}")
         yield each
 
 

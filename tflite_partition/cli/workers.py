@@ -106,6 +106,7 @@ def _serve(
     run: Callable[[Item], object], items: Sequence[Item], own: Connection, parents: Connection
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent takes Ctrl-C, and stops its workers
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     parents.close()  # or this process would not notice that the parent has gone
     with suppress(EOFError, OSError):
         while True:

@@ -86,7 +86,8 @@ class _Chain:
                 continue
             if delegate.static_only and (refused := self.prepare(subgraph)):
                 # Earlier subgraphs stay delegated.
-                self.outcomes.append(self.outcome(delegate, offers, refused)._replace(found_dynamic=True))
+                outcome = self.outcome(delegate, offers, refused)
+                self.outcomes.append(outcome._replace(dynamic_subgraph=subgraph.index))
                 return
             try:
                 offers[subgraph.index] = self.offer(delegate, subgraph)

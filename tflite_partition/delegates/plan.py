@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
     passed_over: Mapping[int, Reason]  # why, for each of those
     refused: str | None
     assumptions: Sequence[str]
-    found_dynamic: bool = False  # a dynamic tensor is why it is refused
+    dynamic_subgraph: int | None = None  # where a dynamic tensor made the runtime refuse it
 
     def reason(self, subgraph: int, node: int) -> Reason | None:
         return self.offers[subgraph].reason(node) if subgraph in self.offers else self.passed_over[subgraph]

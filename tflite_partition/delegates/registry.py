@@ -37,6 +37,8 @@ def resolve(spec: str) -> Delegate:
         from tflite_partition.delegates.user import load_delegate
 
         return load_delegate(spec)
+    if "," in name:
+        raise ConfigError(f"unknown delegate {spec!r}; to apply several, give -d for each")
     raise ConfigError(
         f"unknown delegate {spec!r}{did_you_mean(spec, BUILT_IN)}; "
         f"choose from {', '.join(BUILT_IN)}, ops:..., nodes:... or a .toml file"

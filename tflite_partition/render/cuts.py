@@ -55,7 +55,7 @@ def extract_text(extract: Extract, written: Written, output: str, view: View) ->
     had_flex = any(node.is_flex for subgraph in model.subgraphs for node in subgraph.nodes)
     flex = " It needs Flex." if extract.contents.needs_flex else " It needs no Flex." if had_flex else ""
     summary = f"Wrote {output}: {nodes}, {byte_size(written.size)} of {_size(extract)}."
-    lines = paragraph(f"{summary}{flex} Signature {section.key!r}:", view, "bold")
+    lines = paragraph(summary + flex, view, "bold") + paragraph(f"Signature {section.key!r}:", view)
     tensors = extract.original.preparer.subgraph(section.subgraph).tensors
     rows = [
         [

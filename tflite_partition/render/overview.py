@@ -55,10 +55,12 @@ def headings(rows: Sequence[Row | Failure]) -> list[str]:
 def summary(rows: Sequence[Row | Failure]) -> str:
     read = [each for each in rows if isinstance(each, Row)]
     counts = {
-        "fully delegated": sum(not each.cpu_nodes for each in read),
+        "fully delegated": sum(
+            each.nodes > 0 and not each.cpu_nodes and not each.needs_flex for each in read
+        ),
         "with Flex ops": sum(each.needs_flex for each in read),
         "with a delegate refused": sum(any(c.text == "refused" for c in each.cells) for each in read),
         "unreadable": len(rows) - len(read),
     }
-    parts = [f"{count:,} {what}" for what, count in counts.items() if count or what == "fully delegated"]
-    return f"{counted(len(rows), 'model')}: {', '.join(parts)}"
+    parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+    return f"{counted(len(rows), 'model')}{': ' if parts else ''}{', '.join(parts)}"

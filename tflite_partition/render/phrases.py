@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from tflite_partition.delegates.flex import NOT_FLEX
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason
 from tflite_partition.graph.model import Subgraph, Tensor
 from tflite_partition.words import ranges, shorten
@@ -56,4 +57,6 @@ def places(nodes: Iterable[tuple[int, int]], most: int | None = _MOST_RANGES) ->
 def reason_text(reason: Reason) -> str:
     if reason.rule in (PARTITION_LIMIT, TOO_FEW_NODES):
         return f"{reason.sentence} Its {reason.found}."
-    return f"Rule {reason.rule}: {reason.sentence} Found: {reason.found}."
+    if reason == NOT_FLEX:
+        return "No Flex op."
+    return f"Found: {reason.found}. Required by {reason.rule}: {reason.sentence}"

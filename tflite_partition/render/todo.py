@@ -28,7 +28,9 @@ class Item(NamedTuple):
 def items(report: Report, verbose: bool) -> list[Item]:
     """First what stops the model from running, then what the delegates would gain."""
     stoppers = [*_unprefixed(report), *_flex(report, verbose), *_dynamic(report)]
-    gains = [(each.delegate, each.before, each.after, _blocker(each)) for each in report.blockers]
+    # Supporting a composite can lower the count, since its body is then no longer delegated.
+    blockers = [each for each in report.blockers if each.after.nodes >= each.before.nodes]
+    gains = [(each.delegate, each.before, each.after, _blocker(each)) for each in blockers]
     gains += _rewrites(report)
     names = [outcome.delegate.name for outcome in report.plan.outcomes]
     gains.sort(key=lambda gain: (names.index(gain[0]), -gain[2].nodes, gain[2].partitions))
@@ -53,11 +55,10 @@ def dropped(report: Report) -> list[str]:
 
 
 def _gain(delegate: str, before: Reach, after: Reach) -> str:
-    nodes = (
-        f"{before.nodes:,} → {after.nodes:,}" if after.nodes != before.nodes else f"stays at {after.nodes:,}"
-    )
+    start = "stays at" if after.nodes == before.nodes else f"{before.nodes:,} →"
     change = f" → {after.partitions:,}" if after.partitions != before.partitions else ""
-    return f"{delegate} {nodes} nodes, {counted(before.partitions, 'partition')}{change}"
+    nodes = counted(after.nodes, "node")
+    return f"{delegate} {start} {nodes}, {counted(before.partitions, 'partition')}{change}"
 
 
 def _blocker(blocker: Blocker) -> Item:
@@ -94,8 +95,15 @@ def _rewrites(report: Report) -> Iterator[tuple[str, Reach, Reach, Item]]:
 
 def _dynamic(report: Report) -> Iterator[Item]:
     for outcome in report.plan.outcomes:
-        if outcome.found_dynamic:
-            how = "Export that op with a fixed output shape, or cut it off with `extract`."
+        if outcome.dynamic_subgraph is not None:
+            others = [
+                each.key for each in report.signatures if outcome.dynamic_subgraph not in each.subgraphs
+            ]
+            how = (
+                f"Use extract --signature; these do not reach it: {phrases.listed(others, 6)}."
+                if others
+                else "Export the op that makes it with a fixed output shape, or cut it off with extract."
+            )
             headline = f"Remove the dynamic tensor: {outcome.delegate.name} is refused until then"
             yield Item(headline, [how, "What if: --assume-static"])
 
@@ -123,15 +131,18 @@ def _flex(report: Report, verbose: bool) -> Iterator[Item]:
         if verbose:
             details += [_flex_place(report, place) for place in found]
         else:
-            details.append(f"At {phrases.places(nodes)}{_source(report, found[0], len(found) > 1)}")
+            details.append(f"At {phrases.places(nodes)}{_source(report, found)}")
         yield Item(f"{'Remove' if fix else 'Link Flex for'} {phrases.op_counts(names, 8)}", details, nodes)
 
 
-def _source(report: Report, place: "FlexPlace", has_more: bool = False) -> str:
-    keys = place.signatures if len(report.model.signatures) > 1 else ()
-    signatures = f", signature {phrases.listed(keys, _MOST_OPS)}" if keys else ""
-    name = shorten(place.source_name or "", phrases.NAME_WIDTH)
-    return signatures + (f", {'the first ' if has_more else ''}from {name}" if name else "")
+def _source(report: Report, places: Sequence["FlexPlace"]) -> str:
+    has_choice = len(report.model.signatures) > 1
+    keys = list(dict.fromkeys(key for place in places for key in place.signatures)) if has_choice else []
+    signatures = (
+        f", in signature{'s' if len(keys) > 1 else ''} {phrases.listed(keys, _MOST_OPS)}" if keys else ""
+    )
+    name = shorten(places[0].source_name or "", phrases.NAME_WIDTH)
+    return signatures + (f", {'the first ' if len(places) > 1 else ''}from {name}" if name else "")
 
 
 def _flex_place(report: Report, place: "FlexPlace") -> str:
@@ -139,4 +150,4 @@ def _flex_place(report: Report, place: "FlexPlace") -> str:
         f"{key}={shorten(str(value), 40)}" for key, value in (place.attributes or {}).items()
     )
     where = phrases.places([(place.subgraph, place.node)])
-    return f"At {where}{_source(report, place)}{': ' if attributes else ''}{attributes}"
+    return f"At {where}{_source(report, [place])}{': ' if attributes else ''}{attributes}"

@@ -23,7 +23,7 @@ def verdicts(report: Report) -> list[Verdict]:
     if total.flex_nodes and all(each.delegate.name != "flex" for each in report.plan.outcomes):
         found.append(Verdict(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
     if flags := report.options.what_if.flags:
-        found.append(Verdict(f"if this were so: {' '.join(flags)}", MIXED))
+        found.append(Verdict(f"hypothetical, with {' '.join(flags)}", MIXED))
     return found
 
 
@@ -31,7 +31,10 @@ def _verdict(outcome: Outcome, share: Share, total: Shares) -> Verdict:
     name = outcome.delegate.name
     partitions = counted(share.partitions, "partition")
     if outcome.refused:
-        return Verdict(f"{name} is refused: {outcome.refused}", BAD)
+        earlier = (
+            f" (by then it has {counted(share.nodes, 'node')} of earlier subgraphs)" if share.nodes else ""
+        )
+        return Verdict(f"{name} is refused: {outcome.refused}{earlier}", BAD)
     if name == "flex":
         if not total.flex_nodes:
             return Verdict("no Flex needed", GOOD)
@@ -39,7 +42,7 @@ def _verdict(outcome: Outcome, share: Share, total: Shares) -> Verdict:
         others = f", and {left:,} that it does not get" if left else ""
         return Verdict(f"needs Flex: {counted(share.nodes, 'node')} in {partitions}{others}", BAD)
     if not share.nodes:
-        return Verdict(f"{name} takes none of {counted(total.nodes, 'node')}", MIXED)
+        return Verdict(f"{name} takes no node" + (f" of {total.nodes:,}" if total.nodes else ""), MIXED)
     if share.nodes == total.nodes:
         return Verdict(f"{name} takes every node: {share.nodes:,} in {partitions}", GOOD)
     work = f", {percent(share.macs, total.macs)} of the work" if total.macs else ""

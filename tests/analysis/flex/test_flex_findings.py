@@ -160,7 +160,7 @@ def test_an_lstm_is_explained_inside_its_loop_too():
 def test_training_ops_point_to_the_inference_signature():
     findings = flex_findings(load(MODELS / "training_flex.tflite"))
     assert {(each.cause, each.places[0].signatures) for each in findings} == {("training", ("train",))}
-    assert "`extract --signature infer`" in findings[0].fix
+    assert "extract --signature infer" in findings[0].fix
 
 
 def test_any_op_that_only_training_reaches_is_blamed_on_training():

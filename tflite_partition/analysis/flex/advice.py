@@ -116,5 +116,5 @@ def training(inference_signature: str | None) -> Cause:
 
     fix = None
     if inference_signature is not None:
-        fix = f"For inference alone, `extract --signature {quote(inference_signature)}` leaves it out."
+        fix = f"For inference, the command extract --signature {quote(inference_signature)} leaves it out."
     return Cause("training", "It serves on-device training: gradients, updates or checkpoints.", fix)

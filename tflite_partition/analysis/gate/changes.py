@@ -118,7 +118,8 @@ def _share(take: TakeRecord) -> float:
 
 
 def _describe(old: TakeRecord, new: TakeRecord) -> str:
-    nodes = f"{_change(old.nodes, new.nodes, 'node')} of {_change(old.of, new.of)}"
+    whole = f"of {new.of}" if old.of == new.of else f"(the model: {old.of} → {new.of})"
+    nodes = f"{_change(old.nodes, new.nodes, 'node')} {whole}"
     if old.partitions == new.partitions:
         return nodes
     return f"{nodes}, {_change(old.partitions, new.partitions, 'partition')}"

@@ -115,7 +115,7 @@ def _cause(reasons: Sequence[tuple[str, Reason]]) -> str | None:
 def _why(reason: Reason) -> str:
     if reason.rule == UNSUPPORTED_OP:
         return "op not supported"
-    return f"{reason.found}; rule {reason.rule}: {reason.sentence.removesuffix('.')}"
+    return f"{reason.found}; required by {reason.rule}: {reason.sentence.removesuffix('.')}"
 
 
 def _by_op(nodes: Iterable[tuple[int, Node, str]]) -> list[Culprit]:
