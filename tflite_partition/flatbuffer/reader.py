@@ -13,7 +13,8 @@ from tflite_partition.flatbuffer.schema import ENUMS, TABLES
 
 _NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
 _int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")
-_MAX_CHILDREN = 64  # of a table that is read whole: a sparse tensor has two for each dimension
+# Tensors can share these vectors, and are read whole. A sparse tensor has two entries for each dimension.
+_MAX_CHILDREN = {"dim_metadata": 64, "variant_tensors": 64}
 _MAX_SLOTS = 64  # more than any table has; a longer vtable is not worth caching
 
 
@@ -152,7 +153,7 @@ class Table:
         for field in pointers:
             value = self[field]
             if isinstance(value, list):
-                if len(value) > _MAX_CHILDREN:
+                if len(value) > _MAX_CHILDREN.get(field, len(value)):
                     raise ModelError(f"the file is damaged: a tensor has {len(value):,} entries of {field}")
                 value = [child.plain() for child in value]
             values[field] = value.plain() if isinstance(value, Table) else value
