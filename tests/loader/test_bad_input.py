@@ -7,6 +7,7 @@ from scripts.model_builder import ModelBuilder, make_table, pack_model
 from tflite_partition import ModelError, load
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.flatbuffer.schema import TABLES
+from tflite_partition.flatbuffer.writer import Writer
 from tflite_partition.loader import limits
 
 
@@ -111,6 +112,16 @@ def test_a_shared_name_cannot_multiply_a_small_file(run_cli):
     run = run_cli("-", stdin=bytes(data))
     assert run.status == 3
     assert "far larger than it is" in run.err
+
+
+def test_shared_names_and_shapes_may_add_up_to_more_than_the_file():
+    writer, name, shape = Writer(), "n" * 5000, (1,) * 200
+    shared_name, shared_shape = writer.string(name), writer.vector("i", shape)
+    tensors = writer.tables([writer.table("Tensor", {"shape": shared_shape}) for _ in range(20)])
+    subgraphs = [writer.table("SubGraph", {"name": shared_name, "tensors": tensors}) for _ in range(3)]
+    data = writer.finish(writer.table("Model", {"version": 3, "subgraphs": writer.tables(subgraphs)}), 4)
+    assert len(data) < 3 * 20 * len(shape)
+    assert [(each.name, each.tensors[-1].shape) for each in load(data).subgraphs] == [(name, shape)] * 3
 
 
 def test_one_bad_model_hides_no_other(run_cli, tmp_path):

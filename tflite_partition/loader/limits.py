@@ -12,6 +12,7 @@ MAX_NAME_BYTES = 64 << 20
 MAX_RANK = 256
 MAX_SHARING = 16  # elements read on demand, for each byte of the file, beyond UNSHARED_ELEMENTS
 UNSHARED_ELEMENTS = 16 << 20
+MAX_REPEATED = 1 << 20  # by which shared shapes, operands or names may exceed the file's size
 
 MAX_BUNDLE_DEPTH = 8
 MAX_BUNDLE_MEMBERS = 200_000
@@ -28,6 +29,7 @@ _MAXIMA = {
     "operator codes, signatures and metadata entries": MAX_NAMES,
     "bytes of names": MAX_NAME_BYTES,
 }
+_SHAREABLE = ("operands and dimensions", "bytes of names")
 
 
 class Budget:
@@ -49,7 +51,7 @@ class Budget:
 
     def spend(self, what: str, count: int) -> None:
         total = self._spent[what] = self._spent[what] + count
-        if total > self._file_size:
+        if total > self._file_size + (MAX_REPEATED if what in _SHAREABLE else 0):
             raise ModelError(
                 f"the file is truncated or damaged: {self._file_size:,} bytes cannot hold {total:,} {what}"
             )
