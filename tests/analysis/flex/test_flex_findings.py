@@ -64,7 +64,7 @@ def finding(op, *arguments, converter="2.21.0", **keywords):
         ("Conv2D", (1, -1, 8, 8), "FLOAT32", node_def(data_format="NCHW"), "unknown-channels", "channels"),
         ("Conv2D", (1, -1, 8, 8), "FLOAT32", node_def(data_format="NHWC"), "unsupported-form", None),
         ("Conv2D", None, "FLOAT32", b"", "unknown-rank", "known rank"),
-        ("Transpose", (2,) * 7, "FLOAT32", b"", "rank", "rank 6"),
+        ("Transpose", (2,) * 9, "FLOAT32", b"", "rank", "rank 8"),
         ("Transpose", (2,) * 6, "FLOAT32", b"", "unsupported-form", None),
         ("Pad", (2,) * 6, "FLOAT32", b"", "rank", "rank 5"),
         ("Roll", (-1, 4), "FLOAT32", b"", "dynamic-shape", "static shape"),

@@ -61,8 +61,8 @@ LIST_NOT_LOWERED = Cause(
 
 OTHER_FLOATS = ("FLOAT64", "FLOAT16", "BFLOAT16")
 MAX_RANKS = {
-    "BatchMatMulV2": 5, "Pad": 5, "PadV2": 5, "Slice": 6, "StridedSlice": 6, "Transpose": 6,
-    "AddV2": 8, "Maximum": 8, "Mul": 8, "RealDiv": 8, "Sub": 8,
+    "BatchMatMulV2": 5, "Pad": 5, "PadV2": 5, "Slice": 6, "StridedSlice": 6,
+    "AddV2": 8, "Maximum": 8, "Mul": 8, "RealDiv": 8, "Sub": 8, "Transpose": 8,
 }  # fmt: skip
 
 # What to write in place of an op that has no builtin.
