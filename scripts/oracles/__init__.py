@@ -1,1 +1,6 @@
 """The real runtimes, asked what they do with a model."""
+
+import os
+from pathlib import Path
+
+ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))

@@ -15,10 +15,9 @@ import ai_edge_litert
 from ai_edge_litert.compiled_model import CompiledModel
 from ai_edge_litert.hardware_accelerator import HardwareAccelerator
 
-from scripts.oracles import probe
+from scripts.oracles import ORACLES, probe
 from scripts.oracles.probe import INT, P
 
-ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))
 _SOFTWARE_VULKAN = ORACLES / "vulkan/usr/lib/chromium/vk_swiftshader_icd.json"
 _CREATE_DELEGATE_OFFSET = 40  # in the accelerator's table of functions
 _BODY_OFFSET = 8  # in TfLiteStablehloCompositeParams

@@ -9,7 +9,6 @@ import csv
 import functools
 import io
 import json
-import os
 import re
 import sys
 import tempfile
@@ -18,13 +17,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from scripts.oracles import ORACLES
 from scripts.oracles.isolation import isolated
 from tflite_partition.loader.sources import load_one
 
 ACCELERATORS = {"ethos-u55": "ethos-u55-128", "ethos-u65": "ethos-u65-256", "ethos-u85": "ethos-u85-256"}
 
-_ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))
-_PACKAGES = _ORACLES / f"vela/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+_PACKAGES = ORACLES / f"vela/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 
 
 class Placement(NamedTuple):

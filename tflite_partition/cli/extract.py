@@ -1,15 +1,14 @@
 """`tflite-partition extract`: the part of a model between some tensors, or one of its signatures."""
 
 import os
+from functools import partial
 
 import click
 
 from tflite_partition.atomic import atomic_file
 from tflite_partition.cli import options
-from tflite_partition.cli.console import print_note, print_warning
-from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.verdict import NotVerified, require_identical
-from tflite_partition.cli.write import check_output
+from tflite_partition.cli.write import check_output, print_cut
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.loader.sources import load_whole
 from tflite_partition.render.cuts import extract_text
@@ -71,12 +70,7 @@ def _write(result: Extract, target: str, verify: bool) -> None:
         file.flush()
         warnings = [*result.warnings, *losses(result.original, [written])]
         verdict = _verified(result, file.name) if verify else None
-    report = Destination("text")
-    report.write([extract_text(result, written, target, report.view(verbose=False, one_source=True))])
-    for warning in warnings:
-        print_warning(warning)
-    if verdict:
-        print_note(verdict)
+    print_cut(partial(extract_text, result, written, target), warnings, verdict)
 
 
 def _verified(result: Extract, path: str) -> str:

@@ -6,10 +6,8 @@ from typing import Any
 import click
 
 from tflite_partition.cli import options
-from tflite_partition.cli.console import print_note, print_warning
-from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.verdict import NotVerified, require_identical
-from tflite_partition.cli.write import is_input
+from tflite_partition.cli.write import is_input, print_cut
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
@@ -74,12 +72,7 @@ def _write(model: Model, split: Split, output: str, verify: bool) -> None:
         written = write_split(split, folder)
         warnings = [*split.warnings, *losses(split.original, written)]
         verdict = _verified(model, split, folder) if verify else None
-    report = Destination("text")
-    report.write([split_text(split, written, output, report.view(verbose=False, one_source=True))])
-    for warning in warnings:
-        print_warning(warning)
-    if verdict:
-        print_note(verdict)
+    print_cut(partial(split_text, split, written, output), warnings, verdict)
 
 
 def _verified(model: Model, split: Split, folder: str) -> str:

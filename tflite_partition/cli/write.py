@@ -1,19 +1,21 @@
 """`-o NEW.tflite`: write the outlined or the reordered model, and say what was written."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.atomic import atomic_file, is_same_file
 from tflite_partition.cli.console import print_note, print_warning
+from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.graph.model import Model
 from tflite_partition.loader.sources import STDIN, load_one, split_member
+from tflite_partition.render.formats import View
 from tflite_partition.rewrite.edition import write_copy
 from tflite_partition.rewrite.outline.differences import differences
 from tflite_partition.rewrite.outline.layout import lay_out
@@ -58,6 +60,16 @@ def write_model(
     for note in notes:
         print_note(note)
     return 0
+
+
+def print_cut(text: Callable[[View], str], warnings: Iterable[str], verdict: str | None) -> None:
+    """What `split` and `extract` say once their result is in place."""
+    report = Destination("text")
+    report.write([text(report.view(verbose=False, one_source=True))])
+    for warning in warnings:
+        print_warning(warning)
+    if verdict:
+        print_note(verdict)
 
 
 def is_input(model: Model, path: str) -> bool:

@@ -38,6 +38,10 @@ def either(choices: Iterable[object]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
+def wrong_shape(tensor: Tensor) -> str:
+    return f"shape is {list(tensor.shape)}"
+
+
 def each(operands: Operands, test: TensorTest) -> Check:
     """Test each of the operands, and name the first that fails: "rank is 5 (input 0)"."""
     sides = [(side, at) for side, at in zip(("input", "output"), operands, strict=True) if at != ()]

@@ -13,6 +13,7 @@ from tflite_partition.graph.types import BITS, STRUCT_CODES
 OPTIONAL = -1  # the tensor index of an operand that is left out
 LARGEST_COUNT = 2**63 - 1  # the product of a damaged shape can have thousands of digits
 MAX_VALUES = 4096  # a larger constant is a weight, and `Tensor.values` leaves it unread
+SCALE_FIELDS = ("scales", "zero_points")  # tensor indices in blockwise and multi-axis quantization
 
 ControlEdges = tuple[tuple[int, int], ...]
 

@@ -1,7 +1,7 @@
 """The composites that LiteRT's accelerator has kernels for: normalizations and parts of language models."""
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT
+from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT, wrong_shape
 from tflite_partition.delegates.gpu.attributes import attributes, needs
 from tflite_partition.delegates.gpu.operands import (
     Table,
@@ -16,7 +16,6 @@ from tflite_partition.delegates.gpu.operands import (
     operand_counts,
     output_count,
     pair,
-    shape_of,
     shapes_of,
 )
 from tflite_partition.delegates.gpu.tensor_types import NARROW, narrow, type_rule
@@ -97,7 +96,7 @@ def _rotary_positions(node: Node, scope: Scope) -> str | None:
 
 
 def _not_seven(parameters: Tensor) -> str | None:
-    return None if four_axes(parameters) == (1, 1, 1, 7) else shape_of(parameters)
+    return None if four_axes(parameters) == (1, 1, 1, 7) else wrong_shape(parameters)
 
 
 def _odd_blocks(node: Node, _: Scope) -> str | None:

@@ -4,14 +4,13 @@ Its inputs are the data, the chosen experts' weights and indices, three matrices
 scales if it is quantized), and one scale for each expert.
 """
 
-from tflite_partition.delegates.checks import Operands
+from tflite_partition.delegates.checks import Operands, wrong_shape
 from tflite_partition.delegates.gpu.attributes import attributes
 from tflite_partition.delegates.gpu.operands import (
     constant_parameters,
     four_axes,
     int32_parameters,
     operand_counts,
-    shape_of,
 )
 from tflite_partition.delegates.gpu.tensor_types import narrow
 from tflite_partition.delegates.rule import Rule
@@ -56,7 +55,7 @@ def _inconsistent_shapes(node: Node, scope: Scope) -> str | None:
     expected.update(zip(_matrix_positions(node), (up, up, down), strict=True))
     for position, shape in expected.items():
         if (tensor := scope.input(node, position)) and four_axes(tensor) != shape:
-            return f"{shape_of(tensor)} (input {position})"
+            return f"{wrong_shape(tensor)} (input {position})"
     return None
 
 

@@ -1,7 +1,7 @@
 """Ops that pick elements by index or by mask."""
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
+from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs, wrong_shape
 from tflite_partition.delegates.gpu.operands import (
     FLOATS,
     KEEPS_TYPE,
@@ -13,7 +13,6 @@ from tflite_partition.delegates.gpu.operands import (
     int32_parameters,
     int32_results,
     only_if,
-    shape_of,
 )
 from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, per_tensor
 from tflite_partition.delegates.rule import Rule
@@ -28,7 +27,7 @@ def _branch_broadcast(node: Node, scope: Scope) -> str | None:
     for position in (1, 2):
         branch = scope.input(node, position)
         if branch and result and branch.shape not in ((), (0,), (1,), result.shape):
-            return f"{shape_of(branch)} (input {position}), for an output of {list(result.shape)}"
+            return f"{wrong_shape(branch)} (input {position}), for an output of {list(result.shape)}"
     return None
 
 
@@ -44,7 +43,7 @@ def _one_hot_axis(node: Node, scope: Scope) -> str | None:
 
 def _wide_indices(indices: Tensor) -> str | None:
     inner = indices.shape[indices.rank > 3 : -1]
-    return shape_of(indices) if any(size != 1 for size in inner) else None
+    return wrong_shape(indices) if any(size != 1 for size in inner) else None
 
 
 def _table_type(table: Tensor) -> str | None:
@@ -55,7 +54,7 @@ def _table_type(table: Tensor) -> str | None:
 
 def _table_shape(table: Tensor) -> str | None:
     is_matrix = table.rank == 2 or (table.rank == 4 and table.shape[1:3] == (1, 1))
-    return None if table.type == "FLOAT32" or is_matrix else shape_of(table)
+    return None if table.type == "FLOAT32" or is_matrix else wrong_shape(table)
 
 
 def _has_float_table(node: Node, scope: Scope) -> bool:

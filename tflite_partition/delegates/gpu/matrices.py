@@ -1,7 +1,7 @@
 """Matrix products, and the LSTM that is made of them."""
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
+from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs, wrong_shape
 from tflite_partition.delegates.gpu.convolution import TWO_COMPUTED
 from tflite_partition.delegates.gpu.operands import (
     ACTIVATION,
@@ -13,7 +13,6 @@ from tflite_partition.delegates.gpu.operands import (
     known_parameters,
     only_if,
     pair,
-    shape_of,
     shapes_of,
 )
 from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, computed_per_tensor
@@ -86,7 +85,7 @@ LITERT: Table = {
         Rule(
             "empty-matrix",
             "No input is empty.",
-            checks.each(EVERY_INPUT, lambda tensor: None if tensor.elements else shape_of(tensor)),
+            checks.each(EVERY_INPUT, lambda tensor: None if tensor.elements else wrong_shape(tensor)),
         ),
         Rule(
             "batch-broadcast",

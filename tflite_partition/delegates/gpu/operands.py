@@ -35,10 +35,6 @@ def pair(test: Callable[[Tensor, Tensor], str | None], first: int = 0, second: i
     return check
 
 
-def shape_of(tensor: Tensor) -> str:
-    return f"shape is {list(tensor.shape)}"
-
-
 def shapes_of(first: Tensor, second: Tensor) -> str:
     return f"shapes are {list(first.shape)} and {list(second.shape)}"
 

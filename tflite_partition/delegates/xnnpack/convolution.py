@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, Operands, each, inputs
+from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, Operands, each, inputs, wrong_shape
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.filters import (
@@ -24,7 +24,6 @@ from tflite_partition.delegates.xnnpack.operands import (
     same_type,
     shapes,
     values,
-    wrong_shape,
 )
 from tflite_partition.delegates.xnnpack.options import (
     ACTIVATION,

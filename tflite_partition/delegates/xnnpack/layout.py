@@ -12,6 +12,7 @@ from tflite_partition.delegates.checks import (
     Operands,
     each,
     inputs,
+    wrong_shape,
 )
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
@@ -30,7 +31,6 @@ from tflite_partition.delegates.xnnpack.operands import (
     same_quantization,
     shapes,
     values,
-    wrong_shape,
 )
 from tflite_partition.delegates.xnnpack.quantization import EIGHT_BIT
 from tflite_partition.graph.model import Node, Tensor

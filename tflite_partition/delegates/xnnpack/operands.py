@@ -4,7 +4,14 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import INPUT_AND_OUTPUT, Operands, each, each_of_type, either
+from tflite_partition.delegates.checks import (
+    INPUT_AND_OUTPUT,
+    Operands,
+    each,
+    each_of_type,
+    either,
+    wrong_shape,
+)
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.quantization import (
@@ -152,10 +159,6 @@ def parameter_shape(check: checks.Check) -> Rule:
     return Rule(
         "parameter-shape", "Axes, shapes, sizes and paddings have the shape that the op expects.", check
     )
-
-
-def wrong_shape(tensor: Tensor) -> str:
-    return f"shape is {list(tensor.shape)}"
 
 
 def values(node: Node, scope: Scope, position: int) -> tuple[Any, ...]:

@@ -2,7 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, INPUT_AND_OUTPUT, OUTPUT, each, inputs
+from tflite_partition.delegates.checks import (
+    EVERY_OPERAND,
+    INPUT,
+    INPUT_AND_OUTPUT,
+    OUTPUT,
+    each,
+    inputs,
+    wrong_shape,
+)
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.operands import (
@@ -19,7 +27,6 @@ from tflite_partition.delegates.xnnpack.operands import (
     parameters,
     shapes,
     values,
-    wrong_shape,
 )
 from tflite_partition.delegates.xnnpack.options import (
     ACTIVATION,

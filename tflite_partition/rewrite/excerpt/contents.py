@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_partition.graph.dataflow import called_subgraphs
-from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.graph.model import OPTIONAL, SCALE_FIELDS, Model, Node, Subgraph
 from tflite_partition.rewrite.excerpt.original import Original
 from tflite_partition.rewrite.excerpt.reach import needed_nodes
 from tflite_partition.rewrite.excerpt.section import Section, require_runnable, tensors_of
 from tflite_partition.rewrite.state import State, StateUses
-
-SCALE_FIELDS = ("scales", "zero_points")  # tensor indices in blockwise and multi-axis quantization
 
 
 class Graph(NamedTuple):

@@ -7,9 +7,9 @@ from tflite_partition.flatbuffer.copy import Copier, Tail
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.flatbuffer.writer import enum_value
 from tflite_partition.graph.dataflow import CALL_FIELDS, called_subgraphs
-from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.model import OPTIONAL, SCALE_FIELDS, Node, Tensor
 from tflite_partition.rewrite.excerpt.compiled import DISPATCH_OP, CompiledCode
-from tflite_partition.rewrite.excerpt.contents import SCALE_FIELDS, Graph
+from tflite_partition.rewrite.excerpt.contents import Graph
 from tflite_partition.rewrite.excerpt.original import Original
 from tflite_partition.rewrite.excerpt.weights import Weights
 

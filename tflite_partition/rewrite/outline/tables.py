@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from tflite_partition.flatbuffer.prefix import Prefix, old
 from tflite_partition.flatbuffer.reader import Table
 from tflite_partition.flatbuffer.writer import has_unknown_fields
-from tflite_partition.graph.model import Node, Subgraph
+from tflite_partition.graph.model import SCALE_FIELDS, Node, Subgraph
 
 _NAMING_TENSORS = ("BlockwiseQuantization", "MultiAxisQuantization")
-_TENSOR_FIELDS = ("scales", "zero_points")
 
 
 class SubgraphTables:
@@ -23,7 +22,7 @@ class SubgraphTables:
 
     def _read_details(self, index: int, details: Table, tensors: int) -> None:
         if details.name in _NAMING_TENSORS:
-            named = {field: details[field] for field in _TENSOR_FIELDS}
+            named = {field: details[field] for field in SCALE_FIELDS}
             self._companions[index] = {field: each for field, each in named.items() if 0 <= each < tensors}
         if details.name != "CustomQuantization":
             tensor = self.tensors[index]
