@@ -16,23 +16,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from scripts.oracles.interpreter import new_interpreter
-from scripts.oracles.isolation import isolated
-from scripts.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
+from tests.support.oracles.interpreter import new_interpreter
+from tests.support.oracles.isolation import isolated
+from tests.support.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.flatbuffer.reader import Table
+from tflite_partition.format.flatbuffer.reader import Table
+from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.graph.model import OPTIONAL, Model
-from tflite_partition.loader.sources import Source, load_one, open_source
-from tflite_partition.rewrite.excerpt.section import HANDLE_TYPES, entry_points
-from tflite_partition.rewrite.excerpt.write import write_excerpt
-from tflite_partition.rewrite.extract.cut import Extract, IncompleteCut, Request, extract
-from tflite_partition.rewrite.split.parts import split_by_subsets, split_in_segments
-from tflite_partition.rewrite.split.write import write_split
-from tflite_partition.rewrite.verify.cuts import extract_job
-from tflite_partition.rewrite.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
-from tflite_partition.rewrite.verify.parent import verify
+from tflite_partition.transforms.excerpt.section import HANDLE_TYPES, entry_points
+from tflite_partition.transforms.excerpt.write import write_excerpt
+from tflite_partition.transforms.extract.cut import Extract, IncompleteCut, Request, extract
+from tflite_partition.transforms.split.parts import split_by_subsets, split_in_segments
+from tflite_partition.transforms.split.write import write_split
+from tflite_partition.verify.cuts import extract_job
+from tflite_partition.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
+from tflite_partition.verify.parent import verify
 
 MAX_GROWTH, BYTES_PER_PART, BYTES_PER_TENSOR = 1.1, 1024, 200  # a part has a root and a signature too
 

@@ -21,7 +21,7 @@ from scripts.converter import convert, spec
 from scripts.flex_advice.cases import CASES, Case
 from scripts.flex_advice.replacements import REPLACEMENTS, gives_same_values
 from tflite_partition.analysis.flex import flex_findings, selective_build_ops, unprefixed_tensorflow_ops
-from tflite_partition.loader.sources import load_one
+from tflite_partition.format.load.sources import load_one
 
 PASSED, NOT_ARISING = "passed", "did not arise"
 

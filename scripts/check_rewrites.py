@@ -15,20 +15,20 @@ from typing import BinaryIO
 
 import tflite
 
-from scripts.oracles.interpreter import interpreter_plans, new_interpreter
-from scripts.oracles.isolation import isolated
-from scripts.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
+from tests.support.oracles.interpreter import interpreter_plans, new_interpreter
+from tests.support.oracles.isolation import isolated
+from tests.support.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ModelError
+from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import Source, load_one, open_source
-from tflite_partition.rewrite.outline.layout import lay_out
-from tflite_partition.rewrite.outline.write import write_outline
-from tflite_partition.rewrite.reorder import write_reordered
-from tflite_partition.rewrite.verify.job import as_file, same_entry_points
-from tflite_partition.rewrite.verify.parent import verify
+from tflite_partition.transforms.outline.layout import lay_out
+from tflite_partition.transforms.outline.write import write_outline
+from tflite_partition.transforms.reorder import write_reordered
+from tflite_partition.verify.job import as_file, same_entry_points
+from tflite_partition.verify.parent import verify
 
 
 def check_outline(model: Model, claim: str, folder: str) -> tuple[str, str]:
@@ -53,7 +53,7 @@ def check_reorder(model: Model, claim: str, folder: str) -> tuple[str, str]:
 
 def _taken(data: bytes, claim: str, delegate: str) -> tuple[int, int]:
     if claim == "gpu":
-        from scripts.oracles.gpu import gpu_plans
+        from tests.support.oracles.gpu import gpu_plans
 
         plans = gpu_plans(data)
     else:

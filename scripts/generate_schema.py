@@ -161,7 +161,7 @@ def render_options() -> str:
 
 
 FILES = {
-    "flatbuffer/schema.py": render_schema,
+    "format/flatbuffer/schema.py": render_schema,
     "graph/ops.py": render_ops,
     "graph/options.py": render_options,
 }

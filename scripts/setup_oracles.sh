@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the real GPU delegates and Vela, which scripts/oracles/ asks, in $TFLITE_ORACLES.
+# Installs the real GPU delegates and Vela, which tests/support/oracles/ asks, in $TFLITE_ORACLES.
 # Needs Debian on x86-64, root (for apt), Python 3.11 and binutils. Takes about two minutes.
 set -euo pipefail
 home=${TFLITE_ORACLES:-$HOME/.cache/tflite-oracles}

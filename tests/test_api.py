@@ -1,7 +1,7 @@
 import pytest
 
 import tflite_partition as tp
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 
 
 def test_the_public_names_stay():

@@ -9,15 +9,17 @@ import tflite_partition
 
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
-    "version", "errors", "words", "atomic", "toml_file", "graph", "flatbuffer", "loader", "partitioner",
-    "delegates", "analysis", "rewrite", "render", "api", "cli", "__init__", "__main__",
+    "version", "errors", "formatting", "atomic", "toml_file", "graph", "facts", "draft", "format",
+    "partitioner", "delegates", "analysis", "transforms", "verify", "gate", "render", "api", "cli",
+    "__init__", "__main__",
 ]  # fmt: skip
 ONLY_IMPORTED_BY = {
     "click": {"cli"},
     "rich": {"cli", "render"},
-    "tflite_partition.flatbuffer": {"flatbuffer", "loader", "rewrite"},
-    "ai_edge_litert": {"rewrite"},
+    "tflite_partition.format.flatbuffer": {"format", "transforms", "verify"},
+    "ai_edge_litert": {"verify"},
     "scripts": set(),
+    "tests": set(),
 }
 
 

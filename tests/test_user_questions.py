@@ -5,8 +5,8 @@ import zipfile
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from scripts.bundle_builder import litertlm, zipped
-from scripts.model_builder import ModelBuilder, make_table
+from tests.support.bundle_builder import litertlm, zipped
+from tests.support.model_builder import ModelBuilder, make_table
 from tflite_partition import load
 
 

@@ -9,8 +9,8 @@ from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.errors import ConfigError
+from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import load_one
 from tflite_partition.partitioner.subsets import NodeSubset
 
 DelegateName = str | os.PathLike[str]

@@ -18,7 +18,7 @@ _KINDS = {
 }  # fmt: skip
 
 
-def read_toml(path: str) -> "Table":
+def read_toml(path: str) -> "TomlTable":
     import tomllib
 
     try:
@@ -31,7 +31,7 @@ def read_toml(path: str) -> "Table":
     # Windows editors write a byte order mark, and PowerShell's `>` writes UTF-16.
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return Table(tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig")), path)
+        return TomlTable(tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig")), path)
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: is not text in UTF-8") from None
     except ValueError as error:
@@ -40,7 +40,7 @@ def read_toml(path: str) -> "Table":
         raise ConfigError(f"{path}: is nested too deeply") from None
 
 
-class Table:
+class TomlTable:
     """A TOML table that knows where it stands. Its getters return None, or nothing, for an absent key."""
 
     def __init__(self, values: Mapping[str, Any], path: str, place: str = "") -> None:
@@ -85,13 +85,13 @@ class Table:
             return [self._checked(items, kind, key)]
         return [self._checked(item, kind, f"{key}[{index}]") for index, item in enumerate(items)]
 
-    def table(self, key: str) -> "Table":
-        return Table(self.get(key, dict) or {}, self.path, self._place_of(key))
+    def table(self, key: str) -> "TomlTable":
+        return TomlTable(self.get(key, dict) or {}, self.path, self._place_of(key))
 
-    def tables(self, key: str) -> list["Table"]:
+    def tables(self, key: str) -> list["TomlTable"]:
         """The entries of `[[key]]`."""
         entries = enumerate(self.array(key, dict) or ())
-        return [Table(values, self.path, self._place_of(f"{key}[{index}]")) for index, values in entries]
+        return [TomlTable(values, self.path, self._place_of(f"{key}[{index}]")) for index, values in entries]
 
     def _place_of(self, key: str) -> str:
         return ".".join(filter(None, (self.place, key)))

@@ -32,7 +32,7 @@ for path in sys.argv[1:]:
 """
 _PARTITIONER = """
 import sys
-from scripts.oracles.interpreter import interpreter_plans
+from tests.support.oracles.interpreter import interpreter_plans
 interpreter_plans(open(sys.argv[1], "rb").read(), ["flex"])
 """
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from flatbuffers import flexbuffers
 
-from scripts.model_builder import GraphBuilder, ModelBuilder, make_table
+from tests.support.model_builder import GraphBuilder, ModelBuilder, make_table
 
 _TOKENS, _DEPTH, _HEADS = 16, 32, 4
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from scripts.flex_advice.recipes import RECIPES, TYPES, convert_recipe
-from tflite_partition.loader.sources import load_one
+from tflite_partition.format.load.sources import load_one
 
 FOLDER = Path(__file__).parents[2] / "tflite_partition/analysis/flex"
 HEADER = f"# Written by scripts/flex_advice/generate_tables.py with TensorFlow {tf.__version__}.\n"

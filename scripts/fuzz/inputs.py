@@ -5,8 +5,8 @@ import struct
 import zipfile
 from pathlib import Path
 
-from scripts.bundle_builder import litertlm, zipped
-from scripts.model_builder import ModelBuilder
+from tests.support.bundle_builder import litertlm, zipped
+from tests.support.model_builder import ModelBuilder
 
 MODELS = Path(__file__).parents[2] / "models"
 _WORDS = (0, 1, 2, 3, 4, 5, 8, 127, 255, 65535, -1, -2, 2**31 - 1, -(2**31))

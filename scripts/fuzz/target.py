@@ -13,8 +13,8 @@ from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ModelError
+from tflite_partition.format.load.sources import open_bytes
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import open_bytes
 from tflite_partition.render.formats import FORMATS, View, load_format
 
 _CHAINS = (("flex", "xnnpack"), ("gpu",), ("gpu-classic", "xnnpack"), ("ethos-u55",), ("ethos-u85",))

@@ -1,6 +1,6 @@
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 from tflite_partition import partition
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from scripts.model_builder import ModelBuilder
-from scripts.oracles.prediction import predict
+from tests.support.model_builder import ModelBuilder
+from tests.support.oracles.prediction import predict
 from tflite_partition.analysis.outlining import outlining_gain
 
 

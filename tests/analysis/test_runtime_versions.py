@@ -1,10 +1,10 @@
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 from tflite_partition.analysis.runtime_versions import Need, oldest_runtime, too_new_for
+from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.ops import BUILTIN_OPS
-from tflite_partition.loader.sources import load_one
 
 
 def with_codes(*codes):

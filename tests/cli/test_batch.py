@@ -8,11 +8,11 @@ import zipfile
 
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 from tflite_partition.cli import batch, workers
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.errors import ModelError
-from tflite_partition.loader.sources import Failure, Source
+from tflite_partition.format.load.sources import Failure, Source
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="workers inherit the test's functions")
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 
 ROOT = Path(__file__).parents[2]
 BASELINE = ("-d", "ops:ABS", "--baseline", "b.json")

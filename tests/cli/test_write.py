@@ -6,9 +6,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 from tflite_partition.cli import write
-from tflite_partition.loader.sources import load_one
+from tflite_partition.format.load.sources import load_one
 
 
 @pytest.fixture

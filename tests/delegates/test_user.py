@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from scripts.oracles.prediction import predict
-from scripts.sweep.notation import build
+from tests.support.oracles.prediction import predict
+from tests.support.sweep.notation import build
 from tflite_partition.delegates.user import load_delegate
 from tflite_partition.errors import ConfigError
 from tflite_partition.partitioner.selection import Limits

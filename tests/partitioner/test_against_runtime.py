@@ -4,9 +4,9 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from scripts.model_builder import ModelBuilder
-from scripts.oracles.interpreter import interpreter_plans
-from scripts.oracles.prediction import plans_of, predict
+from tests.support.model_builder import ModelBuilder
+from tests.support.oracles.interpreter import interpreter_plans
+from tests.support.oracles.prediction import plans_of, predict
 
 OPS = ["ADD_N", "MAXIMUM", "MINIMUM", "FlexAddV2", "CALL_ONCE"]  # the runtime checks no arity until Prepare
 

@@ -1,6 +1,6 @@
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 
 HOSTILE = (
     '\x1b[31m\x07\n[bold red]x[/] </script><img src=x onerror="window.hit=1"><!--'

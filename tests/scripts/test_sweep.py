@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from scripts.sweep import __main__ as command
-from scripts.sweep import runner
-from scripts.sweep.case import Case
-from scripts.sweep.generic import generic_cases
-from scripts.sweep.generic.draw import RECIPES
-from tflite_partition.graph.prepare.allocation import CAUSES
+from scripts import sweep as command
+from tests.support.sweep import runner
+from tests.support.sweep.case import Case
+from tests.support.sweep.generic import generic_cases
+from tests.support.sweep.generic.draw import RECIPES
+from tflite_partition.facts.prepare.allocation import CAUSES
 
 
 @pytest.fixture

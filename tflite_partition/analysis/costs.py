@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tflite_partition.analysis.work import macs
+from tflite_partition.facts.macs import macs
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Subgraph, Tensor
 from tflite_partition.partitioner.subsets import NodeSubset
@@ -23,7 +23,7 @@ class SubgraphCosts:
         self.subgraph = subgraph
         tensors = subgraph.tensors
         # For each constant, unpacked or not, the tensor that the file stores.
-        self._stored = {tensor.index: tensor for tensor in tensors if tensor.is_weight}
+        self._stored = {tensor.index: tensor for tensor in tensors if tensor.is_constant}
         self.node_macs = [macs(node, tensors) for node in subgraph.nodes]
         for node in subgraph.nodes:
             if node.op in _UNPACKING_OPS and node.inputs and node.inputs[0] in self._stored:

@@ -26,4 +26,4 @@ def _squares(node: Node) -> bool:
 
 def _dequantizes(node: Node, subgraph: Subgraph) -> bool:
     sources = [subgraph.tensors[tensor] for tensor in node.inputs if tensor >= 0]
-    return node.op == "DEQUANTIZE" and any(each.type == "INT8" and not each.is_weight for each in sources)
+    return node.op == "DEQUANTIZE" and any(each.type == "INT8" and not each.is_constant for each in sources)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from tflite_partition.analysis.fusion import fused_pairs
 from tflite_partition.delegates.plan import Offer, Outcome, Plan
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.facts.ordering import racing_variable
+from tflite_partition.facts.prepare import Preparer
+from tflite_partition.facts.prepare.allocation import CAUSES
 from tflite_partition.graph import memory_plan
 from tflite_partition.graph.model import Node
-from tflite_partition.graph.ordering import racing_variable
-from tflite_partition.graph.prepare import Preparer
-from tflite_partition.graph.prepare.allocation import CAUSES
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
 
@@ -54,7 +54,7 @@ def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> int:
 
 def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer, offer: Offer) -> None:
     subgraph = offer.scope.subgraph
-    arguments = {tensor for tensor in macro.inputs if not subgraph.tensors[tensor].is_weight}
+    arguments = {tensor for tensor in macro.inputs if not subgraph.tensors[tensor].is_constant}
     operands = {tensor for node in body if node.op in CAUSES for tensor in node.inputs} & arguments
     integers = {tensor for tensor in operands if subgraph.tensors[tensor].type in ("INT32", "INT64")}
     if integers and not integers.isdisjoint(preparer.subgraph(subgraph.index).known):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from tflite_partition.delegates.chain import Options, apply_selection
 from tflite_partition.delegates.listed import ListedNodes
 from tflite_partition.delegates.plan import Offer, Outcome, Plan, Reach
+from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
-from tflite_partition.graph.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
 from tflite_partition.partitioner.subsets import ExecutionPlan
 

@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis.blockers import Blocker, find_blockers
 from tflite_partition.analysis.costs import Cost, SubgraphCosts
-from tflite_partition.analysis.shares import Shares, shares, unused_subgraphs
+from tflite_partition.analysis.coverage import Totals, totals, unused_subgraphs
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.flex import NOT_FLEX
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.rule import Reason
+from tflite_partition.formatting import ranges
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.words import ranges
 
 if TYPE_CHECKING:
     from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
     from tflite_partition.analysis.reorder import Reordering
 
 
-class SignatureShares(NamedTuple):
+class SignatureTotals(NamedTuple):
     key: str
     subgraphs: list[int]  # its own, then those that it calls
-    shares: Shares
+    totals: Totals
 
 
 class Dropped(NamedTuple):
@@ -46,19 +46,19 @@ class Report:
         return costs
 
     @cached_property
-    def shares(self) -> Shares:
-        return shares(self.plan, self.costs, range(len(self.model.subgraphs)))
+    def totals(self) -> Totals:
+        return totals(self.plan, self.costs, range(len(self.model.subgraphs)))
 
     @cached_property
-    def signatures(self) -> list[SignatureShares]:
+    def signatures(self) -> list[SignatureTotals]:
         by_root = {}
         for root in {signature.subgraph for signature in self.model.signatures}:
             if len(self.model.subgraphs) == 1:
-                by_root[root] = [root], self.shares
+                by_root[root] = [root], self.totals
             else:
                 reached = reachable_subgraphs(self.model, root)
-                by_root[root] = reached, shares(self.plan, self.costs, reached)
-        return [SignatureShares(each.key, *by_root[each.subgraph]) for each in self.model.signatures]
+                by_root[root] = reached, totals(self.plan, self.costs, reached)
+        return [SignatureTotals(each.key, *by_root[each.subgraph]) for each in self.model.signatures]
 
     @cached_property
     def blockers(self) -> list[Blocker]:
@@ -126,7 +126,7 @@ class Report:
     @cached_property
     def flex_ops(self) -> list[str]:
         """The op list for a selective build."""
-        if not self.shares.flex_nodes:
+        if not self.totals.flex_nodes:
             return []
         from tflite_partition.analysis.flex import selective_build_ops
 
@@ -134,7 +134,7 @@ class Report:
 
     @cached_property
     def flex(self) -> list["FlexFinding"]:
-        if not self.shares.flex_nodes:
+        if not self.totals.flex_nodes:
             return []
         from tflite_partition.analysis.flex import flex_findings
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from tflite_partition.cli.progress import ProgressBar
 from tflite_partition.errors import Error
+from tflite_partition.format.load.sources import STDIN, Failure, Source, open_source, split_member
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import STDIN, Failure, Source, open_source, split_member
 
 T = TypeVar("T")
 

@@ -7,12 +7,6 @@ from typing import Any
 
 import click
 
-from tflite_partition.analysis.gate.baseline import Baseline, format_baseline, read_baseline
-from tflite_partition.analysis.gate.config import NO_CONFIG, Config, find_config, read_config
-from tflite_partition.analysis.gate.judge import Gate, Judgement
-from tflite_partition.analysis.gate.results import BASELINE, UNCHECKED, VANISHED, Finding, Result
-from tflite_partition.analysis.gate.settings import Layer
-from tflite_partition.analysis.gate.targets import Targets, is_about
 from tflite_partition.atomic import atomic_file, is_same_file
 from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
@@ -21,9 +15,15 @@ from tflite_partition.cli.console import EXIT_BREACH, EXIT_MODEL, print_note
 from tflite_partition.cli.destination import Destination, choose_destination
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError
-from tflite_partition.loader.sources import Failure, split_member
+from tflite_partition.format.load.sources import Failure, split_member
+from tflite_partition.formatting import counted
+from tflite_partition.gate.baseline import Baseline, format_baseline, read_baseline
+from tflite_partition.gate.config import NO_CONFIG, Config, find_config, read_config
+from tflite_partition.gate.judge import Gate, Judgement
+from tflite_partition.gate.results import BASELINE, UNCHECKED, VANISHED, Finding, Result
+from tflite_partition.gate.settings import Layer
+from tflite_partition.gate.targets import Targets, is_about
 from tflite_partition.render.gate import FORMATS, SUFFIXES
-from tflite_partition.words import counted
 
 _NO_POLICY = (
     "there is no policy to check; give one, such as --no-flex, --require-full, --partitions-at-most N "

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from tflite_partition.analysis.gate.settings import Layer, make_layer, parse_percent, parse_runtime
 from tflite_partition.cli import options
 from tflite_partition.errors import ConfigError
+from tflite_partition.gate.settings import Layer, make_layer, parse_percent, parse_runtime
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -2,7 +2,7 @@
 
 import click
 
-from tflite_partition.words import printable
+from tflite_partition.formatting import printable
 
 EXIT_BREACH = 1  # also: `--verify` found different outputs
 EXIT_USAGE = 2

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tflite_partition.atomic import atomic_file, is_same_file
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.loader.identify import MODEL_SUFFIXES
-from tflite_partition.loader.sources import Source, split_member
+from tflite_partition.format.load.identify import MODEL_SUFFIXES
+from tflite_partition.format.load.sources import Source, split_member
 from tflite_partition.render.formats import SUFFIXES, View
 
 _DEFAULT_WIDTH, _NARROWEST, _WIDEST = 80, 40, 120

@@ -10,11 +10,11 @@ from tflite_partition.cli import options
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.cli.write import check_output, print_cut
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.loader.sources import load_whole
+from tflite_partition.format.load.sources import load_whole
 from tflite_partition.render.cuts import extract_text
-from tflite_partition.rewrite.excerpt.write import losses, write_excerpt
-from tflite_partition.rewrite.extract.cut import Extract, Request, extract
-from tflite_partition.rewrite.verify.cuts import extract_job
+from tflite_partition.transforms.excerpt.write import losses, write_excerpt
+from tflite_partition.transforms.extract.cut import Extract, Request, extract
+from tflite_partition.verify.cuts import extract_job
 
 
 @click.command(no_args_is_help=True)

@@ -18,8 +18,8 @@ from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
+from tflite_partition.format.load.sources import Failure, find_sources, load_whole
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import Failure, find_sources, load_whole
 from tflite_partition.render.formats import FORMATS, View, load_format
 from tflite_partition.version import VERSION
 

@@ -11,16 +11,16 @@ from tflite_partition.cli.write import is_input, print_cut
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.format.load.sources import load_whole
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import load_whole
 from tflite_partition.render.cuts import split_text
-from tflite_partition.rewrite.excerpt.write import losses
-from tflite_partition.rewrite.split.folder import atomic_folder
-from tflite_partition.rewrite.split.parts import Split, split_by_subsets, split_in_segments
-from tflite_partition.rewrite.split.segments import MAX_SEGMENTS
-from tflite_partition.rewrite.split.write import file_names, write_split
-from tflite_partition.rewrite.verify.cuts import split_job
-from tflite_partition.rewrite.verify.job import as_file
+from tflite_partition.transforms.excerpt.write import losses
+from tflite_partition.transforms.split.folder import atomic_folder
+from tflite_partition.transforms.split.parts import Split, split_by_subsets, split_in_segments
+from tflite_partition.transforms.split.segments import MAX_SEGMENTS
+from tflite_partition.transforms.split.write import file_names, write_split
+from tflite_partition.verify.cuts import split_job
+from tflite_partition.verify.job import as_file
 
 
 @click.command(no_args_is_help=True)

@@ -13,17 +13,17 @@ from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.format.load.sources import STDIN, load_one, split_member
+from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
-from tflite_partition.loader.sources import STDIN, load_one, split_member
 from tflite_partition.render.formats import View
-from tflite_partition.rewrite.edition import write_copy
-from tflite_partition.rewrite.outline.differences import differences
-from tflite_partition.rewrite.outline.layout import lay_out
-from tflite_partition.rewrite.outline.write import write_outline
-from tflite_partition.rewrite.reorder import write_reordered
-from tflite_partition.rewrite.verify.job import as_file, same_entry_points
-from tflite_partition.rewrite.weight_files import weight_files_beside
-from tflite_partition.words import counted
+from tflite_partition.transforms.edition import write_copy
+from tflite_partition.transforms.outline.differences import differences
+from tflite_partition.transforms.outline.layout import lay_out
+from tflite_partition.transforms.outline.write import write_outline
+from tflite_partition.transforms.reorder import write_reordered
+from tflite_partition.transforms.weight_files import weight_files_beside
+from tflite_partition.verify.job import as_file, same_entry_points
 
 _MOST_DIFFERENCES = 12
 

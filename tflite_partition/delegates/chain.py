@@ -15,7 +15,7 @@ from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
 if TYPE_CHECKING:
-    from tflite_partition.graph.prepare import Preparer
+    from tflite_partition.facts.prepare import Preparer
 
 _OFFERED = "The runtime offers the subgraph to delegates."
 _APPLIED = "The runtime can apply the delegate to the model."
@@ -63,7 +63,7 @@ class _Chain:
     @cached_property
     def preparer(self) -> "Preparer":
         """First needed by the first static-only delegate, which finds what earlier ones took."""
-        from tflite_partition.graph.prepare import Delegated, Preparer
+        from tflite_partition.facts.prepare import Delegated, Preparer
 
         delegated = {}
         for index, plan in enumerate(self.plans):

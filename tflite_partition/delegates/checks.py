@@ -111,7 +111,7 @@ def _covering(positions: tuple[int, ...] | None) -> slice:
 
 def constant(operands: Operands) -> Check:
     """The data is in the model's own file."""
-    return each(operands, lambda tensor: None if tensor.is_constant else "it is not constant")
+    return each(operands, lambda tensor: None if tensor.is_embedded else "it is not constant")
 
 
 def present(*positions: int) -> Check:

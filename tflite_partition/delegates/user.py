@@ -15,7 +15,7 @@ from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import Tensor
 from tflite_partition.graph.options import OPTIONS, TensorType
 from tflite_partition.partitioner.selection import Limits
-from tflite_partition.toml_file import Table, read_toml, unknown
+from tflite_partition.toml_file import TomlTable, read_toml, unknown
 
 SCHEMA_VERSION = 1
 
@@ -52,7 +52,7 @@ def load_delegate(path: str) -> Delegate:
     return delegate
 
 
-def _name(file: Table) -> str:
+def _name(file: TomlTable) -> str:
     name = file.require("name", str)
     if not _NAME.fullmatch(name):
         raise file.error(
@@ -63,7 +63,7 @@ def _name(file: Table) -> str:
     return name
 
 
-def _rule_book(file: Table) -> RuleBook:
+def _rule_book(file: TomlTable) -> RuleBook:
     defaults = file.table("defaults")
     defaults.allow_only(_DEFAULT_KEYS)
     shared = dict(_operand_rules(defaults, ""))
@@ -81,14 +81,14 @@ def _rule_book(file: Table) -> RuleBook:
     return RuleBook(ops)
 
 
-def _op_tables(file: Table) -> list[tuple[str, Table]]:
+def _op_tables(file: TomlTable) -> list[tuple[str, TomlTable]]:
     if isinstance(file.values.get("ops"), dict):
         ops = file.table("ops")
         return [(typed, ops.table(typed)) for typed in ops]
-    return [(typed, Table({}, file.path)) for typed in file.array("ops", str) or ()]
+    return [(typed, TomlTable({}, file.path)) for typed in file.array("ops", str) or ()]
 
 
-def _op_key(file: Table, typed: str) -> str:
+def _op_key(file: TomlTable, typed: str) -> str:
     try:
         op = parse_op(typed)
     except ConfigError as error:
@@ -98,13 +98,13 @@ def _op_key(file: Table, typed: str) -> str:
     return op
 
 
-def _operand_rules(table: Table, prefix: str) -> Iterator[tuple[str, Rule]]:
+def _operand_rules(table: TomlTable, prefix: str) -> Iterator[tuple[str, Rule]]:
     """Each rule comes with its key, by which an op's own replaces the default."""
     if types := _names(table, "types", "type", TensorType):
-        check = checks.each(EVERY_OPERAND, lambda t: None if t.is_weight else _other_type(t, types))
+        check = checks.each(EVERY_OPERAND, lambda t: None if t.is_constant else _other_type(t, types))
         yield "types", Rule(f"{prefix}type", f"Tensors other than constants are {either(types)}.", check)
     if stored := _names(table, "constant_types", "type", TensorType):
-        check = checks.each(EVERY_INPUT, lambda t: _other_type(t, stored) if t.is_weight else None)
+        check = checks.each(EVERY_INPUT, lambda t: _other_type(t, stored) if t.is_constant else None)
         yield "constant_types", Rule(f"{prefix}constant-type", f"Constants are {either(stored)}.", check)
     least, most = table.integer("min_rank"), table.integer("max_rank")
     if least is not None and most is not None and least > most:
@@ -124,23 +124,23 @@ def _other_type(tensor: Tensor, allowed: list[str]) -> str | None:
 
 def _rank_rule(id: str, bound: str, least: int, most: float) -> Rule:
     def test(tensor: Tensor) -> str | None:
-        return None if tensor.is_weight or least <= tensor.rank <= most else f"rank is {tensor.rank}"
+        return None if tensor.is_constant or least <= tensor.rank <= most else f"rank is {tensor.rank}"
 
     return Rule(id, f"Tensors other than constants have rank {bound}.", checks.each(EVERY_OPERAND, test))
 
 
-def _constant_inputs(table: Table, prefix: str) -> Iterator[Rule]:
+def _constant_inputs(table: TomlTable, prefix: str) -> Iterator[Rule]:
     if positions := table.array("constant_inputs", int):
         if min(positions) < 0:
             raise table.error(f"positions count from 0, so {min(positions)} is none", "constant_inputs")
         check = checks.each(
-            checks.inputs(*positions), lambda t: None if t.is_weight else "it is not constant"
+            checks.inputs(*positions), lambda t: None if t.is_constant else "it is not constant"
         )
         sentence = f"These inputs are constant, where present: {', '.join(map(str, positions))}."
         yield Rule(f"{prefix}constant-inputs", sentence, check)
 
 
-def _option_rules(op: str, op_table: Table, prefix: str) -> Iterator[Rule]:
+def _option_rules(op: str, op_table: TomlTable, prefix: str) -> Iterator[Rule]:
     table, kinds = op_table.table("options"), OPTIONS.get(op, {})
     if table.values and not kinds:
         raise table.error(f"{op} has no option that a delegate file can test")
@@ -162,7 +162,7 @@ def _choice_rule(id: str, name: str, choices: list[Any], absent: object) -> Rule
     )
 
 
-def _range_rule(id: str, name: str, table: Table, kind: type) -> Rule:
+def _range_rule(id: str, name: str, table: TomlTable, kind: type) -> Rule:
     table.allow_only(("min", "max"))
     low, high = float("-inf"), float("inf")
     if "min" in table:
@@ -184,14 +184,14 @@ def _as_stored(value: Any) -> Any:
     return unpack("f", pack("f", value))[0] if is_float32 else value
 
 
-def _choices(table: Table, key: str, kind: type) -> list[Any]:
+def _choices(table: TomlTable, key: str, kind: type) -> list[Any]:
     choices: list[Any] | None = table.array(key, kind)
     if choices == []:
         raise table.error("is empty, so no node could pass", key)
     return choices or []
 
 
-def _names(table: Table, key: str, noun: str, known: tuple[str, ...]) -> list[str]:
+def _names(table: TomlTable, key: str, noun: str, known: tuple[str, ...]) -> list[str]:
     """In any letter case."""
     typed = _choices(table, key, str)
     for name in typed:

@@ -25,7 +25,7 @@ CALL_FIELDS = {
 }
 
 
-class Operands(Protocol):
+class HasOperands(Protocol):
     """A node, or a macro node."""
 
     @property
@@ -49,7 +49,7 @@ def consumers(nodes: Iterable[Node]) -> dict[int, list[Node]]:
     return readers
 
 
-def side_effect_positions(subgraph: Subgraph, steps: Sequence[Operands]) -> list[int]:
+def side_effect_positions(subgraph: Subgraph, steps: Sequence[HasOperands]) -> list[int]:
     """The positions of the steps that the runtime keeps in order."""
     resources = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
     return [

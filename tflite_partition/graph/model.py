@@ -40,7 +40,7 @@ class Tensor(NamedTuple):
     index: int  # type: ignore[assignment]
     type: str
     shape: tuple[int, ...]
-    is_constant: bool  # its data is in this file
+    is_embedded: bool  # its data is in this file
     is_variable: bool
     buffer: int
     external_buffer: int  # the id of its data in another file, or 0
@@ -73,9 +73,9 @@ class Tensor(NamedTuple):
         return self.store.sparsity(self.index)
 
     @property
-    def is_weight(self) -> bool:
+    def is_constant(self) -> bool:
         """Its data is fixed, in this file or in another."""
-        return self.is_constant or self.external_buffer != 0
+        return self.is_embedded or self.external_buffer != 0
 
     @property
     def data(self) -> memoryview | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from itertools import groupby
 
-from tflite_partition.graph.dataflow import Operands
+from tflite_partition.graph.dataflow import HasOperands
 from tflite_partition.graph.model import OPTIONAL, ControlEdges
 
 
@@ -19,7 +19,7 @@ class Unschedulable(Exception):
 class Scheduler:
     """The dependencies of one plan, worked out once for any number of claims."""
 
-    def __init__(self, steps: Sequence[Operands], edges: ControlEdges, preserve_order: bool) -> None:
+    def __init__(self, steps: Sequence[HasOperands], edges: ControlEdges, preserve_order: bool) -> None:
         for edge in edges:
             if not all(0 <= end < len(steps) for end in edge):
                 raise Unschedulable(
@@ -43,7 +43,7 @@ class Scheduler:
         return _alternating_epochs(self._predecessors, claimed)
 
 
-def _predecessors_if_in_order(steps: Sequence[Operands], edges: ControlEdges) -> list[list[int]] | None:
+def _predecessors_if_in_order(steps: Sequence[HasOperands], edges: ControlEdges) -> list[list[int]] | None:
     """None unless each tensor has one writer and every step comes after all that it waits for."""
     writer: dict[int, int] = {}
     read_unwritten = set()
@@ -90,7 +90,7 @@ def _alternating_epochs(predecessors: list[list[int]], claimed: Sequence[bool]) 
 class _Simulation:
     """The general case. Heaps of ready steps stand in for the runtime's repeated scans."""
 
-    def __init__(self, steps: Sequence[Operands], edges: ControlEdges, claimed: Sequence[bool]) -> None:
+    def __init__(self, steps: Sequence[HasOperands], edges: ControlEdges, claimed: Sequence[bool]) -> None:
         self.steps, self.claimed = steps, claimed
         self.blockers = [0] * len(steps)
         self.done = [False] * len(steps)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.format.load.sources import Failure
+from tflite_partition.formatting import counted, shorten
 from tflite_partition.graph.dataflow import producers
 from tflite_partition.graph.model import OPTIONAL, Subgraph
-from tflite_partition.loader.sources import Failure
-from tflite_partition.render import phrases
+from tflite_partition.render import labels
 from tflite_partition.render.escape import dot as escape
 from tflite_partition.render.formats import View
 from tflite_partition.render.palette import CPU, FILLS, roles
-from tflite_partition.words import counted, shorten
 
 _MAX_TEXT = 1000  # Graphviz refuses strings of 16 KiB
 _DEFAULTS = (
@@ -25,7 +25,7 @@ def section(report: Report, view: View) -> str:
     for subgraph in report.model.subgraphs:
         lines += [
             f"subgraph cluster_{subgraph.index} {{",
-            f"  label={_quoted(phrases.subgraph_label(subgraph))};",
+            f"  label={_quoted(labels.subgraph_label(subgraph))};",
         ]
         lines += [f"  {line}" for part in (_clusters, _edges) for line in part(report, subgraph)]
         lines.append("}")
@@ -48,8 +48,8 @@ def _clusters(report: Report, subgraph: Subgraph) -> Iterator[str]:
         yield f'  label={_quoted(label)}; style="rounded,filled"; color="{FILLS[role[subset.delegate]]}";'
         for index in subset.nodes:
             reasons = report.telling_reasons(subgraph.index, index)
-            why = " ".join(f"{name}: {phrases.reason_text(reason)}" for name, reason in reasons)
-            label = _quoted(f"{index} {shorten(subgraph.nodes[index].name, phrases.NAME_WIDTH)}")
+            why = " ".join(f"{name}: {labels.reason_text(reason)}" for name, reason in reasons)
+            label = _quoted(f"{index} {shorten(subgraph.nodes[index].name, labels.NAME_WIDTH)}")
             yield f"  n{subgraph.index}_{index} [label={label}{f', tooltip={_tooltip(why)}' if why else ''}];"
         yield "}"
 
@@ -67,7 +67,7 @@ def _edges(report: Report, subgraph: Subgraph) -> Iterator[str]:
     for kind, indices in (("in", subgraph.inputs), ("out", subgraph.outputs)):
         for index in dict.fromkeys(index for index in indices if index != OPTIONAL):
             name = f"{kind}{prefix}_{index}"
-            yield f"{name} [label={_quoted(phrases.tensor_label(tensors[index], 30))}, shape=plaintext];"
+            yield f"{name} [label={_quoted(labels.tensor_label(tensors[index], 30))}, shape=plaintext];"
             if kind == "in":
                 sources.setdefault(index, name)
             elif index in sources:
@@ -75,5 +75,5 @@ def _edges(report: Report, subgraph: Subgraph) -> Iterator[str]:
     for node in subgraph.nodes:
         for index in dict.fromkeys(index for index in node.inputs if index in sources):
             crosses = index in writers and subset_of[writers[index].index] != subset_of[node.index]
-            label = f" [label={_quoted(f' T#{index} {phrases.tensor_type(tensors[index])}')}, penwidth=2]"
+            label = f" [label={_quoted(f' T#{index} {labels.tensor_type(tensors[index])}')}, penwidth=2]"
             yield f"{sources[index]} -> n{prefix}_{node.index}{label if crosses else ''};"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tflite_partition.words import printable
+from tflite_partition.formatting import printable
 
 _XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 # An underscore inside a word is no emphasis. The rest would make a link, a mention or an emoji on GitHub.

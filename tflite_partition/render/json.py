@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from tflite_partition.analysis.blockers import Blocker
 from tflite_partition.analysis.costs import Cost
+from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
-from tflite_partition.analysis.shares import Shares
 from tflite_partition.delegates.plan import Outcome
+from tflite_partition.format.load.sources import Failure
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.loader.sources import Failure
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.render.formats import View
 
@@ -43,10 +43,10 @@ def model_entry(report: Report) -> Entry:
         "error": None,
         "delegates": [_delegate(outcome) for outcome in report.plan.outcomes],
         "subgraphs": [_subgraph(report, subgraph) for subgraph in report.model.subgraphs],
-        "totals": _shares(report, report.shares),
+        "totals": _totals(report, report.totals),
         "signatures": [
-            {"key": key, "subgraphs": subgraphs, "totals": _shares(report, shares)}
-            for key, subgraphs, shares in report.signatures
+            {"key": key, "subgraphs": subgraphs, "totals": _totals(report, totals)}
+            for key, subgraphs, totals in report.signatures
         ],
         "oldest_runtime": _oldest_runtime(report),
         "blockers": [_blocker(blocker) for blocker in report.blockers],
@@ -106,13 +106,13 @@ def _subset(subset: NodeSubset, cost: Cost) -> Entry:
     }
 
 
-def _shares(report: Report, shares: Shares) -> Entry:
-    pairs = zip(report.plan.outcomes, shares.delegates, strict=True)
+def _totals(report: Report, totals: Totals) -> Entry:
+    pairs = zip(report.plan.outcomes, totals.delegates, strict=True)
     return {
-        "nodes": shares.nodes,
-        "macs": shares.macs,
-        "flex_nodes": shares.flex_nodes,
-        "cpu_nodes": shares.cpu.nodes,
+        "nodes": totals.nodes,
+        "macs": totals.macs,
+        "flex_nodes": totals.flex_nodes,
+        "cpu_nodes": totals.cpu.nodes,
         "delegates": [{"name": outcome.delegate.name, **share._asdict()} for outcome, share in pairs],
     }
 

@@ -4,35 +4,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.format.load.sources import Failure
+from tflite_partition.formatting import byte_size, counted, magnitude, ranges
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.loader.sources import Failure
-from tflite_partition.render import overview, phrases, todo, verdict
+from tflite_partition.render import advice, labels, overview, verdict
 from tflite_partition.render.escape import markdown as escape
 from tflite_partition.render.escape import markdown_table
 from tflite_partition.render.formats import View
 from tflite_partition.render.palette import CPU
-from tflite_partition.words import byte_size, counted, magnitude, ranges
 
 _MOST_ROWS, _MOST_SUBGRAPHS, _MOST_OPS = 30, 10, 5
 _HEADINGS = ("#", "Runs on", "Nodes", "Ops", "MACs", "Weights", "In", "Out")
 
 
-class Section(NamedTuple):
+class MarkdownSection(NamedTuple):
     row: overview.Row
     detail: str
 
 
-def section(report: Report, view: View) -> Section:
+def section(report: Report, view: View) -> MarkdownSection:
     blocks = _blocks(report, view) if view.one_source or view.verbose else ()
-    return Section(overview.row(report), "\n\n".join(blocks) + "\n")
+    return MarkdownSection(overview.row(report), "\n\n".join(blocks) + "\n")
 
 
-def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]:
+def document(sections: Iterable[MarkdownSection | Failure], view: View) -> Iterator[str]:
     found = list(sections)
-    if len(found) == 1 and view.one_source and isinstance(found[0], Section):
+    if len(found) == 1 and view.one_source and isinstance(found[0], MarkdownSection):
         yield found[0].detail
         return
-    rows = [each.row if isinstance(each, Section) else each for each in found]
+    rows = [each.row if isinstance(each, MarkdownSection) else each for each in found]
     cells = [
         [row.path, f"error: {row.error}"]
         if isinstance(row, Failure)
@@ -42,7 +42,7 @@ def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]
     table = markdown_table(["Model", *overview.headings(rows)], cells)
     yield f"## {overview.summary(rows)}\n\n{table}\n\n{overview.LEGEND}\n"
     if view.verbose:
-        yield from (f"\n{each.detail}" for each in found if isinstance(each, Section))
+        yield from (f"\n{each.detail}" for each in found if isinstance(each, MarkdownSection))
 
 
 def _blocks(report: Report, view: View) -> Iterator[str]:
@@ -52,20 +52,20 @@ def _blocks(report: Report, view: View) -> Iterator[str]:
         f"- **{escape(text)}**" for text in [*(v.text for v in verdict.verdicts(report)), *report.warnings]
     )
     yield f"{escape(verdict.description(report))}."
-    if items := todo.items(report, view.verbose):
+    if items := advice.items(report, view.verbose):
         yield "### What to do"
         yield "\n".join(
             f"1. **{escape(item.headline)}**" + "".join(f"\n   - {escape(text)}" for text in item.details)
             for item in items[:most]
         )
         yield from _more(len(items), most, "finding")
-    yield from _list("Flex", todo.flex_notes(report), most)
+    yield from _list("Flex", advice.flex_notes(report), most)
     subgraphs, most_subgraphs = report.model.subgraphs, None if view.verbose else _MOST_SUBGRAPHS
     for subgraph in subgraphs[:most_subgraphs]:
         yield from _plan(report, subgraph, most)
     yield from _more(len(subgraphs), most_subgraphs, "subgraph")
     yield from _list("Signatures", verdict.signature_lines(report), most)
-    yield from _list("Supported, but dropped", todo.dropped(report), most)
+    yield from _list("Supported, but dropped", advice.dropped(report), most)
     yield from _list("Notes", verdict.notes(report), None)
 
 
@@ -73,10 +73,10 @@ def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]
     subsets, rows = report.plan.subsets[subgraph.index], []
     for place, subset in enumerate(subsets[:most]):
         macs, *sizes = report.costs[subgraph.index].of(subset)
-        ops = phrases.ops_of(subgraph, subset.nodes, most and _MOST_OPS)
+        ops = labels.ops_of(subgraph, subset.nodes, most and _MOST_OPS)
         nodes = ranges(subset.nodes, most and _MOST_OPS)
         rows.append([str(place), subset.delegate or CPU, nodes, ops, magnitude(macs), *map(byte_size, sizes)])
-    yield f"### Plan of {escape(phrases.subgraph_label(subgraph))}"
+    yield f"### Plan of {escape(labels.subgraph_label(subgraph))}"
     yield markdown_table(_HEADINGS, rows)
     yield from _more(len(subsets), most, "subset")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from tflite_partition.analysis.report import Report
 from tflite_partition.errors import ConfigError
+from tflite_partition.format.load.sources import Failure
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
-from tflite_partition.loader.sources import Failure
 from tflite_partition.render.formats import View
 from tflite_partition.render.palette import CPU, FILLS, roles
 

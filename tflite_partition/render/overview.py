@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tflite_partition.analysis.coverage import Coverage, Totals
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.shares import Share, Shares
 from tflite_partition.delegates.plan import Outcome
-from tflite_partition.loader.sources import Failure
-from tflite_partition.render.verdict import BAD, GOOD, MIXED, Verdict
-from tflite_partition.words import counted
+from tflite_partition.format.load.sources import Failure
+from tflite_partition.formatting import counted
+from tflite_partition.render.verdict import BAD, GOOD, MIXED, Headline
 
 LEGEND = "Each delegate's column gives its nodes, and its partitions in brackets."
 
@@ -16,7 +16,7 @@ LEGEND = "Each delegate's column gives its nodes, and its partitions in brackets
 class Row(NamedTuple):
     path: str
     nodes: int
-    delegates: list[tuple[str, Verdict]]
+    delegates: list[tuple[str, Headline]]
     cpu_nodes: int
     needs_flex: bool
 
@@ -25,13 +25,13 @@ class Row(NamedTuple):
         return ["Nodes", *(name for name, _ in self.delegates), "CPU"]
 
     @property
-    def cells(self) -> list[Verdict]:
-        cpu = Verdict(f"{self.cpu_nodes:,}" if self.cpu_nodes else "-", "")
-        return [Verdict(f"{self.nodes:,}", ""), *(cell for _, cell in self.delegates), cpu]
+    def cells(self) -> list[Headline]:
+        cpu = Headline(f"{self.cpu_nodes:,}" if self.cpu_nodes else "-", "")
+        return [Headline(f"{self.nodes:,}", ""), *(cell for _, cell in self.delegates), cpu]
 
 
 def row(report: Report) -> Row:
-    total = report.shares
+    total = report.totals
     cells = [
         (outcome.delegate.name, _cell(outcome, share, total))
         for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
@@ -39,13 +39,13 @@ def row(report: Report) -> Row:
     return Row(report.model.path, total.nodes, cells, total.cpu.nodes, total.flex_nodes > 0)
 
 
-def _cell(outcome: Outcome, share: Share, total: Shares) -> Verdict:
+def _cell(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
     if outcome.refused:
-        return Verdict("refused", BAD)
+        return Headline("refused", BAD)
     if not share.nodes:
-        return Verdict("-", "")
+        return Headline("-", "")
     tone = BAD if outcome.delegate.name == "flex" else MIXED if total.cpu.nodes else GOOD
-    return Verdict(f"{share.nodes:,} ({share.partitions:,})", tone)
+    return Headline(f"{share.nodes:,} ({share.partitions:,})", tone)
 
 
 def headings(rows: Sequence[Row | Failure]) -> list[str]:

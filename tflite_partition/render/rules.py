@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.formatting import counted
 from tflite_partition.render import escape
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, paint, paragraph, table
-from tflite_partition.words import counted
 
 SCHEMA_VERSION = 1
 _BLANK: Line = []

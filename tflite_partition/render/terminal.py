@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from tflite_partition.formatting import printable
 from tflite_partition.render.formats import View
-from tflite_partition.words import printable
 
 Span = tuple[str, str]  # text, and a rich style
 Line = list[Span]

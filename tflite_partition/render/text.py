@@ -4,34 +4,36 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.loader.sources import Failure
-from tflite_partition.render import overview, todo, verdict
+from tflite_partition.format.load.sources import Failure
+from tflite_partition.formatting import counted
+from tflite_partition.render import advice, overview, verdict
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, Span, clean, paint, paragraph, table
 from tflite_partition.render.text_plan import plan_lines
-from tflite_partition.words import counted
 
 _TONES = {verdict.GOOD: "green", verdict.MIXED: "yellow", verdict.BAD: "red", "": ""}
 _MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED = 3, 12, 3
 
 
-class Section(NamedTuple):
+class TextSection(NamedTuple):
     row: overview.Row
     detail: str
 
 
-def section(report: Report, view: View) -> Section:
+def section(report: Report, view: View) -> TextSection:
     detail = paint(_detail(report, view), view) if view.one_source or view.verbose else ""
-    return Section(overview.row(report), detail)
+    return TextSection(overview.row(report), detail)
 
 
-def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]:
+def document(sections: Iterable[TextSection | Failure], view: View) -> Iterator[str]:
     found = list(sections)
-    details = [each.detail for each in found if isinstance(each, Section)]
+    details = [each.detail for each in found if isinstance(each, TextSection)]
     if len(found) == 1 and view.one_source:
         yield from details
         return
-    yield paint(_overview([each.row if isinstance(each, Section) else each for each in found], view), view)
+    yield paint(
+        _overview([each.row if isinstance(each, TextSection) else each for each in found], view), view
+    )
     if view.verbose:
         yield from (f"\n{detail}" for detail in details)
 
@@ -76,8 +78,8 @@ def _detail(report: Report, view: View) -> list[Line]:
     )
     lines += _plans(report, view)
     lines += _list("Signatures", verdict.signature_lines(report), view, 2 * _MOST_LISTED)
-    lines += _list("Supported, but dropped", todo.dropped(report), view, _MOST_LISTED)
-    lines += _todo(report, view)
+    lines += _list("Supported, but dropped", advice.dropped(report), view, _MOST_LISTED)
+    lines += _advice(report, view)
     lines.append([])
     for note in verdict.notes(report):
         lines += paragraph(note, view, "dim", hang=2)
@@ -108,8 +110,8 @@ def _list(title: str, texts: Sequence[str], view: View, most: int) -> list[Line]
     return [[], [(title, "bold")], *lines, *_more(len(texts) - len(shown), view)]
 
 
-def _todo(report: Report, view: View) -> list[Line]:
-    items = todo.items(report, view.verbose)
+def _advice(report: Report, view: View) -> list[Line]:
+    items = advice.items(report, view.verbose)
     shown = items if view.verbose else items[:_MOST_LISTED]
     lines: list[Line] = [[], [("What to do", "bold")]] if items else []
     for number, item in enumerate(shown, 1):
@@ -117,7 +119,7 @@ def _todo(report: Report, view: View) -> list[Line]:
         lines += paragraph(item.headline, view, "cyan", lead)
         lines += [line for text in item.details for line in paragraph(text, view, "", " " * len(lead))]
     lines += _more(len(items) - len(shown), view)
-    return lines + _list("Flex", todo.flex_notes(report), view, _MOST_LISTED)
+    return lines + _list("Flex", advice.flex_notes(report), view, _MOST_LISTED)
 
 
 def _more(hidden: int, view: View) -> list[Line]:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.formatting import byte_size, counted, magnitude, ranges
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.render import phrases
+from tflite_partition.render import labels
 from tflite_partition.render.formats import View
 from tflite_partition.render.palette import CPU, roles
 from tflite_partition.render.terminal import Line, Span, clean, paragraph, table
-from tflite_partition.words import byte_size, counted, magnitude, ranges
 
 _LOOKS = {
     "cpu": ("·", "dim"),
@@ -27,7 +27,7 @@ _MOST_OPS, _MOST_TENSORS = 3, 2
 
 def plan_lines(report: Report, subgraph: Subgraph, view: View, most_subsets: int) -> list[Line]:
     subsets = report.plan.subsets[subgraph.index]
-    title = f"Plan of {phrases.subgraph_label(subgraph)}: {counted(len(subsets), 'subset')}"
+    title = f"Plan of {labels.subgraph_label(subgraph)}: {counted(len(subsets), 'subset')}"
     lines = [[], *paragraph(title, view, "bold")]
     if not subsets:
         return lines
@@ -79,7 +79,7 @@ def _row(report: Report, subgraph: Subgraph, place: int, look: Span) -> list[Spa
         (f"{len(subset.nodes):,}", ""),
         (magnitude(cost.macs), ""),
         (byte_size(cost.weight_bytes), ""),
-        (phrases.ops_of(subgraph, subset.nodes, _MOST_OPS), ""),
+        (labels.ops_of(subgraph, subset.nodes, _MOST_OPS), ""),
     ]
 
 
@@ -92,8 +92,8 @@ def _crossing_lines(
     texts = []
     for tensor in shown:
         size = f", {byte_size(tensor.dense_bytes)}" if tensor.dense_bytes else ""
-        room = view.width - len(f"{margin}-> T#{tensor.index}  {phrases.tensor_type(tensor)}{size}")
-        texts.append(phrases.tensor_label(tensor, max(room, 12)) + size)
+        room = view.width - len(f"{margin}-> T#{tensor.index}  {labels.tensor_type(tensor)}{size}")
+        texts.append(labels.tensor_label(tensor, max(room, 12)) + size)
     if others := [tensor.index for tensor in tensors[len(shown) :]]:
         texts.append(
             f"{len(others):,} more (T#{ranges(others, 4)}), {byte_size(costs.crossing_bytes(others))}"
@@ -113,5 +113,5 @@ def _node_lines(
         text = f"Op#{index} {node.name} v{node.version}: {inputs} → {outputs}"
         lines += paragraph(text, view, "", margin, len(margin) + 4)
         for name, reason in report.telling_reasons(subgraph.index, index):
-            lines += paragraph(f"{name}: {phrases.reason_text(reason)}", view, "yellow", margin + "    ")
+            lines += paragraph(f"{name}: {labels.reason_text(reason)}", view, "yellow", margin + "    ")
     return lines

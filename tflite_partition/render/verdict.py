@@ -2,58 +2,58 @@
 
 from typing import NamedTuple
 
-from tflite_partition.analysis.report import Report, SignatureShares
+from tflite_partition.analysis.coverage import Coverage, Totals
+from tflite_partition.analysis.report import Report, SignatureTotals
 from tflite_partition.analysis.runtime_versions import oldest_runtime
-from tflite_partition.analysis.shares import Share, Shares
 from tflite_partition.delegates.plan import Outcome
-from tflite_partition.render.phrases import NAME_WIDTH
-from tflite_partition.words import byte_size, counted, magnitude, percent, shorten
+from tflite_partition.formatting import byte_size, counted, magnitude, percent, shorten
+from tflite_partition.render.labels import NAME_WIDTH
 
 GOOD, MIXED, BAD = "good", "mixed", "bad"
 
 
-class Verdict(NamedTuple):
+class Headline(NamedTuple):
     text: str
     tone: str
 
 
-def verdicts(report: Report) -> list[Verdict]:
-    total = report.shares
+def verdicts(report: Report) -> list[Headline]:
+    total = report.totals
     found = [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
     if total.flex_nodes and all(each.delegate.name != "flex" for each in report.plan.outcomes):
-        found.append(Verdict(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
+        found.append(Headline(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
     if flags := report.options.what_if.flags:
-        found.append(Verdict(f"hypothetical, with {' '.join(flags)}", MIXED))
+        found.append(Headline(f"hypothetical, with {' '.join(flags)}", MIXED))
     return found
 
 
-def _verdict(outcome: Outcome, share: Share, total: Shares) -> Verdict:
+def _verdict(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
     name = outcome.delegate.name
     partitions = counted(share.partitions, "partition")
     if outcome.refused:
         earlier = (
             f" (by then it has {counted(share.nodes, 'node')} of earlier subgraphs)" if share.nodes else ""
         )
-        return Verdict(f"{name} is refused: {outcome.refused}{earlier}", BAD)
+        return Headline(f"{name} is refused: {outcome.refused}{earlier}", BAD)
     if name == "flex":
         if not total.flex_nodes:
-            return Verdict("no Flex needed", GOOD)
+            return Headline("no Flex needed", GOOD)
         left = total.flex_nodes - share.nodes
         others = f", and {left:,} that it does not get" if left else ""
-        return Verdict(f"needs Flex: {counted(share.nodes, 'node')} in {partitions}{others}", BAD)
+        return Headline(f"needs Flex: {counted(share.nodes, 'node')} in {partitions}{others}", BAD)
     if not share.nodes:
-        return Verdict(f"{name} takes no node" + (f" of {total.nodes:,}" if total.nodes else ""), MIXED)
+        return Headline(f"{name} takes no node" + (f" of {total.nodes:,}" if total.nodes else ""), MIXED)
     if share.nodes == total.nodes:
-        return Verdict(f"{name} takes every node: {share.nodes:,} in {partitions}", GOOD)
+        return Headline(f"{name} takes every node: {share.nodes:,} in {partitions}", GOOD)
     work = f", {percent(share.macs, total.macs)} of the work" if total.macs else ""
     nodes = f"{share.nodes:,} of {total.nodes:,} nodes ({percent(share.nodes, total.nodes)})"
-    return Verdict(f"{name} takes {nodes} in {partitions}{work}", MIXED if total.cpu.nodes else GOOD)
+    return Headline(f"{name} takes {nodes} in {partitions}{work}", MIXED if total.cpu.nodes else GOOD)
 
 
 def description(report: Report) -> str:
     subgraphs = len(report.model.subgraphs)
     within = f" in {subgraphs:,} subgraphs" if subgraphs > 1 else ""
-    total = report.shares
+    total = report.totals
     return (
         f"{counted(total.nodes, 'node')}{within}, about {magnitude(total.macs)} MACs, "
         f"{byte_size(len(report.model.data))}; {_runtime_needed(report)}"
@@ -76,15 +76,15 @@ def signature_lines(report: Report) -> list[str]:
     return [f"{shorten(each.key, NAME_WIDTH)}: {_signature_text(report, each)}" for each in signatures]
 
 
-def _signature_text(report: Report, signature: SignatureShares) -> str:
-    total = signature.shares
+def _signature_text(report: Report, signature: SignatureTotals) -> str:
+    total = signature.totals
     parts = [
         f"{outcome.delegate.name} {share.nodes:,} in {counted(share.partitions, 'partition')}"
         for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
         if share.nodes
     ]
     parts += [f"CPU {total.cpu.nodes:,}"] if total.cpu.nodes else []
-    flex = "; needs Flex" if total.flex_nodes else "; no Flex" if report.shares.flex_nodes else ""
+    flex = "; needs Flex" if total.flex_nodes else "; no Flex" if report.totals.flex_nodes else ""
     return f"{counted(total.nodes, 'node')}: {', '.join(parts) or 'nothing to run'}{flex}"
 
 
@@ -93,7 +93,7 @@ def notes(report: Report) -> list[str]:
     found = []
     crossings = [
         f"{outcome.delegate.name} {byte_size(share.boundary_bytes)}"
-        for outcome, share in zip(report.plan.outcomes, report.shares.delegates, strict=True)
+        for outcome, share in zip(report.plan.outcomes, report.totals.delegates, strict=True)
         if share.nodes
     ]
     if crossings:

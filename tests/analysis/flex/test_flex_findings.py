@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from flatbuffers import flexbuffers
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
 from tflite_partition.analysis.flex import evidence, flex_findings
 from tflite_partition.analysis.flex.advice import MAX_RANKS, REPLACEMENTS

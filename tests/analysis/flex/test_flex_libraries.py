@@ -1,6 +1,6 @@
 import pytest
 
-from scripts.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
 from tflite_partition.analysis.flex import (
     LIBRARY_NOTES,

@@ -5,19 +5,19 @@ from functools import cache
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from scripts.model_builder import pack_model
-from scripts.oracles.prediction import predict
-from scripts.oracles.vela import ACCELERATORS
-from scripts.sweep.edges.ethos import model_of, texts
-from scripts.sweep.edges.ethos_record import FAILED, NONE, RECORD, answer
+from tests.support.model_builder import pack_model
+from tests.support.oracles.prediction import predict
+from tests.support.oracles.vela import ACCELERATORS
+from tests.support.sweep.edges.ethos import model_of, texts
+from tests.support.sweep.edges.ethos_record import FAILED, NONE, RECORD, answer
 from tflite_partition import load
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.rule import op_key
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ModelError
-from tflite_partition.loader.sources import load_one
-from tflite_partition.words import ranges
+from tflite_partition.format.load.sources import load_one
+from tflite_partition.formatting import ranges
 
 NPUS = list(ACCELERATORS)
 RECORDED = {
@@ -50,7 +50,7 @@ def reasons(plan):
 
 
 def test_the_record_is_of_the_current_cases():
-    assert RECORDED.keys() == set(texts()), "run python -m scripts.sweep.edges.ethos_record"
+    assert RECORDED.keys() == set(texts()), "run python -m tests.support.sweep.edges.ethos_record"
 
 
 @pytest.mark.parametrize("npu", NPUS)

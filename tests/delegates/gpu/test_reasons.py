@@ -4,13 +4,13 @@ from random import Random
 
 import pytest
 
-from scripts.oracles.prediction import predict
-from scripts.sweep.edges import gpu
-from scripts.sweep.edges.gpu_graphs import chain_of
-from scripts.sweep.notation import build
+from tests.support.oracles.prediction import predict
+from tests.support.sweep.edges import gpu
+from tests.support.sweep.edges.gpu_graphs import chain_of
+from tests.support.sweep.notation import build
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.loader.sources import load_one
+from tflite_partition.format.load.sources import load_one
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
 both = pytest.mark.parametrize("name", ["gpu", "gpu-classic"])

@@ -1,17 +1,17 @@
-"""Both GPU delegates against what the real ones did. scripts/sweep/edges/gpu_record.py records it."""
+"""Both GPU delegates against what the real ones did. tests/support/sweep/edges/gpu_record.py records it."""
 
 import os
 from pathlib import Path
 
 import pytest
 
-from scripts.sweep.coverage import Coverage
-from scripts.sweep.differences import plan_difference
-from scripts.sweep.edges.gpu_record import DELEGATES, record, recorded
-from scripts.sweep.notation import build
+from tests.support.sweep.coverage import Coverage
+from tests.support.sweep.differences import plan_difference
+from tests.support.sweep.edges.gpu_record import DELEGATES, record, recorded
+from tests.support.sweep.notation import build
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve
-from tflite_partition.loader.sources import load_one
+from tflite_partition.format.load.sources import load_one
 
 RECORDED = Path(__file__).with_name("recorded.json")
 

@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from scripts.model_builder import ModelBuilder, make_table, pack_model
-from scripts.oracles.interpreter import interpreter_plans
-from scripts.oracles.isolation import isolated
-from scripts.oracles.prediction import plans_of, predict
-from scripts.sweep.edges import xnnpack_graphs, xnnpack_nodes
-from scripts.sweep.edges.xnnpack import edited
+from tests.support.model_builder import ModelBuilder, make_table, pack_model
+from tests.support.oracles.interpreter import interpreter_plans
+from tests.support.oracles.isolation import isolated
+from tests.support.oracles.prediction import plans_of, predict
+from tests.support.sweep.edges import xnnpack_graphs, xnnpack_nodes
+from tests.support.sweep.edges.xnnpack import edited
 from tflite_partition.delegates.xnnpack import Xnnpack
 from tflite_partition.errors import ModelError
 from tflite_partition.partitioner.selection import Limits

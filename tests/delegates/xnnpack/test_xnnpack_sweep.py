@@ -1,10 +1,10 @@
 """XNNPACK's rules against the real runtime."""
 
-from scripts.sweep.case import folder_cases
-from scripts.sweep.edges import edge_cases
-from scripts.sweep.generic import generic_cases
-from scripts.sweep.runner import sweep
-from scripts.sweep.summary import summary
+from tests.support.sweep.case import folder_cases
+from tests.support.sweep.edges import edge_cases
+from tests.support.sweep.generic import generic_cases
+from tests.support.sweep.runner import sweep
+from tests.support.sweep.summary import summary
 
 
 def test_every_rule_has_a_case_on_each_side_and_the_runtime_agrees():

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from tflite_partition.analysis.flex import advice
 from tflite_partition.analysis.flex.advice import Cause
-from tflite_partition.analysis.flex.evidence import TRAINING_OP, Evidence
+from tflite_partition.analysis.flex.evidence import TRAINING_OP, FlexEvidence
 from tflite_partition.analysis.flex.tables import builtin_types
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
 
@@ -37,7 +37,7 @@ def _operand(subgraph: Subgraph, indices: Sequence[int], position: int) -> Tenso
 
 
 class Diagnoser:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: FlexEvidence) -> None:
         self._evidence = evidence
 
     def for_op(self, subgraph: Subgraph, op: str) -> Callable[[Node], Cause]:
@@ -114,7 +114,7 @@ class Diagnoser:
                 return advice.UNKNOWN_CHANNELS if data.shape_signature[axis : axis + 1] == (-1,) else None
         elif op == "Roll":
             shift = _operand(subgraph, node.inputs, 1)
-            if self._is_dynamic(data) or (shift is not None and not shift.is_constant):
+            if self._is_dynamic(data) or (shift is not None and not shift.is_embedded):
                 return advice.DYNAMIC_ROLL
         elif op == "StridedSlice":
             begin = _operand(subgraph, node.inputs, 1)

@@ -17,7 +17,7 @@ TRAINING_OP = re.compile(
 )
 
 
-class Evidence:
+class FlexEvidence:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.flex_nodes = [[node for node in graph.nodes if node.is_flex] for graph in model.subgraphs]

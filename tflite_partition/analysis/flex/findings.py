@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tflite_partition.analysis.flex.advice import Cause
 from tflite_partition.analysis.flex.causes import Diagnoser
-from tflite_partition.analysis.flex.evidence import Evidence
+from tflite_partition.analysis.flex.evidence import FlexEvidence
 from tflite_partition.analysis.flex.libraries import library_of, tensorflow_op
 from tflite_partition.graph.model import OPTIONAL, Model, Node
 
@@ -15,7 +15,7 @@ class FlexPlace(NamedTuple):
 
     subgraph: int
     node: int
-    evidence: Evidence
+    evidence: FlexEvidence
 
     @property
     def signatures(self) -> tuple[str, ...]:
@@ -55,7 +55,7 @@ class FlexFinding(NamedTuple):
 
 def flex_findings(model: Model) -> list[FlexFinding]:
     """Those with the most nodes come first, then the file's order."""
-    evidence = Evidence(model)
+    evidence = FlexEvidence(model)
     diagnoser = Diagnoser(evidence)
     places: dict[tuple[str, Cause], list[FlexPlace]] = {}
     for subgraph, nodes in zip(model.subgraphs, evidence.flex_nodes, strict=True):

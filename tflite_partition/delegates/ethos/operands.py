@@ -59,7 +59,7 @@ def as_vela_reads(scope: Scope) -> Scope:
 
 def _as_read(tensor: Tensor) -> Tensor:
     shape = tensor.shape_signature
-    if not shape and tensor.is_constant:
+    if not shape and tensor.is_embedded:
         shape = (1,)
     elif shape and shape[0] == -1:
         shape = (1, *shape[1:])

@@ -89,7 +89,7 @@ def _fits_u85_output(type: str, point: int) -> bool:
 
 def _variable_parameter(node: Node, scope: Scope) -> str | None:
     for position, role in enumerate(ROLES[node.op]):
-        if role == "P" and not scope.tensors[node.inputs[position]].is_constant:
+        if role == "P" and not scope.tensors[node.inputs[position]].is_embedded:
             return f"input {position} is not constant"
     return None
 

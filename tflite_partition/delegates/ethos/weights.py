@@ -76,7 +76,7 @@ def weights_and_bias(wide_sum_limit: int, bias_bits: int) -> tuple[Rule, ...]:
         Rule(
             "constant-bias",
             "The bias is constant.",
-            _bias(lambda bias: None if bias.is_constant else "it is not constant"),
+            _bias(lambda bias: None if bias.is_embedded else "it is not constant"),
         ),
         Rule(
             "bias-type",
@@ -93,7 +93,7 @@ def _not_a_matrix(weights: Tensor) -> str | None:
 
 
 def _is_product(node: Node, scope: Scope) -> bool:
-    return node.op == "BATCH_MATMUL" or not operand(node, scope, 1).is_constant
+    return node.op == "BATCH_MATMUL" or not operand(node, scope, 1).is_embedded
 
 
 def _inner_size(node: Node, scope: Scope) -> str | None:

@@ -137,16 +137,16 @@ CLASSIC: Table = {
 
 def _lone_scalar(first: Tensor, second: Tensor) -> str | None:
     scalar = first.rank != second.rank and not (first.shape and second.shape)
-    return shapes_of(first, second) if scalar and not (first.is_weight or second.is_weight) else None
+    return shapes_of(first, second) if scalar and not (first.is_constant or second.is_constant) else None
 
 
 def _same_tensor(first: Tensor, second: Tensor) -> str | None:
-    return f"both are tensor {first.index}" if first is second and not first.is_weight else None
+    return f"both are tensor {first.index}" if first is second and not first.is_constant else None
 
 
 def _scalar_type(first: Tensor, second: Tensor) -> str | None:
-    constant = first if first.is_weight else second
-    if first.is_weight == second.is_weight or constant.elements != 1 or is_number(constant):
+    constant = first if first.is_constant else second
+    if first.is_constant == second.is_constant or constant.elements != 1 or is_number(constant):
         return None
     return f"type is {constant.type}"
 

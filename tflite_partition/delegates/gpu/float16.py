@@ -13,30 +13,30 @@ LEFT_ON_CPU = Reason(
 )
 
 
-class Weights(NamedTuple):
+class Float16Weights(NamedTuple):
     dequantizers: frozenset[int]
     rewired: dict[
         int, tuple[int, ...]
     ]  # the inputs of each node that reads their results, as a GPU sees them
 
 
-_FOUND: WeakKeyDictionary[Scope, Weights] = WeakKeyDictionary()  # each what-if asks again
+_FOUND: WeakKeyDictionary[Scope, Float16Weights] = WeakKeyDictionary()  # each what-if asks again
 
 
-def weights(scope: Scope) -> Weights:
+def weights(scope: Scope) -> Float16Weights:
     if scope not in _FOUND:
         _FOUND[scope] = _find(scope)
     return _FOUND[scope]
 
 
-def _find(scope: Scope) -> Weights:
+def _find(scope: Scope) -> Float16Weights:
     dequantizers, rewired = [], {}
     narrow: dict[int, int] = {}
     for node in scope.nodes:
         source = scope.input(node, 0) if node.op == "DEQUANTIZE" and node.outputs else None
-        if source and source.type == "FLOAT16" and source.is_weight:
+        if source and source.type == "FLOAT16" and source.is_constant:
             dequantizers.append(node.index)
             narrow[node.outputs[0]] = source.index
         elif narrow and not narrow.keys().isdisjoint(node.inputs):
             rewired[node.index] = tuple([narrow.get(index, index) for index in node.inputs])
-    return Weights(frozenset(dequantizers), rewired)
+    return Float16Weights(frozenset(dequantizers), rewired)

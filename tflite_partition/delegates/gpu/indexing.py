@@ -32,7 +32,7 @@ def _branch_broadcast(node: Node, scope: Scope) -> str | None:
 
 
 def _constant_matrix(branch: Tensor) -> str | None:
-    return "rank is 2" if branch.rank == 2 and branch.is_weight else None
+    return "rank is 2" if branch.rank == 2 and branch.is_constant else None
 
 
 def _one_hot_axis(node: Node, scope: Scope) -> str | None:

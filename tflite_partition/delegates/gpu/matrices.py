@@ -31,7 +31,7 @@ def _weight_type(weights: Tensor) -> str | None:
 
 
 def _batch_broadcast(left: Tensor, right: Tensor) -> str | None:
-    if right.is_weight and right.rank == 2:
+    if right.is_constant and right.rank == 2:
         return None
     batches = [(1, 1, *tensor.shape[:-2])[-2:] for tensor in (left, right)]
     return None if batches[0] == batches[1] else shapes_of(left, right)

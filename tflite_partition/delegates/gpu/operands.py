@@ -57,7 +57,9 @@ def is_number(constant: Tensor) -> bool:
 def computed_inputs(node: Node, scope: Scope) -> list[int]:
     """The positions of the inputs that are no constants. What Prepare computes is among them."""
     tensors = scope.tensors
-    return [at for at, index in enumerate(node.inputs) if index != OPTIONAL and not tensors[index].is_weight]
+    return [
+        at for at, index in enumerate(node.inputs) if index != OPTIONAL and not tensors[index].is_constant
+    ]
 
 
 def computed_at_most(most: int) -> Check:
@@ -79,7 +81,7 @@ def computed_count(*allowed: int) -> Rule:
 
 def _all_constant(node: Node, scope: Scope) -> str | None:
     for index in node.inputs:
-        if index != OPTIONAL and not scope.tensors[index].is_weight:
+        if index != OPTIONAL and not scope.tensors[index].is_constant:
             return None
     return "every input is constant"
 
@@ -113,12 +115,12 @@ def _other_type(node: Node, scope: Scope) -> str | None:
 
 
 def computed(operands: Operands) -> Rule:
-    check = checks.each(operands, lambda tensor: "it is constant" if tensor.is_weight else None)
+    check = checks.each(operands, lambda tensor: "it is constant" if tensor.is_constant else None)
     return Rule("constant-data", "The data that the op works on is not a constant.", check)
 
 
 def constant_parameters(*positions: int) -> Rule:
-    check = checks.each(checks.inputs(*positions), lambda t: None if t.is_weight else "it is not constant")
+    check = checks.each(checks.inputs(*positions), lambda t: None if t.is_constant else "it is not constant")
     return Rule("parameter-not-constant", "The op's parameters are constants of the model.", check)
 
 
@@ -126,7 +128,7 @@ def known_parameters(*positions: int) -> Rule:
     def check(node: Node, scope: Scope) -> str | None:
         for position in positions:
             tensor = scope.input(node, position)
-            if tensor and not tensor.is_weight and tensor.index not in scope.known:
+            if tensor and not tensor.is_constant and tensor.index not in scope.known:
                 return f"input {position} is computed while the model runs"
         return None
 
@@ -145,14 +147,16 @@ def int32_results(position: int) -> Rule:
 
 def dense(*positions: int) -> Rule:
     def test(tensor: Tensor) -> str | None:
-        return "it is sparse" if tensor.is_weight and tensor.sparsity else None
+        return "it is sparse" if tensor.is_constant and tensor.sparsity else None
 
     return Rule("sparse-constant", "Constant inputs are dense.", checks.each(checks.inputs(*positions), test))
 
 
 def float_constants(*positions: int) -> Rule:
     def test(tensor: Tensor) -> str | None:
-        return f"type is {tensor.type}" if tensor.is_weight and tensor.type not in _WIDENED_TO_FLOAT else None
+        return (
+            f"type is {tensor.type}" if tensor.is_constant and tensor.type not in _WIDENED_TO_FLOAT else None
+        )
 
     sentence = f"Constants that the GPU widens to floats are {checks.either(_WIDENED_TO_FLOAT)}."
     return Rule("constant-type", sentence, checks.each(checks.inputs(*positions), test))
@@ -160,7 +164,7 @@ def float_constants(*positions: int) -> Rule:
 
 def constant_data_types(*positions: int) -> Rule:
     def test(tensor: Tensor) -> str | None:
-        usable = not tensor.is_weight or tensor.type == "BOOL" or is_number(tensor)
+        usable = not tensor.is_constant or tensor.type == "BOOL" or is_number(tensor)
         return None if usable else f"type is {tensor.type}"
 
     sentence = f"A constant that stands in for computed data is BOOL, {NUMBERS}."

@@ -26,7 +26,9 @@ def per_tensor(operands: Operands) -> Rule:
 
 
 def computed_per_tensor(operands: Operands) -> Rule:
-    return Rule(*_ONE_SCALE, checks.each(operands, lambda t: None if t.is_weight else _many_8_bit_scales(t)))
+    return Rule(
+        *_ONE_SCALE, checks.each(operands, lambda t: None if t.is_constant else _many_8_bit_scales(t))
+    )
 
 
 COMPUTED_PER_TENSOR = computed_per_tensor(Operands((0,), None))
@@ -38,7 +40,7 @@ def _no_scales(tensor: Tensor) -> str | None:
 
 def _reads_constant(node: Node, scope: Scope) -> bool:
     source = scope.input(node, 0)
-    return source is not None and source.is_weight
+    return source is not None and source.is_constant
 
 
 _NOT_16_BITS = Rule(
@@ -59,7 +61,8 @@ LITERT: Table = {
         float_constants(0),
         Rule(*_HAS_SCALES, checks.each(INPUT, _no_scales)),
         Rule(
-            *_ONE_SCALE, checks.each(INPUT, lambda tensor: None if tensor.is_weight else _many_scales(tensor))
+            *_ONE_SCALE,
+            checks.each(INPUT, lambda tensor: None if tensor.is_constant else _many_scales(tensor)),
         ),
         Rule(
             "dequantize-constant-rank",

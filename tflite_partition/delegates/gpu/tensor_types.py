@@ -8,12 +8,12 @@ from tflite_partition.delegates.gpu.elementwise import COMPARISONS
 from tflite_partition.delegates.gpu.operands import FLOATS, Table, for_ops
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.facts.prepare.result import HEAP_TYPES
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
-from tflite_partition.graph.prepare.result import HEAP_TYPES
 
 
 def _is_in_arena(tensor: Tensor, scope: Scope) -> bool:
-    if tensor.is_weight or tensor.is_variable or tensor.type in HEAP_TYPES or tensor.index in scope.known:
+    if tensor.is_constant or tensor.is_variable or tensor.type in HEAP_TYPES or tensor.index in scope.known:
         return False
     producer = scope.producers.get(tensor.index)
     return producer is None or producer.op != "DENSIFY"

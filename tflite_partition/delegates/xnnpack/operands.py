@@ -133,8 +133,8 @@ def constant_weights(*positions: int) -> Rule:
     def check(node: Node, scope: Scope) -> str | None:
         for position in positions:
             tensor = scope.input(node, position)
-            if tensor and not tensor.is_constant and tensor.index not in scope.derived(unpacked):
-                return f"input {position} is {'in another file' if tensor.is_weight else 'not constant'}"
+            if tensor and not tensor.is_embedded and tensor.index not in scope.derived(unpacked):
+                return f"input {position} is {'in another file' if tensor.is_constant else 'not constant'}"
         return None
 
     sentence = "Weights are constants, or a DEQUANTIZE or DENSIFY of constants."

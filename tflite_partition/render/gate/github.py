@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tflite_partition.analysis.gate.results import BREACH, Result
-from tflite_partition.loader.sources import split_member
+from tflite_partition.format.load.sources import split_member
+from tflite_partition.formatting import printable
+from tflite_partition.gate.results import BREACH, Result
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.wording import sentence, summary, tag
-from tflite_partition.words import printable
+from tflite_partition.render.gate.messages import sentence, summary, tag
 
 _MESSAGE = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
 _PROPERTY = _MESSAGE | {ord(":"): "%3A", ord(","): "%2C"}

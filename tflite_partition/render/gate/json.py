@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tflite_partition.analysis.gate.results import Finding, Result
+from tflite_partition.gate.results import Finding, Result
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.wording import has_passed, sentence, totals
+from tflite_partition.render.gate.messages import has_passed, sentence, totals
 
 SCHEMA_VERSION = 1
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from tflite_partition.analysis.gate.results import BREACH, Finding, Result
+from tflite_partition.gate.results import BREACH, Finding, Result
 from tflite_partition.render.escape import xml
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.wording import sentence, tag, totals
+from tflite_partition.render.gate.messages import sentence, tag, totals
 
 _NAME = "tflite-partition"
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from tflite_partition.analysis.gate.results import BREACH, Result
+from tflite_partition.gate.results import BREACH, Result
 from tflite_partition.render.escape import markdown
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.wording import has_passed, sentence, summary, tag
+from tflite_partition.render.gate.messages import has_passed, sentence, summary, tag
 
 # GitHub takes comments of up to 65,536 characters.
 _FAILURE_CHARACTERS, _NOTE_CHARACTERS = 45_000, 15_000

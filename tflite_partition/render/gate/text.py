@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tflite_partition.analysis.gate.results import BREACH, IMPROVED, Result
+from tflite_partition.gate.results import BREACH, IMPROVED, Result
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.wording import has_passed, sentence, summary, tag
+from tflite_partition.render.gate.messages import has_passed, sentence, summary, tag
 from tflite_partition.render.terminal import Line, clean, paint
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.formatting import byte_size, counted, magnitude
 from tflite_partition.graph.model import Subgraph, Tensor
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.render import phrases
+from tflite_partition.render import labels
 from tflite_partition.render.escape import xml
 from tflite_partition.render.palette import CPU, roles
-from tflite_partition.words import byte_size, counted, magnitude
 
 _WIDTH, _HEIGHT = 170, 76  # of a box
 _COLUMN, _LANE, _MARGIN = 232, 108, 16
@@ -57,13 +57,13 @@ def _box(report: Report, subgraph: Subgraph, place: int) -> str:
     lines = (
         ("name", f"{place}  {subset.delegate or CPU}"),
         ("", f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs"),
-        ("quiet", phrases.ops_of(subgraph, subset.nodes, 3)),
+        ("quiet", labels.ops_of(subgraph, subset.nodes, 3)),
     )
     texts = "".join(
         f'<text class="{style}" x="11" y="{23 + 20 * row}">{xml(_clipped(text))}</text>'
         for row, (style, text) in enumerate(lines)
     )
-    title = f"{xml(phrases.ops_of(subgraph, subset.nodes, 12))}\nWeights: {byte_size(cost.weight_bytes)}"
+    title = f"{xml(labels.ops_of(subgraph, subset.nodes, 12))}\nWeights: {byte_size(cost.weight_bytes)}"
     return f'<title>{title}</title><rect width="{_WIDTH}" height="{_HEIGHT}" rx="8"/>{texts}'
 
 
@@ -95,7 +95,7 @@ def _edge(start: tuple[int, int], end: tuple[int, int], tensors: Sequence[Tensor
             f"C{x1 - 20} {rail} {x1 - 36} {y1} {x1 - 5} {y1}"
         )
         label_x, label_y = x1 - gap - _WIDTH // 4, rail + 4
-    title = "\n".join(xml(phrases.tensor_label(tensor)) for tensor in tensors[:20])
+    title = "\n".join(xml(labels.tensor_label(tensor)) for tensor in tensors[:20])
     size = byte_size(sum(tensor.dense_bytes for tensor in tensors))
     return (
         f'<g class="edge"><title>{title}</title><path d="{path}"/>'

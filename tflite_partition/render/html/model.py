@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.formatting import magnitude, printable, shorten
 from tflite_partition.graph.model import OPTIONAL
-from tflite_partition.render import overview, phrases, todo, verdict
+from tflite_partition.render import advice, labels, overview, verdict
 from tflite_partition.render.escape import xml
 from tflite_partition.render.formats import View
 from tflite_partition.render.html.drawing import drawing
 from tflite_partition.render.palette import CPU, roles
-from tflite_partition.words import magnitude, printable, shorten
 
 _OPEN_SUBGRAPHS, _OPEN_ITEMS = 3, 4
 _NAME_WIDTH = 200
@@ -26,13 +26,13 @@ _NODE_TABLE = (
 )
 
 
-class Section(NamedTuple):
+class HtmlSection(NamedTuple):
     row: overview.Row
     body: str
 
 
-def section(report: Report, view: View) -> Section:
-    return Section(overview.row(report), "\n".join(_parts(report)))
+def section(report: Report, view: View) -> HtmlSection:
+    return HtmlSection(overview.row(report), "\n".join(_parts(report)))
 
 
 def _parts(report: Report) -> Iterator[str]:
@@ -43,12 +43,12 @@ def _parts(report: Report) -> Iterator[str]:
     for subgraph in report.model.subgraphs:
         if subgraph.nodes:
             state = " open" if subgraph.index < _OPEN_SUBGRAPHS else ""
-            yield f'<details class="card"{state}><summary>{xml(phrases.subgraph_label(subgraph))}</summary>'
+            yield f'<details class="card"{state}><summary>{xml(labels.subgraph_label(subgraph))}</summary>'
             yield f"{drawing(report, subgraph)}</details>"
-    yield from _todo(todo.items(report, verbose=False))
-    yield from _list("Flex", todo.flex_notes(report))
+    yield from _advice(advice.items(report, verbose=False))
+    yield from _list("Flex", advice.flex_notes(report))
     yield from _list("Signatures", verdict.signature_lines(report))
-    yield from _list("Supported, but dropped", todo.dropped(report))
+    yield from _list("Supported, but dropped", advice.dropped(report))
     yield _NODE_TABLE
     # With "<" escaped, no name can close the element or open a comment.
     data = json.dumps(list(_node_rows(report)), separators=(",", ":")).replace("<", "\\u003c")
@@ -56,7 +56,7 @@ def _parts(report: Report) -> Iterator[str]:
     yield from (f'<p class="quiet note">{xml(note)}</p>' for note in verdict.notes(report))
 
 
-def _todo(items: Sequence[todo.Item]) -> Iterator[str]:
+def _advice(items: Sequence[advice.Item]) -> Iterator[str]:
     entries = []
     for item in items:
         nodes = " ".join(f"{subgraph}:{node}" for subgraph, node in item.nodes)
@@ -96,8 +96,8 @@ def _node_rows(report: Report) -> Iterator[list[object]]:
                     subset.delegate or CPU,
                     role[subset.delegate],
                     magnitude(costs.node_macs[index]),
-                    phrases.listed([f"T#{t.index} {phrases.tensor_type(t)}" for t in outputs], 3),
+                    labels.listed([f"T#{t.index} {labels.tensor_type(t)}" for t in outputs], 3),
                     shorten(outputs[0].name, _NAME_WIDTH) if outputs else "",
-                    " ".join(f"{name}: {phrases.reason_text(reason)}" for name, reason in reasons),
+                    " ".join(f"{name}: {labels.reason_text(reason)}" for name, reason in reasons),
                 )
                 yield [subgraph.index, place, index, *map(printable, texts)]

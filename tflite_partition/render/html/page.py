@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from importlib.resources import files
 
-from tflite_partition.loader.sources import Failure
+from tflite_partition.format.load.sources import Failure
 from tflite_partition.render import overview
 from tflite_partition.render.escape import xml
 from tflite_partition.render.formats import View
-from tflite_partition.render.html.model import Section
+from tflite_partition.render.html.model import HtmlSection
 
 
-def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]:
+def document(sections: Iterable[HtmlSection | Failure], view: View) -> Iterator[str]:
     found = list(sections)
-    rows = [each.row if isinstance(each, Section) else each for each in found]
+    rows = [each.row if isinstance(each, HtmlSection) else each for each in found]
     is_zoo = len(found) != 1 or isinstance(found[0], Failure)
     style, script = (
         files(__package__).joinpath(name).read_text("utf-8") for name in ("report.css", "report.js")
@@ -33,7 +33,7 @@ def document(sections: Iterable[Section | Failure], view: View) -> Iterator[str]
     back = '<a class="back" href="#models">&larr; All models</a>' if is_zoo else ""
     hidden = " hidden" if is_zoo else ""
     for place, each in enumerate(found):
-        if isinstance(each, Section):
+        if isinstance(each, HtmlSection):
             yield f'<main id="model-{place}"{hidden}>{back}{each.body}</main>\n'
     yield f"<script>{script}</script></body></html>\n"
 

@@ -1,5 +1,0 @@
-"""Small seeded models, each compared with what the real delegate does. See `python -m scripts.sweep -h`."""
-
-from scripts.sweep.case import Case
-
-__all__ = ["Case"]

@@ -1,0 +1,1 @@
+"""The tests' library: model builders, the real runtimes as oracles, and the sweep's cases."""

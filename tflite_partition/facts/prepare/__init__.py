@@ -1,0 +1,7 @@
+"""What the CPU kernels' Prepare step does to a model, worked out without running it."""
+
+from tflite_partition.facts.prepare.preparer import Preparer
+from tflite_partition.facts.prepare.result import DynamicTensor, PreparedSubgraph
+from tflite_partition.facts.prepare.walk import Delegated
+
+__all__ = ["Delegated", "DynamicTensor", "PreparedSubgraph", "Preparer"]

@@ -1,0 +1,106 @@
+"""Which nodes use which state: values that outlast an invoke, and that no tensor's edge shows."""
+
+from typing import NamedTuple
+
+from tflite_partition.facts.ordering import RANDOM_OPS
+from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+
+HANDLE_OPS = frozenset({"VAR_HANDLE", "HASHTABLE"})  # they name a resource, and leave it as it is
+_READERS = frozenset({"READ_VARIABLE", "HASHTABLE_FIND", "HASHTABLE_SIZE"})
+_WRITERS = frozenset({"ASSIGN_VARIABLE", "HASHTABLE_IMPORT"})
+
+
+class State(NamedTuple):
+    label: str  # "the variable 'dense/bias'"
+    scope: str | int = ""  # what else tells it from others: a container, or a subgraph
+
+
+# Custom ops keep resources of their own, under names that the file does not show.
+_OPAQUE = State("resources of custom ops")
+
+
+class Use(NamedTuple):
+    states: frozenset[State]
+    writes: bool
+
+
+_NO_USE = Use(frozenset(), False)
+
+
+class StateUses:
+    """Works out each subgraph when it is first asked for."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._direct: dict[int, list[Use]] = {}
+        self._of_calls: dict[int, Use] = {}
+        self._of_nodes: dict[int, list[Use]] = {}
+
+    def of_nodes(self, subgraph: int) -> list[Use]:
+        """For each node, what it uses itself and through the subgraphs that it calls."""
+        if subgraph not in self._of_nodes:
+            uses = list(self._direct_uses(subgraph))
+            for node in self._model.subgraphs[subgraph].nodes:
+                if called := called_subgraphs(node):
+                    uses[node.index] = _joined([uses[node.index], *map(self.of_call, called)])
+            self._of_nodes[subgraph] = uses
+        return self._of_nodes[subgraph]
+
+    def of_call(self, subgraph: int) -> Use:
+        """All that running the subgraph uses, but for the resources that it gets as arguments."""
+        if subgraph not in self._of_calls:
+            reached = reachable_subgraphs(self._model, subgraph)
+            self._of_calls[subgraph] = _joined([use for each in reached for use in self._direct_uses(each)])
+        return self._of_calls[subgraph]
+
+    def _direct_uses(self, subgraph: int) -> list[Use]:
+        if subgraph not in self._direct:
+            self._direct[subgraph] = _direct_uses(self._model.subgraphs[subgraph])
+        return self._direct[subgraph]
+
+
+def _joined(uses: list[Use]) -> Use:
+    return Use(frozenset().union(*(use.states for use in uses)), any(use.writes for use in uses))
+
+
+def _direct_uses(subgraph: Subgraph) -> list[Use]:
+    variables = {tensor.index for tensor in subgraph.tensors if tensor.is_variable}
+    resources = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
+    named_by: dict[int, frozenset[State]] = {}
+    uses = []
+    for node in subgraph.nodes:
+        named = frozenset().union(*(named_by[tensor] for tensor in node.inputs if tensor in named_by))
+        if node.op in HANDLE_OPS:
+            named = frozenset({_resource_of(node)})
+        elif _uses_opaque_resource(node, resources):
+            named |= {_OPAQUE}
+        named_by.update((tensor, named) for tensor in node.outputs if tensor in resources)
+
+        own = {
+            State(f"variable tensor {t}", subgraph.index)
+            for t in node.inputs + node.outputs
+            if t in variables
+        }
+        if node.op in RANDOM_OPS:
+            own.add(State(f"the random generator of node {node.index}", subgraph.index))
+        writes = (
+            bool(own) or node.op in _WRITERS or (node.op == "CUSTOM" and bool(named) and not node.outputs)
+        )
+        is_idle = node.op in HANDLE_OPS or not (named or writes)
+        uses.append(_NO_USE if is_idle else Use(named | own, writes))
+    return uses
+
+
+def _resource_of(handle: Node) -> State:
+    options = handle.options
+    if handle.op == "HASHTABLE":
+        return State(f"hash table {options.get('table_id', 0)}")
+    return State(f"the variable {options.get('shared_name') or ''!r}", options.get("container") or "")
+
+
+def _uses_opaque_resource(node: Node, resources: set[int]) -> bool:
+    if node.op == "CUSTOM":
+        return not resources.isdisjoint(node.inputs + node.outputs)
+    # Old converters numbered variables with plain integers.
+    return node.op in _READERS | _WRITERS and (node.inputs or (OPTIONAL,))[0] not in resources

@@ -1,0 +1,1 @@
+"""Everything about bytes: loading a model, and saving a draft."""

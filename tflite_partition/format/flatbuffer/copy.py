@@ -1,0 +1,120 @@
+"""Deep copies of tables into a new file, driven by the schema table. Large data is streamed after them."""
+
+from collections.abc import Hashable
+from struct import calcsize, pack
+from typing import Any, BinaryIO
+
+from tflite_partition.errors import ModelError
+from tflite_partition.format.flatbuffer import reader
+from tflite_partition.format.flatbuffer.prefix import stream
+from tflite_partition.format.flatbuffer.reader import Table
+from tflite_partition.format.flatbuffer.schema import TABLES
+from tflite_partition.format.flatbuffer.writer import Writer, has_unknown_fields, stored_fields
+
+ALIGNMENT = 16  # the schema asks this of buffers and custom options
+_LARGE, _LARGE_ALIGNMENT = 4096, 64  # a cache line costs little from this size on
+# Vectors may overlap, so a small damaged file can describe a huge one.
+_MAX_GROWTH, _FREE_BYTES = 4, 1 << 20
+
+
+def require_known(table: Table) -> None:
+    if any(table.offsets) and has_unknown_fields(table):
+        raise ModelError(
+            f"its {table.name} table has a field that is newer than this tool's schema and would be lost"
+        )
+
+
+class Tail:
+    """The bytes that follow the tables. They stay where they are until the file is written."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._pieces: list[tuple[bytes, memoryview]] = []  # padding and length, then the data
+        self._positions: dict[Hashable, int] = {}
+
+    def add(self, key: Hashable, data: memoryview) -> int:
+        """Return the data's position. It is stored once for each key, after its length, as a vector is."""
+        if key not in self._positions:
+            padding = -(self.size + 4) % (_LARGE_ALIGNMENT if len(data) >= _LARGE else ALIGNMENT)
+            self._pieces.append((bytes(padding) + pack("<I", len(data) & 0xFFFFFFFF), data))
+            self._positions[key] = self.size + padding + 4
+            self.size = self._positions[key] + len(data)
+        return self._positions[key]
+
+    def vector(self, key: Hashable, data: memoryview) -> int:
+        """The reference by which a table points at the data. References count back from the tail's start."""
+        return 4 - self.add(key, data)
+
+    def write(self, file: BinaryIO) -> None:
+        for lead, data in self._pieces:
+            file.write(lead)
+            stream(data, file)
+
+
+class Copier(Writer):
+    """Copies from one file. What its tables share, the copies share too."""
+
+    def __init__(self, source: memoryview) -> None:
+        super().__init__()
+        self._copies: dict[tuple[int, str, str], int] = {}
+        self._bytes_left = byte_limit(source)
+
+    def copy(self, table: Table, **changes: Any) -> int:
+        """Write `table` and all that it points at, but for the fields in `changes`."""
+        require_known(table)
+        if table.name not in TABLES:  # newer than the schema, and empty
+            self._builder.StartObject(0)
+            return int(self._builder.EndObject())
+        self._spend(4)
+        fields, targets = stored_fields(table, changes)
+        for field, target in targets.items():
+            _, kind, detail, _ = TABLES[table.name][field]
+            if kind != "union":
+                fields[field] = self._child(table.data, target, kind, detail)
+            elif member := table[field]:
+                fields[field] = self._child(table.data, member.position, "table", member.name)
+        return self.table(table.name, fields | changes)
+
+    def string(self, text: str) -> int:
+        return self._shared_string(text.encode(errors="replace"))
+
+    def head(self, root: int) -> bytearray:
+        """The file up to its tail."""
+        return self.finish(root, _LARGE_ALIGNMENT)
+
+    def _child(self, data: memoryview, position: int, kind: str, detail: str) -> int:
+        key = (position, kind, detail)
+        if key not in self._copies:
+            self._copies[key] = self._new_child(data, position, kind, detail)
+        return self._copies[key]
+
+    def _new_child(self, data: memoryview, position: int, kind: str, detail: str) -> int:
+        if kind == "table":
+            return self.copy(Table(data, position, detail))
+        width = calcsize(detail) if kind == "vector" else 4 if kind == "tables" else 1
+        elements = reader.vector_bytes(data, position, width)
+        self._spend(len(elements))
+        if kind == "tables":
+            children = reader.table_positions(data, position)
+            return self.tables([self._child(data, child, "table", detail) for child in children])
+        if kind == "string":
+            return self._shared_string(bytes(elements))
+        return self._elements(bytes(elements), len(elements) // width, ALIGNMENT if detail == "B" else width)
+
+    def _shared_string(self, text: bytes) -> int:
+        """Names need not be UTF-8, and a signature repeats those of its tensors."""
+        return int(self._builder.CreateSharedString(text))
+
+    def _spend(self, size: int) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise Overlapping
+
+
+class Overlapping(ModelError):
+    def __init__(self) -> None:
+        super().__init__("the file is damaged: its data overlap, and a copy would be many times its size")
+
+
+def byte_limit(source: memoryview) -> int:
+    return _MAX_GROWTH * len(source) + _FREE_BYTES

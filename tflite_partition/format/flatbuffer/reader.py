@@ -1,0 +1,251 @@
+"""Bounds-checked reads of a flatbuffer, driven by the schema table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+from operator import add
+from struct import Struct, unpack_from
+from struct import error as StructError
+from typing import Any
+
+from tflite_partition.errors import ModelError
+from tflite_partition.format.flatbuffer.schema import ENUMS, TABLES
+
+_NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
+_int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")
+# Tensors can share these vectors, and are read whole. A sparse tensor has two entries for each dimension.
+_MAX_CHILDREN = {"dim_metadata": 64, "variant_tensors": 64}
+_MAX_SLOTS = 64  # more than any table has; a longer vtable is not worth caching
+
+
+class OutOfBounds(ModelError):
+    def __init__(self, data: memoryview) -> None:
+        super().__init__(
+            f"the file is truncated or damaged: it has {len(data):,} bytes and refers to data outside them"
+        )
+
+
+def enum_name(enum: str, value: int) -> str:
+    """A value newer than our schema is still a value."""
+    return ENUMS[enum].get(value) or f"UNKNOWN_{value}"
+
+
+def number(data: memoryview, position: int, code: str) -> Any:
+    try:
+        if position >= 0:
+            return _NUMBERS[code].unpack_from(data, position)[0]
+    except (StructError, OverflowError):
+        pass
+    raise OutOfBounds(data)
+
+
+def span(data: memoryview, start: int, size: int) -> memoryview:
+    if start + size > len(data):
+        raise OutOfBounds(data)
+    return data[start : start + size]
+
+
+def follow(data: memoryview, position: int) -> int:
+    """Return where the offset stored at `position` points."""
+    try:
+        offset: int = _uint32(data, position)[0]
+    except StructError:
+        raise OutOfBounds(data) from None
+    return position + offset
+
+
+def vector_bytes(data: memoryview, position: int, width: int = 1) -> memoryview:
+    return span(data, position + 4, number(data, position, "I") * width)
+
+
+def vector(data: memoryview, position: int, code: str) -> tuple[Any, ...]:
+    try:  # unpack_from checks the size before it allocates
+        return unpack_from(f"<{_uint32(data, position)[0]}{code}", data, position + 4)
+    except StructError:
+        raise OutOfBounds(data) from None
+
+
+def string(data: memoryview, position: int) -> str:
+    terminated = span(data, position + 4, number(data, position, "I") + 1)
+    return str(terminated[:-1], "utf-8", "replace")
+
+
+def table_positions(data: memoryview, position: int) -> list[int]:
+    """Return where each table of the vector at `position` lies."""
+    return list(map(add, count(position + 4, 4), vector(data, position, "I")))
+
+
+def slot_offsets(data: memoryview, table_position: int) -> tuple[int, ...]:
+    """Return each slot's offset from the table's start; 0 marks an absent field."""
+    try:
+        vtable = table_position - _int32(data, table_position)[0]
+        if vtable < 0:
+            raise OutOfBounds(data)
+        return _vtable_reader(_uint16(data, vtable)[0])(data, vtable + 4)
+    except StructError:
+        raise OutOfBounds(data) from None
+
+
+@lru_cache(maxsize=256)
+def _vtable_reader(vtable_bytes: int) -> Callable[[memoryview, int], tuple[int, ...]]:
+    return Struct(f"<{max(vtable_bytes // 2 - 2, 0)}H").unpack_from
+
+
+class Table:
+    """One table. `table["field"]` is its value, its default, or None for an absent offset."""
+
+    __slots__ = ("data", "name", "offsets", "position")
+
+    def __init__(self, data: memoryview, position: int, name: str) -> None:
+        self.data, self.position, self.name = data, position, name
+        self.offsets = slot_offsets(data, position)
+
+    @classmethod
+    def root(cls, data: memoryview, name: str = "Model") -> "Table":
+        return cls(data, follow(data, 0), name)
+
+    def slot_position(self, slot: int) -> int:
+        """Where the slot's value is stored, or 0."""
+        offset = self.offsets[slot] if slot < len(self.offsets) else 0
+        return offset and self.position + offset
+
+    def target(self, field: str) -> int:
+        """Where a string, vector or table field points, or 0."""
+        stored = self.slot_position(TABLES[self.name][field][0])
+        return stored and follow(self.data, stored)
+
+    def __getitem__(self, field: str) -> Any:
+        slot, kind, detail, default = TABLES[self.name][field]
+        data, stored = self.data, self.slot_position(slot)
+        if kind == "scalar":
+            return number(data, stored, detail) if stored else default
+        if kind == "enum":
+            return enum_name(detail, number(data, stored, "b") if stored else int(default or 0))
+        if not stored:
+            return None
+        position = follow(data, stored)
+        if kind == "string":
+            return string(data, position)
+        if kind == "vector":
+            return vector_bytes(data, position) if detail == "B" else vector(data, position, detail)
+        if kind == "table":
+            return Table(data, position, detail)
+        if kind == "tables":
+            return [Table(data, each, detail) for each in table_positions(data, position)]
+        member = self[field + "_type"]
+        return Table(data, position, enum_name(detail, member)) if member else None
+
+    @property
+    def has_children(self) -> bool:
+        """Whether it points at any string, vector or table."""
+        return bool(_layout(self.name, self.offsets[:_MAX_SLOTS])[2])
+
+    def plain(self) -> dict[str, Any]:
+        """Every field that the schema knows, with tables as dictionaries."""
+        defaults, numbers, pointers = _layout(self.name, self.offsets[:_MAX_SLOTS])
+        values = defaults.copy()
+        try:
+            for field, offset, read, enum in numbers:
+                value = read(self.data, self.position + offset)[0]
+                values[field] = enum_name(enum, value) if enum else value
+        except StructError:
+            raise OutOfBounds(self.data) from None
+        for field in pointers:
+            value = self[field]
+            if isinstance(value, list):
+                if len(value) > _MAX_CHILDREN.get(field, len(value)):
+                    raise ModelError(f"the file is damaged: a tensor has {len(value):,} entries of {field}")
+                value = [child.plain() for child in value]
+            values[field] = value.plain() if isinstance(value, Table) else value
+        return values
+
+    def length(self, field: str) -> int:
+        """The number of elements that a vector declares, without reading them."""
+        position = self.target(field)
+        return position and int(number(self.data, position, "I"))
+
+    def columns(self, field: str) -> "Columns":
+        position = self.target(field)
+        positions = table_positions(self.data, position) if position else []
+        return Columns(self.data, positions, TABLES[self.name][field][2])
+
+
+@lru_cache(maxsize=4096)
+def _layout(name: str, offsets: tuple[int, ...]) -> tuple[dict[str, Any], list[Any], list[str]]:
+    """For one vtable: the defaults, how to read each number that is present, and the other fields present."""
+    defaults: dict[str, Any] = {}
+    numbers, pointers = [], []
+    for field, (slot, kind, detail, default) in TABLES.get(name, {}).items():
+        enum = detail if kind == "enum" else None
+        defaults[field] = enum_name(enum, int(default or 0)) if enum else default
+        offset = offsets[slot] if slot < len(offsets) else 0
+        if offset and kind in ("scalar", "enum"):
+            numbers.append((field, offset, _NUMBERS["b" if enum else detail].unpack_from, enum))
+        elif offset:
+            pointers.append(field)
+    return defaults, numbers, pointers
+
+
+class Columns:
+    """A vector of tables, read one field at a time: several times faster than a `Table` for each."""
+
+    def __init__(self, data: memoryview, positions: list[int], name: str) -> None:
+        self.data, self.positions, self.name = data, positions, name
+        try:
+            self._vtables = [position - _int32(data, position)[0] for position in positions]
+        except StructError:
+            raise OutOfBounds(data) from None
+        self._present: dict[int, dict[int, int]] = {}  # by slot, the field's offset under each vtable
+        for vtable, user in dict(zip(self._vtables, positions, strict=True)).items():
+            for slot, offset in enumerate(slot_offsets(data, user)[:_MAX_SLOTS]):
+                if offset:
+                    self._present.setdefault(slot, {})[vtable] = offset
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: int) -> Table:
+        return Table(self.data, self.positions[index], self.name)
+
+    def scalars(self, field: str) -> list[Any]:
+        """Enums are given as numbers."""
+        slot, kind, detail, default = TABLES[self.name][field]
+        if slot not in self._present:
+            return [default] * len(self.positions)
+        data, read = self.data, _NUMBERS["b" if kind == "enum" else detail].unpack_from
+        try:
+            return [read(data, start + at)[0] if at else default for start, at in self._places(slot)]
+        except StructError:
+            raise OutOfBounds(data) from None
+
+    def targets(self, field: str) -> list[int]:
+        data, slot = self.data, TABLES[self.name][field][0]
+        if slot not in self._present:
+            return [0] * len(self.positions)
+        try:
+            return [
+                start + at + _uint32(data, start + at)[0] if at else 0 for start, at in self._places(slot)
+            ]
+        except StructError:
+            raise OutOfBounds(data) from None
+
+    def _places(self, slot: int) -> Iterator[tuple[int, int | None]]:
+        """Each table's position, with the slot's offset in it."""
+        return zip(self.positions, map(self._present[slot].get, self._vtables), strict=True)
+
+
+def lengths(data: memoryview, positions: Sequence[int]) -> list[int]:
+    """The length of the vector at each position; position 0 is an absent vector."""
+    try:
+        return [position and _uint32(data, position)[0] for position in positions]
+    except StructError:
+        raise OutOfBounds(data) from None
+
+
+def int_vectors(data: memoryview, positions: Sequence[int], sizes: Sequence[int]) -> list[tuple[int, ...]]:
+    """Read many int32 vectors, whose `sizes` come from `lengths`."""
+    readers = {size: Struct(f"<{size}i").unpack_from for size in set(sizes)}
+    try:
+        return [readers[size](data, position + 4) for position, size in zip(positions, sizes, strict=True)]
+    except StructError:
+        raise OutOfBounds(data) from None

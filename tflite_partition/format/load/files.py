@@ -1,0 +1,49 @@
+"""Getting at the bytes of a file or stream without holding them on the heap."""
+
+import mmap
+import os
+import stat
+from typing import IO
+
+from tflite_partition.errors import ModelError
+from tflite_partition.format.load.identify import HEAD_BYTES, kind_of
+from tflite_partition.format.load.limits import MAX_UNPACKED_BYTES
+
+_SMALL_FILE = 256 << 10  # reading these is quicker than mapping, and holds no descriptor
+_CHUNK = 1 << 20
+
+
+def map_file(path: str) -> memoryview:
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return spool(file)
+            return memoryview(file.read()) if status.st_size <= _SMALL_FILE else _map(file)
+    except OSError as error:
+        raise ModelError(f"cannot read the file: {error.strerror or error}") from None
+    except ValueError as error:  # a NUL in the path, or a file that was emptied meanwhile
+        raise ModelError(f"cannot read the file: {error}") from None
+
+
+def spool(stream: IO[bytes]) -> memoryview:
+    """Read a stream to its end; a long one goes through a temporary file."""
+    chunk = stream.read(_CHUNK)
+    if len(chunk) < _CHUNK or kind_of(chunk[:HEAD_BYTES]) is None:  # enough to name what it is
+        return memoryview(chunk)
+    from tempfile import TemporaryFile
+
+    with TemporaryFile() as file:
+        while chunk:
+            file.write(chunk)
+            if file.tell() > MAX_UNPACKED_BYTES:
+                raise ModelError(
+                    f"the stream is longer than {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit"
+                )
+            chunk = stream.read(_CHUNK)
+        file.flush()
+        return _map(file)
+
+
+def _map(file: IO[bytes]) -> memoryview:
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -1,0 +1,174 @@
+"""The bytes of a .tflite file, turned into a validated `Model`."""
+
+from collections.abc import Iterable
+from itertools import count, repeat
+from typing import Any, TypeVar
+
+from tflite_partition.errors import ModelError
+from tflite_partition.format.flatbuffer import reader
+from tflite_partition.format.flatbuffer.reader import Columns, Table, enum_name
+from tflite_partition.format.load import control_edges, overlap, validate
+from tflite_partition.format.load.limits import MAX_RANK, Budget
+from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
+from tflite_partition.graph.model import ControlEdges, Model, Node, Signature, Subgraph, Tensor
+
+Record = TypeVar("Record", Node, Tensor)
+
+_SCHEMA_VERSION = 3
+_NAMED = "operator codes, signatures and metadata entries"
+_INDICES = "operands and dimensions"
+
+
+def parse_model(data: memoryview, path: str) -> Model:
+    return _Parser(data).model(path)
+
+
+def _records(kind: type[Record], rows: Iterable[tuple[Any, ...]]) -> tuple[Record, ...]:
+    """As `kind._make` on each row, without a Python call for each."""
+    return tuple(map(tuple.__new__, repeat(kind), rows))
+
+
+class _Parser:
+    def __init__(self, data: memoryview) -> None:
+        self.data, self.budget, self.root = data, Budget(len(data)), Table.root(data)
+        if (version := self.root["version"]) != _SCHEMA_VERSION:
+            raise ModelError(f"the model has schema version {version}; runtimes read only {_SCHEMA_VERSION}")
+        self.budget.spend("buffers", self.root.length("buffers"))
+        self.budget.spend("buffers", self.root.length("external_buffers"))
+        self.buffers = Buffers(self.root)
+        self.codes = [self.operator_code(table) for table in self.tables(self.root, "operator_codes")]
+
+    def model(self, path: str) -> Model:
+        tables = self.tables(self.root, "subgraphs", "subgraphs")
+        if not tables:
+            raise ModelError("the model has no subgraphs")
+        self.text(self.root, "description")
+        metadata = self.metadata()
+        edges = None
+        if control_edges.METADATA_NAME in metadata:
+            edges = control_edges.parse_control_edges(metadata[control_edges.METADATA_NAME], len(tables))
+        model = Model(
+            path,
+            tuple(self.subgraph(i, table, edges[i] if edges else None) for i, table in enumerate(tables)),
+            tuple(self.signature(table) for table in self.tables(self.root, "signature_defs")),
+            metadata,
+            tuple(
+                filter(None, (self.text(t, "name") for t in self.tables(self.root, "external_buffer_groups")))
+            ),
+            self.data,
+            tuple(self.codes),
+        )
+        validate.check_model(model)
+        return model
+
+    def tables(self, parent: Table, field: str, what: str = _NAMED) -> list[Table]:
+        self.budget.spend(what, parent.length(field))
+        return parent[field] or []
+
+    def columns(self, parent: Table, field: str, what: str) -> Columns:
+        self.budget.spend(what, parent.length(field))
+        columns = parent.columns(field)
+        if columns:
+            # Most fields are read lazily. A cut-off file loses those of the table nearest its end first.
+            Table(self.data, max(columns.positions), columns.name).plain()
+        return columns
+
+    def text(self, table: Table, field: str) -> str:
+        text: str = table[field] or ""
+        self.budget.spend("bytes of names", len(text))
+        return text
+
+    def indices(self, table: Table, field: str) -> tuple[int, ...]:
+        self.budget.spend(_INDICES, table.length(field))
+        return table[field] or ()
+
+    def int_vectors(self, columns: Columns, field: str) -> list[tuple[int, ...]]:
+        positions = columns.targets(field)
+        if not any(positions):
+            return [()] * len(positions)
+        sizes = reader.lengths(self.data, positions)
+        self.budget.spend(_INDICES, sum(sizes))
+        return reader.int_vectors(self.data, positions, sizes)
+
+    def operator_code(self, table: Table) -> tuple[str, str, int]:
+        code = table.plain()
+        # Files set either code field alone.
+        op = enum_name("BuiltinOperator", max(code["builtin_code"], code["deprecated_builtin_code"]))
+        custom = code["custom_code"] or ""
+        self.budget.spend("bytes of names", len(custom))
+        return op, custom if op == "CUSTOM" and custom else op, code["version"]
+
+    def metadata(self) -> dict[str, memoryview]:
+        """As the runtime reads it: the last entry of a name wins, and unusable ones are passed over."""
+        entries = {}
+        for table in self.tables(self.root, "metadata"):
+            name, buffer = self.text(table, "name"), table["buffer"]
+            if buffer < len(self.buffers) and self.buffers.inline[buffer] and self.buffers.sizes[buffer]:
+                entries[name] = self.buffers.view(buffer)
+        return entries
+
+    def signature(self, table: Table) -> Signature:
+        inputs, outputs = (
+            tuple((self.text(entry, "name"), entry["tensor_index"]) for entry in self.tables(table, side))
+            for side in ("inputs", "outputs")
+        )
+        return Signature(self.text(table, "signature_key"), table["subgraph_index"], inputs, outputs)
+
+    def subgraph(self, index: int, table: Table, edges: ControlEdges | None) -> Subgraph:
+        tensors = self.tensors(index, self.columns(table, "tensors", "tensors"))
+        operators = self.columns(table, "operators", "nodes")
+        nodes = self.nodes(index, operators, len(tensors))
+        if left_out := overlap.left_out(nodes):
+            gone = set(left_out)
+            kept = [position for node, position in enumerate(operators.positions) if node not in gone]
+            nodes = self.nodes(index, Columns(self.data, kept, operators.name), len(tensors))
+        return Subgraph(
+            index,
+            self.text(table, "name"),
+            tensors,
+            nodes,
+            self.indices(table, "inputs"),
+            self.indices(table, "outputs"),
+            edges,
+            left_out,
+        )
+
+    def tensors(self, subgraph: int, tables: Columns) -> tuple[Tensor, ...]:
+        store, starts = FileTensors(tables, self.buffers, self.budget), self.buffers.starts
+        buffers, types, shapes = (
+            store.buffer_indices,
+            tables.scalars("type"),
+            self.int_vectors(tables, "shape"),
+        )
+        # Buffer 0 means "no data", even in a model without buffers.
+        validate.check_references(buffers, len(starts), subgraph, "tensor", "buffer", lowest_valid=1)
+        if (rank := max(map(len, shapes), default=0)) > MAX_RANK:
+            raise ModelError(f"a tensor of subgraph {subgraph} has rank {rank:,}; the limit is {MAX_RANK}")
+        type_names = {code: enum_name("TensorType", code) for code in set(types)}
+        rows = zip(
+            count(),
+            map(type_names.__getitem__, types),
+            shapes,
+            [buffer != 0 and starts[buffer] != 0 for buffer in buffers],
+            tables.scalars("is_variable"),
+            buffers,
+            store.external_ids,
+            repeat(store),
+        )
+        return _records(Tensor, rows)
+
+    def nodes(self, subgraph: int, tables: Columns, tensors: int) -> tuple[Node, ...]:
+        if not tables:
+            return ()
+        codes = tables.scalars("opcode_index")
+        validate.check_references(codes, len(self.codes), subgraph, "node", "operator code")
+        if any(offsets := tables.scalars("large_custom_options_offset")):
+            outside = zip(offsets, tables.scalars("large_custom_options_size"), strict=True)
+            reader.span(self.data, 0, max(offset + size if offset > 1 else 0 for offset, size in outside))
+        ops, names, versions = zip(*map(self.codes.__getitem__, codes), strict=True)
+        operands = [self.int_vectors(tables, side) for side in ("inputs", "outputs", "intermediates")]
+        for side in operands:
+            validate.check_operands(side, tensors, subgraph)
+        inputs, outputs, intermediates = operands
+        store = FileNodes(tables, intermediates, self.budget)
+        return _records(Node, zip(count(), ops, names, versions, inputs, outputs, repeat(store)))

@@ -1,0 +1,110 @@
+"""The baseline file: what each model was like when it was last accepted."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tflite_partition.errors import ConfigError
+from tflite_partition.toml_file import TomlTable
+
+VERSION = 1
+_MAX_BYTES = 256 << 20
+
+
+class TakeRecord(NamedTuple):
+    delegate: str
+    nodes: int
+    of: int  # the model's nodes
+    partitions: int
+    refused: bool
+    rejected: Mapping[str, int]  # nodes by op
+
+
+class Record(NamedTuple):
+    runtime: str  # the oldest release that loads it, or "unknown" or "any"
+    flex: Mapping[str, int]  # nodes by op, as are the next two
+    custom: Mapping[str, int]
+    dynamic: Mapping[str, int]
+    chains: Mapping[str, Sequence[TakeRecord]]  # by label; Flex has no take, since `flex` tells it all
+
+
+Baseline = Mapping[str, Record]  # by the model's path from the baseline's folder
+
+
+def format_baseline(baseline: Baseline) -> str:
+    """JSON with a line for each fact and each chain, so that a diff shows what changed and no more."""
+    models = {key: _format_record(baseline[key]) for key in sorted(baseline)}
+    return _block({"schema_version": str(VERSION), "models": _block(models, 1)}, 0) + "\n"
+
+
+def _format_record(record: Record) -> str:
+    lines = {name: json.dumps(value) for name, value in _stated(record._replace(chains={})).items()}
+    chains = {label: json.dumps(list(map(_stated, record.chains[label]))) for label in sorted(record.chains)}
+    return _block({**lines, "chains": _block(chains, 3)}, 2)
+
+
+def _stated(record: Record | TakeRecord) -> dict[str, Any]:
+    return {
+        name: dict(sorted(value.items())) if isinstance(value, dict) else value
+        for name, value in record._asdict().items()
+        if value is not False and value != {}
+    }
+
+
+def _block(members: Mapping[str, str], depth: int) -> str:
+    indent = "  " * depth
+    lines = ",\n".join(f"{indent}  {json.dumps(key)}: {text}" for key, text in members.items())
+    return f"{{\n{lines}\n{indent}}}" if members else "{}"
+
+
+def read_baseline(path: str) -> Baseline:
+    file = TomlTable(_read_json(path), path)
+    if (version := file.require("schema_version", int)) != VERSION:
+        raise file.error(f"this release reads version {VERSION}, not {version}", "schema_version")
+    file.allow_only(("schema_version", "models"))
+    file.require("models", dict)
+    models = file.table("models")
+    return {key: _record(models.table(key)) for key in models}
+
+
+def _read_json(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            values = json.loads(file.read(_MAX_BYTES))  # from bytes, it takes a BOM and UTF-16 too
+    except FileNotFoundError:
+        raise ConfigError(f"{path}: the baseline does not exist; --update-baseline writes it") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: the baseline cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(
+            f"{path}: the baseline is not valid JSON ({error}); restore it, or delete and update it"
+        ) from None
+    if not isinstance(values, dict):
+        raise ConfigError(f"{path}: this is not a baseline")
+    return values
+
+
+def _record(table: TomlTable) -> Record:
+    table.allow_only(Record._fields)
+    table.require("chains", dict)
+    chains = table.table("chains")
+    return Record(
+        table.require("runtime", str),
+        _counts(table.table("flex")),
+        _counts(table.table("custom")),
+        _counts(table.table("dynamic")),
+        {label: [_take(each) for each in chains.tables(label)] for label in chains},
+    )
+
+
+def _take(table: TomlTable) -> TakeRecord:
+    table.allow_only(TakeRecord._fields)
+    nodes, of, partitions = (table.require(key, int) for key in ("nodes", "of", "partitions"))
+    if not 0 <= partitions <= nodes <= of < 1 << 32:
+        raise table.error(f"{nodes} of {of} nodes in {partitions} partitions is not possible")
+    refused, rejected = table.get("refused", bool) or False, _counts(table.table("rejected"))
+    return TakeRecord(table.require("delegate", str), nodes, of, partitions, refused, rejected)
+
+
+def _counts(table: TomlTable) -> dict[str, int]:
+    return {op: table.require(op, int) for op in table}

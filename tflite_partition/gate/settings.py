@@ -1,0 +1,103 @@
+"""The policies that apply to one model, from layers of settings: the file's, its overrides', the flags'."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from tflite_partition.analysis.runtime_versions import FIRST_RELEASE, Release, parse_release
+from tflite_partition.delegates.registry import DEFAULT_CHAIN
+from tflite_partition.errors import ConfigError
+
+Layer = Mapping[str, Any]  # fields of Policy and of ChainPolicy; "chains" holds a layer for each chain
+
+
+class ChainPolicy(NamedTuple):
+    """Delegates in order, how they are set up, and what they must achieve together."""
+
+    delegates: tuple[str, ...] = DEFAULT_CHAIN
+    max_partitions: int | None = None
+    min_nodes: int | None = None
+    preserve_order: bool = False
+    require_full: bool = False
+    min_delegated: float = 0  # percent of the nodes
+    partitions_at_most: int | None = None
+
+    @property
+    def has_policy(self) -> bool:
+        return self.require_full or self.min_delegated > 0 or self.partitions_at_most is not None
+
+    @property
+    def label(self) -> str:
+        """Its name in messages and in the baseline: what decides the plan, and nothing of this machine."""
+        label = " + ".join(map(_delegate_label, self.delegates))
+        for name, limit in (("max-partitions", self.max_partitions), ("min-nodes", self.min_nodes)):
+            label += "" if limit is None else f" --{name} {limit}"
+        return label + (" --preserve-order" if self.preserve_order else "")
+
+
+class Policy(NamedTuple):
+    chains: tuple[ChainPolicy, ...]
+    allow_flex: tuple[str, ...] | None = None  # None allows all
+    allow_custom: tuple[str, ...] | None = None
+    no_dynamic: bool = False
+    oldest_runtime: Release | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self == Policy(self.chains) and not any(chain.has_policy for chain in self.chains)
+
+
+def is_delegate_file(spec: str) -> bool:
+    return spec.strip().lower().endswith(".toml")
+
+
+def _delegate_label(spec: str) -> str:
+    if is_delegate_file(spec):
+        return os.path.basename(spec)
+    kind, colon, listed = spec.replace(" ", "").partition(":")
+    return kind.lower() + colon + listed
+
+
+def make_layer(given: Mapping[str, Any]) -> Layer:
+    """From the values of flags or keys, named with underscores; None stands for one that is not given."""
+    layer = {name: value for name, value in given.items() if value is not None}
+    for kind in ("flex", "custom"):
+        if (is_banned := layer.pop(f"no_{kind}", None)) is not None:
+            layer.setdefault(f"allow_{kind}", () if is_banned else None)
+    if "delegates" in layer:
+        layer["chains"] = [{"delegates": layer.pop("delegates")}]
+    return layer
+
+
+def merge(layers: Iterable[Layer]) -> Policy:
+    """Later layers win. A chain's own setting wins over its layer's, and over those of earlier ones."""
+    merged: dict[str, Any] = {}
+    chains: list[Layer] = [{}]
+    for layer in layers:
+        merged.update(layer)
+        chains = layer.get("chains") or [{**chain, **layer} for chain in chains]
+    merged["chains"] = tuple(
+        ChainPolicy(**_only(ChainPolicy._fields, {**merged, **chain})) for chain in chains
+    )
+    return Policy(**_only(Policy._fields, merged))
+
+
+def _only(fields: Iterable[str], layer: Layer) -> dict[str, Any]:
+    return {name: layer[name] for name in fields if name in layer}
+
+
+def parse_percent(typed: str) -> float:
+    found = re.fullmatch(r"\s*([0-9]{1,3}(?:\.[0-9]+)?)\s*(%?)\s*", typed)
+    if not found or float(found[1]) > 100:
+        raise ConfigError(f"{typed!r} is not a percentage from 0 to 100")
+    if 0 < (value := float(found[1])) <= 1 and not found[2]:
+        raise ConfigError(f'{typed} is ambiguous; write "{value * 100:g}%" or "{value:g}%"')
+    return value
+
+
+def parse_runtime(typed: str) -> Release:
+    release = parse_release(typed)
+    if release is None or release < FIRST_RELEASE:
+        raise ConfigError(f"{typed!r} is not a TensorFlow Lite release, such as 2.14")
+    return release

@@ -1,7 +1,0 @@
-"""What the CPU kernels' Prepare step does to a model, worked out without running it."""
-
-from tflite_partition.graph.prepare.preparer import Preparer
-from tflite_partition.graph.prepare.result import DynamicTensor, PreparedSubgraph
-from tflite_partition.graph.prepare.walk import Delegated
-
-__all__ = ["Delegated", "DynamicTensor", "PreparedSubgraph", "Preparer"]

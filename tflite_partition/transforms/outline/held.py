@@ -1,0 +1,112 @@
+"""Delegated nodes that must stay in the parent subgraph, each with the reason."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from tflite_partition.facts.ordering import RANDOM_OPS
+from tflite_partition.facts.prepare import DynamicTensor, PreparedSubgraph
+from tflite_partition.facts.prepare.allocation import CAUSES
+from tflite_partition.facts.state import State, StateUses
+from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.transforms.outline.derived import Derived
+
+# Each completes "... stay outside, because ".
+ORDERED = "a tensor there is written twice, or read before it is written"
+RANDOM = "a random generator in a body starts again at every invoke"
+OLD_LSTM = "the basic LSTM kernel keeps its state in its input tensors"
+ROW_SUMS = "a hybrid kernel keeps the sums of its first weights, and in a body it would not"
+STATEFUL_CALL = "a subgraph that keeps state is called there"
+RESOURCE = "all ops on one resource must be on one side"
+FUSED = "XNNPACK fuses a pair of nodes there, and would round otherwise if they were parted"
+MISTYPED = "an output there does not have the type that it declares"
+EMPTY_OUTPUT = "a model output that may be empty cannot be read from a composite"
+FIXED_ADDRESS = "a compiled Ethos-U program uses the addresses of tensors there"
+UNKNOWN_FIELD = "a field there is newer than this tool's schema, and would be lost"
+KNOWN = "a value computed at Prepare time cannot come out of a body"
+WEIGHTS = "weights are expanded where they are read"
+
+_HYBRID_OPS = frozenset({"BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED"})
+# Other kernels look at the op in the subgraph that they call, in place of running it.
+_CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE"})
+
+
+def inspected_subgraphs(model: Model) -> set[int]:
+    nodes = (node for subgraph in model.subgraphs for node in subgraph.nodes)
+    return {called for node in nodes if node.op not in _CALLS_THAT_RUN for called in called_subgraphs(node)}
+
+
+def held_anywhere(
+    subgraph: Subgraph, state: StateUses, overwritten: set[int], planned: Collection[int]
+) -> Iterator[tuple[int, str]]:
+    """The nodes that no body may hold."""
+    compiled = {t for node in subgraph.nodes if node.name == "ethos-u" for t in node.inputs + node.outputs}
+    pinned = compiled.intersection(planned)
+    for node in subgraph.nodes:
+        if not overwritten.isdisjoint(node.inputs + node.outputs):
+            yield node.index, ORDERED
+        elif not pinned.isdisjoint(node.inputs + node.outputs):
+            yield node.index, FIXED_ADDRESS
+        elif node.op in RANDOM_OPS:
+            yield node.index, RANDOM
+        elif node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":
+            yield node.index, OLD_LSTM
+        elif node.op in _HYBRID_OPS and _has_changing_hybrid_weights(node, subgraph):
+            yield node.index, ROW_SUMS
+        elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
+            yield node.index, STATEFUL_CALL
+
+
+def _has_changing_hybrid_weights(node: Node, subgraph: Subgraph) -> bool:
+    operands = [subgraph.tensors[tensor] for tensor in node.inputs[:2] if tensor != OPTIONAL]
+    return [each.type for each in operands] == ["FLOAT32", "INT8"] and not operands[1].is_constant
+
+
+def mistyped(subgraph: Subgraph, prepared: PreparedSubgraph) -> Iterator[int]:
+    """Some kernels set their output's type, and a composite passes on only the declared one."""
+    pairs = zip(subgraph.tensors, prepared.tensors, strict=True)
+    changed = {declared.index for declared, actual in pairs if declared.type != actual.type}
+    return (node.index for node in subgraph.nodes if not changed.isdisjoint(node.outputs))
+
+
+def empty_output_writers(
+    subgraph: Subgraph, subsets: Sequence[Sequence[int]], derived: Derived, dynamic: Sequence[DynamicTensor]
+) -> Iterator[int]:
+    """One dynamic tensor in a body makes all its outputs dynamic, and an empty one cannot then be read."""
+    origins = {each.node for each in dynamic} | {node.index for node in subgraph.nodes if node.op == "CUSTOM"}
+    sized_by_data = {each.tensor for each in dynamic}
+    for node in subgraph.nodes:
+        if not sized_by_data.isdisjoint(node.inputs):
+            sized_by_data.update(node.outputs)
+    may_be_empty = {
+        output
+        for output in subgraph.outputs
+        if output != OPTIONAL and (output in sized_by_data or 0 in subgraph.tensors[output].shape)
+    }
+    for subset in subsets if may_be_empty else ():
+        nodes = [subgraph.nodes[index] for index in subset]
+        if not origins.isdisjoint(subset) or _reads_known_argument(nodes, derived):
+            # The output of an origin is dynamic in the original too.
+            writers = (node.index for node in nodes if not may_be_empty.isdisjoint(node.outputs))
+            yield from (writer for writer in writers if writer not in origins)
+
+
+def _reads_known_argument(nodes: Sequence[Node], derived: Derived) -> bool:
+    """As an argument the value is no longer known, which can make its reader's output dynamic."""
+    written = {tensor for node in nodes for tensor in node.outputs}
+    read = {tensor for node in nodes if node.op in CAUSES for tensor in node.inputs}
+    return not derived.known.keys().isdisjoint(read - written)
+
+
+def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
+    """The nodes on each resource and on each handle. -1 stands for the caller, if it sees a handle."""
+    handles = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
+    groups: dict[int | State, set[int]] = {}
+    for node, use in zip(subgraph.nodes, state.of_nodes(subgraph.index), strict=True):
+        touched = handles.intersection(node.inputs + node.outputs)
+        is_indirect = node.op in ("READ_VARIABLE", "ASSIGN_VARIABLE") or called_subgraphs(node)
+        if touched or (is_indirect and node.op != "CALL_ONCE"):
+            for key in touched | use.states:
+                groups.setdefault(key, set()).add(node.index)
+    if not handles.isdisjoint(subgraph.inputs + subgraph.outputs):  # it may name any of the resources
+        return [{-1}.union(*groups.values())]
+    return list(groups.values())

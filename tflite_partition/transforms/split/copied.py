@@ -1,0 +1,47 @@
+"""The nodes that are copied into each part that needs them, because their results must not be passed on.
+
+A kernel treats a constant, or a value known at Prepare time, differently from an input. Handles and
+initialisers work only inside the interpreter that runs them.
+"""
+
+from collections.abc import Sequence
+
+from tflite_partition.facts.ordering import overwritten_tensors
+from tflite_partition.facts.state import HANDLE_OPS, State, StateUses, Use
+from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.model import Model, Node, Subgraph
+from tflite_partition.transforms.outline.derived import Derived
+
+
+def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use]) -> set[int]:
+    """Expanded weights, values that Prepare computes, and handles."""
+    overwritten = overwritten_tensors(subgraph)
+    derived = Derived(subgraph, overwritten)
+    handles = {n.index for n in subgraph.nodes if n.op in HANDLE_OPS and overwritten.isdisjoint(n.outputs)}
+    return {index for index in derived.expanders | derived.folded | handles if not uses[index].states}
+
+
+def repeatable_initialisers(model: Model, entries: Sequence[int], state: StateUses) -> dict[int, set[int]]:
+    """The CALL_ONCE nodes of each entry subgraph, unless some state could be used before they have run."""
+    leading = {
+        entry: _leading_initialisers(model.subgraphs[entry], state.of_nodes(entry)) for entry in entries
+    }
+    callees = {
+        entry: {c for node in nodes for c in called_subgraphs(node)} for entry, nodes in leading.items()
+    }
+    for callee in set().union(*callees.values()):
+        filled = state.of_call(callee).states
+        if any(callee not in callees[entry] and filled & state.of_call(entry).states for entry in entries):
+            return {entry: set() for entry in entries}
+    return {entry: {node.index for node in nodes} for entry, nodes in leading.items()}
+
+
+def _leading_initialisers(subgraph: Subgraph, uses: Sequence[Use]) -> list[Node]:
+    found = []
+    used: set[State] = set()
+    for node, use in zip(subgraph.nodes, uses, strict=True):
+        if node.op != "CALL_ONCE":
+            used |= use.states
+        elif use.states and used.isdisjoint(use.states):
+            found.append(node)
+    return found

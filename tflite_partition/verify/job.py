@@ -1,0 +1,110 @@
+"""What to run and compare, and the answer. Values travel on named wires.
+
+The original's inputs are seeded. A call of the result reads each wire from an earlier call, or else from
+the original, so a result may be one model, a chain of parts, or a piece that is fed from inner tensors.
+Every wire that both sides write is compared.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os.path import abspath, getsize, isfile, join
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
+
+from tflite_partition.errors import ModelError
+from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
+
+Wires = tuple[tuple[str, int], ...]  # (wire, tensor index)
+
+INSTALL_ADVICE = "run pip install ai-edge-litert, which the extra tflite-partition[verify] adds"
+
+
+class Call(NamedTuple):
+    """One invoke. On each side, calls with the same path share an interpreter and so its state."""
+
+    path: str  # absolute
+    subgraph: int
+    inputs: Wires
+    outputs: Wires
+
+
+class Trial(NamedTuple):
+    label: str  # "signature 'train'"
+    original: Call
+    result: tuple[Call, ...]
+
+
+class Job(NamedTuple):
+    trials: tuple[Trial, ...]
+    needs_flex: bool
+    with_xnnpack: bool = False  # compare under XNNPACK as well as on the CPU kernels
+    reads_inner_tensors: bool = False  # the original's calls list more than its outputs
+
+
+class Verdict(NamedTuple):
+    """`different` includes a result that fails where the original runs."""
+
+    kind: Literal["identical", "different", "unverified"]
+    detail: str
+
+
+def needs_flex(model: Model) -> bool:
+    return any(node.is_flex for subgraph in model.subgraphs for node in subgraph.nodes)
+
+
+def _entry_points(model: Model, path: str) -> dict[str, Call]:
+    """A call for each signature, by label, and for subgraph 0 if no signature names it."""
+    calls = {}
+    for signature in model.signatures:
+        subgraph = model.subgraphs[signature.subgraph]
+        calls[f"signature {signature.key!r}"] = _call(path, subgraph, signature.inputs, signature.outputs)
+    if all(signature.subgraph != 0 for signature in model.signatures):
+        calls["the main subgraph"] = _call(path, model.subgraphs[0], (), ())
+    return calls
+
+
+def _call(path: str, subgraph: Subgraph, inputs: Wires, outputs: Wires) -> Call:
+    def wires(side: str, named: Wires, listed: tuple[int, ...]) -> Wires:
+        # A name for any other tensor is stale: that tensor's memory is reused during an invoke.
+        named = tuple((name, tensor) for name, tensor in named if tensor in listed)
+        covered = {OPTIONAL, *(tensor for _, tensor in named)}
+        return (
+            *((f"{side} {name!r}", tensor) for name, tensor in named),
+            *((f"{side} {place}", tensor) for place, tensor in enumerate(listed) if tensor not in covered),
+        )
+
+    return Call(
+        abspath(path),
+        subgraph.index,
+        wires("input", inputs, subgraph.inputs),
+        wires("output", outputs, subgraph.outputs),
+    )
+
+
+def same_entry_points(model: Model, path: str, result: Model) -> Job:
+    """The job for a `result` that can stand in for the `model` at `path`."""
+    calls = _entry_points(result, result.path)
+    trials = tuple(Trial(label, call, (calls[label],)) for label, call in _entry_points(model, path).items())
+    return Job(trials, needs_flex(model), with_xnnpack=True)
+
+
+@contextmanager
+def as_file(model: Model) -> Iterator[str]:
+    """Yield the absolute path of a file that holds the whole model: its own, or else a temporary one."""
+    is_whole = not any(tensor.external_buffer for subgraph in model.subgraphs for tensor in subgraph.tensors)
+    if is_whole and model.path != "-" and isfile(model.path) and getsize(model.path) == len(model.data):
+        yield abspath(model.path)
+        return
+    with TemporaryDirectory() as folder:
+        path = join(folder, "model.tflite")
+        try:
+            with open(path, "wb") as file:
+                if is_whole:
+                    file.write(model.data)
+                else:
+                    from tflite_partition.verify.inlined import write_inlined  # not in the child
+
+                    write_inlined(model, file)
+        except OSError as error:
+            raise ModelError(f"could not verify: cannot write {path}: {error.strerror}") from None
+        yield path
