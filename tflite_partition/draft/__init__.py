@@ -1,0 +1,1 @@
+"""A model that can be edited, and the builder that adds ops to it. A report never imports this."""

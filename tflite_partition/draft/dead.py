@@ -1,0 +1,72 @@
+"""Dropping what no output depends on: nodes, values with their weights, and subgraphs."""
+
+from collections.abc import Collection, Iterable
+
+from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
+from tflite_partition.facts.ordering import RANDOM_OPS
+from tflite_partition.graph.dataflow import called_subgraphs
+
+_KEPT_OPS = frozenset({"CALL_ONCE", "ASSIGN_VARIABLE", "HASHTABLE_IMPORT", *RANDOM_OPS})
+
+
+def has_effect(node: DraftNode) -> bool:
+    """It may do more than write its outputs. Nothing tells what a custom op does, so one always may."""
+    return _has_effect(node, set())
+
+
+def _has_effect(node: DraftNode, entered: set[Graph]) -> bool:
+    if node.op in _KEPT_OPS or node.op == "CUSTOM" or not node.outputs:
+        return True
+    if node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":  # its inputs hold its state
+        return True
+    for value in node.inputs + node.outputs:
+        if value is not None and value.is_variable:
+            return True
+    called = [graph for graph in node.calls if graph not in entered]
+    entered.update(called)
+    return any(_has_effect(inner, entered) for graph in called for inner in graph.nodes)
+
+
+def remove_unread(graph: Graph, nodes: Iterable[DraftNode], kept: Collection[Value | None] = ()) -> None:
+    """Remove those of `nodes` whose outputs nothing reads, then their producers likewise."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if node.graph is not graph or any(value.uses or value in kept for value in node.results):
+            continue
+        if not (has_effect(node) or any(value in graph.outputs for value in node.results)):
+            graph.remove(node)
+            pending += [value.producer for value in node.operands if value.producer]
+
+
+def remove_dead(draft: Draft) -> None:
+    """A subgraph goes if nodes called it and no longer do. An app may invoke any other by its index."""
+    named: dict[Graph, set[Value]] = {graph: set() for graph in draft.graphs}
+    for signature in draft.signatures:
+        named[signature.graph].update(value for _, value in signature.inputs + signature.outputs)
+    for graph in draft.graphs:
+        remove_unread(graph, graph.nodes, named[graph])
+        _remove_unused_values(graph, named[graph])
+    reached = dict.fromkeys([*draft.entry_graphs(), *_never_called(draft)])
+    pending = list(reached)
+    while pending:
+        called = {graph: None for node in pending.pop().nodes for graph in node.calls if graph not in reached}
+        reached |= called
+        pending += called
+    draft.graphs = [graph for graph in draft.graphs if graph in reached]
+
+
+def _never_called(draft: Draft) -> list[Graph]:
+    source = draft.source
+    called = {index for each in source.subgraphs for node in each.nodes for index in called_subgraphs(node)}
+    return [graph for graph in draft.graphs if graph.origin and graph.origin.index not in called]
+
+
+def _remove_unused_values(graph: Graph, named: set[Value]) -> None:
+    used = {*graph.inputs, *graph.outputs, *named}
+    for node in graph.nodes:
+        used.update(node.inputs, node.outputs, node.intermediates)
+    used.update(
+        [each for value in used if value and value.scale_values for each in value.scale_values.values()]
+    )
+    graph.listed = [value for value in graph.listed if value in used]
