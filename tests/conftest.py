@@ -1,19 +1,53 @@
 import gc
 import io
 import json
+import os
 import signal
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.oracles import FLEX_PYTHON, ORACLES
 from tflite_partition.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+IN_CI = os.environ.get("CI") == "true"
+
+# For tests and child processes that read these themselves. In CI they must fail rather than skip.
+for variable, default in {"TFLITE_ORACLES": ORACLES, "TFLITE_FLEX_PYTHON": FLEX_PYTHON}.items():
+    if IN_CI or default.exists():
+        os.environ.setdefault(variable, str(default))
+
+
+def required(path: Path, remedy: str) -> Path:
+    if not path.exists():
+        (pytest.fail if IN_CI else pytest.skip)(f"{path} is missing: {remedy}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def oracles():
+    """The folder of the real runtimes."""
+    return required(ORACLES, "run scripts/setup_oracles.sh")
+
+
+@pytest.fixture(scope="session")
+def flex_python():
+    """A Python with tensorflow-cpu 2.18.1, the last wheel that has the Flex delegate."""
+    return required(FLEX_PYTHON, "run scripts/setup_oracles.sh")
+
+
+@pytest.fixture(scope="session")
+def shared(pytestconfig):
+    """The folder of reference models and of what the runtimes did with them."""
+    return required(pytestconfig.rootpath.parent / "shared/zoo", "the reference zoo goes there").parent
 
 
 class Run(NamedTuple):
