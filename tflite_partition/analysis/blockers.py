@@ -11,7 +11,6 @@ from tflite_partition.graph.model import Node
 from tflite_partition.partitioner.schedule import Unschedulable
 
 MAX_CAUSES = 64  # for one delegate; beyond these the rarest are not tried
-_BY_CHOICE = ("flex", "nodes")  # what they leave is not for the model's author to fix
 _COMPILED_OPS = ("ethos-u", "edgetpu-custom-op", "DISPATCH_OP")  # code for an NPU, not for a delegate
 
 
@@ -35,8 +34,10 @@ class Blocker(NamedTuple):
 def find_blockers(plan: Plan) -> list[Blocker]:
     """In the order of the delegates, and for each from the largest gain down."""
     blockers = []
-    seen = set(_BY_CHOICE)
+    seen = set()
     for outcome in plan.outcomes:
+        if outcome.delegate.is_fallback or outcome.delegate.takes_positions:
+            continue  # what they leave is not for the model's author to fix
         if outcome.delegate.name not in seen:  # a what-if cannot tell two of one name apart
             seen.add(outcome.delegate.name)
             blockers += sorted(_blockers_of(outcome), key=_rank)

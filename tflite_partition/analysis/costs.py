@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.macs import macs
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Subgraph, Tensor
 from tflite_partition.partitioner.subsets import NodeSubset
-
-_UNPACKING_OPS = ("DEQUANTIZE", "DENSIFY")
 
 
 class Cost(NamedTuple):
@@ -22,14 +21,10 @@ class SubgraphCosts:
     def __init__(self, subgraph: Subgraph) -> None:
         self.subgraph = subgraph
         tensors = subgraph.tensors
-        # For each constant, unpacked or not, the tensor that the file stores.
-        self._stored = {tensor.index: tensor for tensor in tensors if tensor.is_constant}
-        self.node_macs = [macs(node, tensors) for node in subgraph.nodes]
-        for node in subgraph.nodes:
-            if node.op in _UNPACKING_OPS and node.inputs and node.inputs[0] in self._stored:
-                self._stored.update(dict.fromkeys(node.outputs, self._stored[node.inputs[0]]))
-                self.node_macs[node.index] = 0  # done once, not at each invoke
-        self._stored.pop(OPTIONAL, None)
+        constants = Constants(tensors, subgraph.nodes)
+        self._stored = constants.weights
+        once = constants.unpackers  # they do not run at each invoke
+        self.node_macs = [0 if node.index in once else macs(node, tensors) for node in subgraph.nodes]
         self._crossing_sizes: dict[int, int] = {}
 
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.delegates.chain import Options, apply_selection
-from tflite_partition.delegates.listed import ListedNodes
 from tflite_partition.delegates.plan import Offer, Outcome, Plan, Reach
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
@@ -30,8 +29,8 @@ class Reordering(NamedTuple):
 
 def best_order(plan: Plan, options: Options) -> Reordering | None:
     """None where no order gains anything."""
-    if any(isinstance(outcome.delegate, ListedNodes) for outcome in plan.outcomes):
-        return None  # it names positions, and would take other nodes of the result
+    if any(outcome.delegate.takes_positions for outcome in plan.outcomes):
+        return None
     ordering, orders = Ordering(plan.model), {}
     before = [
         Reach.of([macro for offer in outcome.offers.values() for macro in offer.made])

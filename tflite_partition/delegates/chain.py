@@ -75,7 +75,7 @@ class _Chain:
         return [ExecutionPlan(subgraph, self.options.preserve_order) for subgraph in self.model.subgraphs]
 
     def apply(self, delegate: Delegate) -> None:
-        if why := delegate.unneeded([each.delegate.name for each in self.outcomes], not self.plans[0].nodes):
+        if why := delegate.unneeded([each.delegate for each in self.outcomes], not self.plans[0].nodes):
             passed_over = dict.fromkeys(range(len(self.plans)), Reason(SKIPPED_SUBGRAPH, _OFFERED, why))
             self.outcomes.append(self.outcome(delegate, {}, None)._replace(passed_over=passed_over))
             return

@@ -2,12 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits, TieBreak, keep_largest
+
+Accuracy = Literal["checked", "upper-bound", "unchecked"]
+Host = Literal["Interpreter", "CompiledModel", "Micro"]
+# "subsets" are the runtime's NodeSubsets; with "runs", each run of consecutive nodes is a partition.
+Grouping = Literal["subsets", "runs"]
 
 
 class Selection(NamedTuple):
@@ -27,8 +32,15 @@ class Delegate:
     summary: str
     rules: RuleBook
     checked_against: str | None = None  # the runtime that the rules were compared with
-    limits = Limits()
+    accuracy: Accuracy = "unchecked"  # "checked" and "upper-bound" speak of `checked_against`, if it is set
+    caveat: str | None = None  # a sentence for the verdict, where the answer may not be the real one
+    host: Host | None = None  # None for a compiler, and for a delegate that the user describes
+    is_fallback = False  # it runs what has no CPU kernel, so the fewer nodes it takes the better
+    takes_positions = False  # it names nodes by index, and would take others of a rewritten model
     static_only = False  # the runtime prepares the graph first, and refuses dynamic tensors
+    grouping: Grouping = "subsets"
+    limits = Limits()
+    has_fixed_limit = False  # no option of the runtime changes `limits.max_partitions`
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         """Return a reason for each node on offer that the delegate does not support."""
@@ -40,7 +52,7 @@ class Delegate:
         supported = [node.index for node in scope.nodes if node.index not in rejected]
         return select_largest(scope, supported, limits)
 
-    def unneeded(self, earlier: Sequence[str], main_is_delegated: bool) -> str | None:
+    def unneeded(self, earlier: Sequence["Delegate"], main_is_delegated: bool) -> str | None:
         """Why the runtime does not try the delegate after these others, if it does not."""
         return None
 

@@ -11,6 +11,9 @@ class Flex(Delegate):
     name = "flex"
     summary = "Select TF ops"
     checked_against = "TensorFlow 2.18.1"
+    accuracy = "checked"
+    host = "Interpreter"
+    is_fallback = True
     rules = RuleBook({}, afterwards=[(NOT_FLEX.rule, NOT_FLEX.sentence)])
 
     def judge(self, scope: Scope) -> dict[int, Reason]:

@@ -24,6 +24,7 @@ class ListedOps(Delegate):
 class ListedNodes(Delegate):
     name = "nodes"
     summary = "Takes the listed nodes of subgraph 0"
+    takes_positions = True
     rules = RuleBook({}, afterwards=[(_NOT_LISTED.rule, _NOT_LISTED.sentence)])
 
     def __init__(self, listed: str) -> None:

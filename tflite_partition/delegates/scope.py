@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from tflite_partition.facts.constants import Constants
 from tflite_partition.graph import dataflow
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
 from tflite_partition.partitioner.subsets import ExecutionPlan
@@ -18,7 +19,7 @@ class Scope:
     ) -> None:
         self.model, self.plan, self.subgraph = model, plan, plan.subgraph
         self.tensors = tensors  # the file's, or as Prepare left them
-        self._derived: dict[object, Any] = {}
+        self._cache: dict[object, Any] = {}
         self.known = known  # the tensors whose values Prepare computed
 
     @property
@@ -39,12 +40,17 @@ class Scope:
         index = node.outputs[position] if position < len(node.outputs) else OPTIONAL
         return None if index == OPTIONAL else self.tensors[index]
 
-    def derived(self, derive: Callable[["Scope"], T]) -> T:
-        """`derive(self)`, worked out once: for a delegate's facts about the whole subgraph."""
-        if derive not in self._derived:
-            self._derived[derive] = derive(self)
-        found: T = self._derived[derive]
+    def cached(self, compute: Callable[["Scope"], T]) -> T:
+        """`compute(self)`, worked out once: for a delegate's facts about the whole subgraph."""
+        if compute not in self._cache:
+            self._cache[compute] = compute(self)
+        found: T = self._cache[compute]
         return found
+
+    @cached_property
+    def constants(self) -> Constants:
+        """Among the nodes on offer."""
+        return Constants(self.tensors, self.nodes, self.known)
 
     @cached_property
     def producers(self) -> dict[int, Node]:

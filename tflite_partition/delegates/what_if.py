@@ -53,8 +53,8 @@ class WhatIf:
 
 
 def default_target(chain: Sequence[Delegate]) -> Delegate:
-    """The delegate that a spec without a prefix is for. Flex takes what it takes by name alone."""
-    return next((delegate for delegate in chain if delegate.name != "flex"), chain[0])
+    """The delegate that a spec without a prefix is for. A fallback takes what it takes by name alone."""
+    return next((delegate for delegate in chain if not delegate.is_fallback), chain[0])
 
 
 def _parse(spec: str, chain: Sequence[Delegate], keeps_off: bool) -> _Change:

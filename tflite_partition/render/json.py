@@ -78,7 +78,7 @@ def _delegate(outcome: Outcome) -> Entry:
 
 def _subgraph(report: Report, subgraph: Subgraph) -> Entry:
     subsets, costs = report.plan.subsets[subgraph.index], report.costs[subgraph.index]
-    first = next((each.delegate.name for each in report.plan.outcomes if each.delegate.name != "flex"), None)
+    first = next((each.delegate.name for each in report.plan.outcomes if not each.delegate.is_fallback), None)
     # What the first delegate besides Flex takes has nothing to explain.
     left = sorted(
         n for each in subsets if each.delegate is None or each.delegate != first for n in each.nodes

@@ -14,6 +14,7 @@ from tflite_partition.partitioner.selection import Limits
 
 class _Ethos(Delegate):
     checked_against = "Vela 5.2.0"
+    accuracy = "checked"
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         scope = as_vela_reads(scope)

@@ -41,6 +41,7 @@ def _rule_book(
 
 
 class _GpuDelegate(Delegate):
+    accuracy = "checked"
     static_only = True
     limits = Limits(max_partitions=1)
     tie_break: TieBreak
@@ -77,6 +78,7 @@ class GpuClassic(_GpuDelegate):
     name = "gpu-classic"
     summary = "The TFLite GPU delegate V2 (Interpreter)"
     checked_against = "the delegate in mediapipe 0.10.21, on ai-edge-litert 2.4.1"
+    host = "Interpreter"
     rules = _rule_book(
         [family.CLASSIC for family in _FAMILIES], tensor_types.CLASSIC, versions.CLASSIC, [MAX_RANK]
     )
@@ -92,6 +94,8 @@ class Gpu(_GpuDelegate):
     name = "gpu"
     summary = "LiteRT's GPU accelerator (CompiledModel)"
     checked_against = "ai-edge-litert 2.4.1, WebGPU back end"
+    host = "CompiledModel"
+    has_fixed_limit = True
     rules = _rule_book(
         [*(family.LITERT for family in _FAMILIES), composites.LITERT],
         tensor_types.LITERT,

@@ -1,7 +1,6 @@
 """Float16 weights. A GPU reads them itself, past the DEQUANTIZE that widens them for the CPU."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
@@ -15,28 +14,26 @@ LEFT_ON_CPU = Reason(
 
 class Float16Weights(NamedTuple):
     dequantizers: frozenset[int]
-    rewired: dict[
-        int, tuple[int, ...]
-    ]  # the inputs of each node that reads their results, as a GPU sees them
-
-
-_FOUND: WeakKeyDictionary[Scope, Float16Weights] = WeakKeyDictionary()  # each what-if asks again
+    rewired: dict[int, tuple[int, ...]]  # the inputs of their results' readers, as a GPU sees them
 
 
 def weights(scope: Scope) -> Float16Weights:
-    if scope not in _FOUND:
-        _FOUND[scope] = _find(scope)
-    return _FOUND[scope]
+    return scope.cached(_find)
 
 
 def _find(scope: Scope) -> Float16Weights:
-    dequantizers, rewired = [], {}
+    dequantizers = frozenset(
+        index
+        for index, node in scope.constants.unpackers.items()
+        if node.op == "DEQUANTIZE"
+        and (source := scope.tensors[node.inputs[0]]).type == "FLOAT16"
+        and source.is_constant
+    )
+    rewired = {}
     narrow: dict[int, int] = {}
-    for node in scope.nodes:
-        source = scope.input(node, 0) if node.op == "DEQUANTIZE" and node.outputs else None
-        if source and source.type == "FLOAT16" and source.is_constant:
-            dequantizers.append(node.index)
-            narrow[node.outputs[0]] = source.index
-        elif narrow and not narrow.keys().isdisjoint(node.inputs):
+    for node in scope.nodes if dequantizers else ():
+        if node.index in dequantizers:
+            narrow[node.outputs[0]] = node.inputs[0]
+        elif not narrow.keys().isdisjoint(node.inputs):
             rewired[node.index] = tuple([narrow.get(index, index) for index in node.inputs])
-    return Float16Weights(frozenset(dequantizers), rewired)
+    return Float16Weights(dequantizers, rewired)

@@ -24,6 +24,8 @@ class Xnnpack(Delegate):
     name = "xnnpack"
     summary = "The default CPU delegate"
     checked_against = "ai-edge-litert 2.4.1"
+    accuracy = "checked"
+    host = "Interpreter"
     rules = RuleBook(
         {
             **elementwise.RULES,
@@ -46,7 +48,7 @@ class Xnnpack(Delegate):
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         judge = self.rules.judge
-        unpacking = {node.index for node in scope.derived(weights.unpacked).values()}
+        unpacking = {node.index for node in scope.cached(weights.unpacked).values()}
         judged = (node for node in scope.nodes if node.index not in unpacking)
         return {node.index: reason for node in judged if (reason := judge(node, scope)) is not None}
 
@@ -54,16 +56,16 @@ class Xnnpack(Delegate):
         reasons = variables.inconsistent_variables(scope, rejected)
         left = {*rejected, *reasons}
         reasons |= weights.read_elsewhere(scope, left)
-        alone = [node for node in scope.derived(_expert_nodes) if node not in left]
+        alone = [node for node in scope.cached(_expert_nodes) if node not in left]
         left.update(reasons, alone)
         others = [node.index for node in scope.nodes if node.index not in left]
         together = select_largest(scope, others, limits)
         claims = [*together.claims, *([node] for node in alone)]
         return together._replace(claims=claims, reasons={**reasons, **together.reasons})
 
-    def unneeded(self, earlier: Sequence[str], main_is_delegated: bool) -> str | None:
-        # `gpu` runs under CompiledModel, which always goes on to XNNPACK.
-        if main_is_delegated and "gpu" not in earlier:
+    def unneeded(self, earlier: Sequence[Delegate], main_is_delegated: bool) -> str | None:
+        # CompiledModel always goes on to XNNPACK.
+        if main_is_delegated and all(each.host != "CompiledModel" for each in earlier):
             return "the Interpreter leaves out XNNPACK when subgraph 0 is fully delegated"
         return None
 

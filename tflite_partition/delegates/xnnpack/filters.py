@@ -71,7 +71,7 @@ def _unsuited_bias(node: Node, scope: Scope) -> str | None:
     weights, bias = scope.tensors[node.inputs[1]], scope.input(node, 2)
     if bias is None or weights.type not in FLOAT or (bias.is_embedded and bias.type == "FLOAT32"):
         return None
-    halves = scope.derived(kept_as_halves)
+    halves = scope.cached(kept_as_halves)
     filter_type, bias_type = ("FLOAT16" if one.index in halves else one.type for one in (weights, bias))
     return (
         None if bias_type in (filter_type, "FLOAT32") else f"filter is {filter_type} and bias is {bias_type}"

@@ -133,7 +133,7 @@ def constant_weights(*positions: int) -> Rule:
     def check(node: Node, scope: Scope) -> str | None:
         for position in positions:
             tensor = scope.input(node, position)
-            if tensor and not tensor.is_embedded and tensor.index not in scope.derived(unpacked):
+            if tensor and not tensor.is_embedded and tensor.index not in scope.cached(unpacked):
                 return f"input {position} is {'in another file' if tensor.is_constant else 'not constant'}"
         return None
 

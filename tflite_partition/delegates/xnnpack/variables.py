@@ -40,7 +40,7 @@ def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, 
     handles: dict[Tensor | None, Node] = {}
     first_values: dict[Tensor | None, Tensor] = {}
     reasons: dict[int, Reason] = {}
-    for node in (node for node in scope.derived(_variable_nodes) if node.index not in rejected):
+    for node in (node for node in scope.cached(_variable_nodes) if node.index not in rejected):
         if node.op == "VAR_HANDLE":
             handles[scope.output(node)] = node
             continue

@@ -17,13 +17,10 @@ _READS_HALVES = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D")
 def unpacked(scope: Scope) -> dict[int, Node]:
     """The node that unpacks each such tensor. These nodes bypass the rules."""
     found: dict[int, Node] = {}
-    for node in scope.nodes:
-        if node.op in ("DEQUANTIZE", "DENSIFY") and len(node.inputs) == len(node.outputs) == 1:
-            packed, result = scope.input(node, 0), scope.output(node)
-            if packed is None or result is None:
-                continue
-            if _densifies(packed, result) if node.op == "DENSIFY" else _dequantizes(packed, result, found):
-                found[result.index] = node
+    for node in scope.constants.unpackers.values():
+        packed, result = scope.tensors[node.inputs[0]], scope.tensors[node.outputs[0]]
+        if _densifies(packed, result) if node.op == "DENSIFY" else _dequantizes(packed, result, found):
+            found[result.index] = node
     return found
 
 
@@ -48,7 +45,7 @@ def kept_as_halves(scope: Scope) -> set[int]:
     """The unpacked tensors that stay FLOAT16, as they serve only as filters and biases."""
     halves = {
         tensor
-        for tensor, node in scope.derived(unpacked).items()
+        for tensor, node in scope.cached(unpacked).items()
         if node.op == "DEQUANTIZE" and scope.tensors[node.inputs[0]].type == "FLOAT16"
     }
     for step in scope.plan.steps if halves else ():
@@ -59,7 +56,7 @@ def kept_as_halves(scope: Scope) -> set[int]:
 
 def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
     """The unpacking nodes that stay on the CPU, since an earlier delegate or a node in `left` needs them."""
-    makers = scope.derived(unpacked)
+    makers = scope.cached(unpacked)
     reasons: dict[int, Reason] = {}
     for step in scope.plan.steps if makers else ():
         if not isinstance(step, Node):

@@ -19,6 +19,7 @@ class PreparedSubgraph(NamedTuple):
     known: frozenset[int]  # tensors whose values Prepare computes (kTfLitePersistentRo)
     dynamic: Sequence[DynamicTensor]  # those that a node's kernel leaves dynamic, in execution order
     dynamic_outputs: Sequence[int]  # outputs that are dynamic by their type, though no node makes them so
+    unsized: frozenset[int]  # only Invoke gives their shapes, so `tensors` has the file's
 
 
 def describe_dynamic(subgraph: Subgraph, prepared: PreparedSubgraph) -> str | None:

@@ -43,7 +43,9 @@ class Walk:
         if arguments is not None:  # a caller lends its own memory to a string argument
             excepted.update(t for t in subgraph.inputs if t != OPTIONAL and state.tensors[t].type == "STRING")
         outputs = [index for index in subgraph.outputs if index not in excepted and self._is_on_heap(index)]
-        return PreparedSubgraph(state.tensors, frozenset(state.known), self._dynamic, outputs)
+        return PreparedSubgraph(
+            state.tensors, frozenset(state.known), self._dynamic, outputs, frozenset(state.unsized)
+        )
 
     def _is_on_heap(self, index: int) -> bool:
         tensor = self._subgraph.tensors[index]  # the type that the file declares decides
