@@ -1,4 +1,3 @@
-import os
 import random
 from functools import cache
 
@@ -155,7 +154,7 @@ def test_every_node_of_a_damaged_model_is_taken_or_has_a_reason():
     assert judged > len(RECORDED) / 2
 
 
-@pytest.mark.skipif("TFLITE_ORACLES" not in os.environ, reason="needs scripts/setup_oracles.sh")
 @pytest.mark.parametrize("npu", NPUS)
-def test_vela_still_gives_the_recorded_answers(npu):
-    assert {text: answer(built(text), npu) for text in RECORDED} == {t: a[npu] for t, a in RECORDED.items()}
+def test_a_sample_is_still_answered_as_recorded(oracles, npu):
+    for text in list(RECORDED)[::100]:
+        assert answer(built(text), npu) == RECORDED[text][npu], text

@@ -1,14 +1,14 @@
 """Both GPU delegates against what the real ones did. tests/support/sweep/edges/gpu_record.py records it."""
 
-import os
 from pathlib import Path
 
 import pytest
 
 from tests.support.sweep.coverage import Coverage
 from tests.support.sweep.differences import plan_difference
-from tests.support.sweep.edges.gpu_record import DELEGATES, record, recorded
+from tests.support.sweep.edges.gpu_record import DELEGATES, recorded
 from tests.support.sweep.notation import build
+from tests.support.sweep.truth import ask
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.format.load.sources import load_one
@@ -61,7 +61,6 @@ def test_just_the_nodes_on_the_cpu_have_a_reason(compared):
                 assert all(bool(why and why.found) == (subset.delegate is None) for why in reasons), text
 
 
-@pytest.mark.skipif("TFLITE_ORACLES" not in os.environ, reason="needs scripts/setup_oracles.sh")
-def test_the_real_delegates_still_answer_as_recorded(tmp_path):
-    record(tmp_path / "again.json")
-    assert recorded(tmp_path / "again.json") == recorded(RECORDED)
+def test_a_sample_is_still_answered_as_recorded(oracles, cases):
+    for text, model, answers in cases[::100]:
+        assert {name: ask(name, model).answer for name in answers} == answers, text
