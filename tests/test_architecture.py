@@ -40,11 +40,11 @@ def test_imports_go_one_way():
             assert layer in layers or not f"{name}.".startswith(f"{guarded}."), f"{path} imports {name}"
 
 
-@pytest.mark.parametrize("format_name", ["text", "json"])
-def test_a_report_in_a_pipe_imports_nothing_heavy(models, format_name):
+@pytest.mark.parametrize(("format_name", "unneeded"), [("text", "rich.progress"), ("json", "rich")])
+def test_a_report_in_a_pipe_imports_nothing_heavy(models, format_name, unneeded):
     arguments = [models / "cnn_flex.tflite", "--format", format_name]
     command = [sys.executable, "-X", "importtime", "-m", "tflite_partition", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported
-    assert not imported & {"numpy", "flatbuffers", "tflite", "rich", "ai_edge_litert", "multiprocessing"}
+    assert not imported & {"numpy", "flatbuffers", "tflite", unneeded, "ai_edge_litert", "multiprocessing"}

@@ -3,7 +3,6 @@
 Every fault is a ConfigError that names the file and the key.
 """
 
-import codecs
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
@@ -19,6 +18,7 @@ _KINDS = {
 
 
 def read_toml(path: str) -> "TomlTable":
+    import json
     import tomllib
 
     try:
@@ -28,10 +28,8 @@ def read_toml(path: str) -> "TomlTable":
         raise ConfigError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(data) > MAX_BYTES:
         raise ConfigError(f"{path}: is larger than {MAX_BYTES >> 20} MiB, the limit for a TOML file")
-    # Windows editors write a byte order mark, and PowerShell's `>` writes UTF-16.
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return TomlTable(tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig")), path)
+    try:  # Windows editors write a byte order mark, and PowerShell's `>` writes UTF-16
+        return TomlTable(tomllib.loads(data.decode(json.detect_encoding(data))), path)
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: is not text in UTF-8") from None
     except ValueError as error:

@@ -4,16 +4,20 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 import zipfile
 
 import pytest
 
 from tests.support.model_builder import ModelBuilder
-from tflite_partition.cli import batch, workers
+from tflite_partition.cli import batch, progress, workers
 from tflite_partition.cli.batch import run_batch
+from tflite_partition.cli.console import print_note
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import Failure, Source
 
+ERASE_LINE = "\x1b[2K"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="workers inherit the test's functions")
 
 
@@ -39,6 +43,11 @@ def sources(tmp_path, monkeypatch, model):
 def act(model):
     if model.path.startswith("die"):
         os.kill(os.getpid(), signal.SIGKILL)
+    if model.path == "stuck":
+        time.sleep(600)
+    if model.path == "cut":  # dies within its answer
+        os.write = lambda file, data, write=os.write: (write(file, data[:9]), os._exit(7))
+        multiprocessing.connection.Connection._send.__defaults__ = (os.write,)
     if model.path == "bad":
         raise ModelError("it is bad")
     if model.path == "bug":
@@ -81,12 +90,36 @@ def test_processes_start_only_when_they_pay(sources, monkeypatch, seconds, proce
     assert len(set(run_batch(sources(*"abcdef"), lambda model: os.getpid(), None))) == processes
 
 
+@linux_only
 def test_the_work_is_done_here_when_no_process_can_start(sources, monkeypatch):
     def refuse(*arguments):
         raise BlockingIOError
 
-    monkeypatch.setattr(workers, "_Worker", refuse)
+    monkeypatch.setattr(os, "fork", refuse)
     assert list(run_batch(sources(*"abc"), act, 2)) == ["a", "b", "c"]
+
+
+def test_the_work_is_done_here_when_no_thread_can_start(sources, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert list(run_batch(sources(*"abc"), act, 2)) == ["a", "b", "c"]
+    assert not multiprocessing.active_children()
+
+
+@linux_only
+def test_a_worker_may_die_within_its_answer(sources):
+    death = Failure("cut", "the process that was reading it ended with status 7")
+    assert list(run_batch(sources("a", "cut"), act, 2)) == ["a", death]
+
+
+@linux_only
+def test_stopping_early_waits_for_no_worker(sources):
+    results = run_batch(sources("a", "stuck"), act, 2)
+    assert next(results) == "a"
+    results.close()
+    assert not multiprocessing.active_children()
 
 
 def test_check_works_in_spawned_processes(sources, monkeypatch, run_cli):
@@ -98,20 +131,40 @@ def test_check_works_in_spawned_processes(sources, monkeypatch, run_cli):
 def test_the_bar_shows_only_on_a_terminal_and_is_erased(sources, monkeypatch, capsys):
     list(run_batch(sources("a", "b"), act, 1))
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    as_terminal(monkeypatch)
     list(run_batch(sources("a", "b"), act, 1))
     shown = capsys.readouterr().err
-    assert "] 1/2 files" in shown
-    assert shown.endswith(" \r")
+    assert "1/2" in shown
+    assert shown.endswith(ERASE_LINE)
+
+
+def test_steps_show_only_on_a_terminal_and_make_way_for_messages(monkeypatch, capsys):
+    def work():
+        with progress.steps("Reading") as step:
+            step("Fixing [bold]\x07")
+            print_note("A note.")
+        return capsys.readouterr().err
+
+    assert work() == "A note.\n"
+    as_terminal(monkeypatch)
+    shown = work()
+    assert "Fixing [bold]\\x07" in shown
+    assert f"{ERASE_LINE}A note.\n" in shown
+    assert shown.endswith(ERASE_LINE)
+
+
+def as_terminal(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
 
 
 @linux_only
 def test_ctrl_c_leaves_no_traceback_and_no_process(sources):
     sources("a")
     os.mkfifo("pipe")
-    command = [sys.executable, "-m", "tflite_partition", "check", "pipe", "a", "--no-flex", "-j2"]
+    command = [sys.executable, "-m", "tflite_partition", "check", "a", "pipe", "--no-flex", "-j2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run, open("pipe", "wb"):
-        os.killpg(run.pid, signal.SIGINT)  # a worker has opened the pipe, and waits
+        os.killpg(run.pid, signal.SIGINT)  # the workers have started, and the pipe is being read
         assert run.communicate()[1].strip() == b""
     assert run.returncode == 130
     with pytest.raises(ProcessLookupError):

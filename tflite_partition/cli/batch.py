@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
-from tflite_partition.cli.progress import ProgressBar
+from tflite_partition.cli import progress
 from tflite_partition.errors import Error
 from tflite_partition.format.load.sources import STDIN, Failure, Source, open_source, split_member
 from tflite_partition.graph.model import Model
@@ -29,13 +29,12 @@ def run_batch(
     how many processes do the rest.
     """
     with (
-        closing(ProgressBar(len(sources))) as bar,
+        progress.file_count(len(sources)) as advance,
         closing(_by_source(sources, partial(_run_source, work), jobs)) as batches,
     ):
         for results in batches:
-            bar.erase()  # the caller may print
             yield from results
-            bar.advance()
+            advance()
 
 
 def _by_source(
@@ -59,23 +58,23 @@ def _by_source(
 def _in_workers(
     sources: Sequence[Source], run: Callable[[Source], list[T | Failure]], workers: int
 ) -> Iterator[list[T | Failure]]:
-    from tflite_partition.cli.workers import Died, Pool
+    from tflite_partition.cli.workers import Died, in_order
 
-    remote = [source for source in sources if not _is_stream(source)]
-    with closing(Pool(run, remote, workers)) as pool:
+    streams = set(filter(_is_stream, sources))
+    remote = [source for source in sources if source not in streams]
+    with closing(in_order(run, remote, workers)) as pool:
         for source in sources:
-            results = run(source) if _is_stream(source) else pool.next_result()
+            results = run(source) if source in streams else next(pool)
             if isinstance(results, Died):
                 results = [Failure(source.path, f"the process that was reading it {results.how}")]
             yield results
 
 
 def _is_stream(source: Source) -> bool:
-    """Standard input and inherited descriptors, as in `<(curl ...)`, are open in this process only."""
-    path = source.path
-    return path.startswith(("/dev/stdin", "/dev/fd/")) or (
-        path.startswith(STDIN) and split_member(path)[0] == STDIN
-    )
+    """A pipe cannot be read again after a worker's death, and `<(curl ...)` is open in this process only."""
+    file = split_member(source.path)[0]
+    is_special = os.path.exists(file) and not os.path.isfile(file)
+    return file == STDIN or file.startswith(("/dev/stdin", "/dev/fd/")) or is_special
 
 
 def _run_source(work: Callable[[Model], T], source: Source) -> list[T | Failure]:

@@ -2,6 +2,7 @@
 
 import click
 
+from tflite_partition.cli import progress
 from tflite_partition.formatting import printable
 
 EXIT_BREACH = 1  # also: `--verify` found different outputs
@@ -11,12 +12,13 @@ EXIT_INTERRUPTED = 130
 
 
 def print_error(message: str) -> None:
-    click.echo(f"error: {printable(message)}", err=True)
+    print_note(f"error: {message}")
 
 
 def print_warning(message: str) -> None:
-    click.echo(f"warning: {printable(message)}", err=True)
+    print_note(f"warning: {message}")
 
 
 def print_note(message: str) -> None:
-    click.echo(printable(message), err=True)
+    with progress.paused():
+        click.echo(printable(message), err=True)

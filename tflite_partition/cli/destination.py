@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tflite_partition.atomic import atomic_file, is_same_file
+from tflite_partition.cli import progress
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.identify import MODEL_SUFFIXES
 from tflite_partition.format.load.sources import Source, split_member
@@ -20,12 +21,16 @@ class Destination(NamedTuple):
     model_path: str = ""  # no model is written
 
     def view(self, verbose: bool, one_source: bool) -> View:
-        if self.report_path:
+        if self.report_path or self.format != "text":
             return View(verbose, one_source)
-        is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
-        return View(
-            verbose, one_source, _terminal_width(), is_unicode, self.format == "text" and _has_colour()
-        )
+        from tflite_partition.render.terminal import open_console
+
+        console = open_console()
+        # In a pipe, rich would take the width of another stream's terminal.
+        has_width = sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()
+        width = min(max((has_width and console.width) or _DEFAULT_WIDTH, _NARROWEST), _WIDEST)
+        has_colour = console.color_system is not None and not (console.no_color or console.legacy_windows)
+        return View(verbose, one_source, width, console.encoding.startswith("utf"), has_colour)
 
     def write(self, chunks: Iterable[str]) -> None:
         if self.report_path:
@@ -34,6 +39,8 @@ class Destination(NamedTuple):
             return
         encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
         for chunk in chunks:
+            if sys.stdout.isatty():
+                progress.hide()
             _print(memoryview(chunk.encode(encoding, "backslashreplace")))
 
 
@@ -63,21 +70,3 @@ def choose_destination(output: str | None, format_name: str | None, sources: Seq
         known = ", ".join(filter(None, [*SUFFIXES, MODEL_SUFFIXES[0]]))
         raise ConfigError(f"the suffix {suffix} names no format; give --format, or use one of {known}")
     return Destination(format_name or SUFFIXES[suffix], report_path=output)
-
-
-def _terminal_width() -> int:
-    columns = os.environ.get("COLUMNS", "")
-    if columns.isdecimal():
-        width = int(columns)
-    else:
-        width = os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout.isatty() else 0
-    return min(max(width or _DEFAULT_WIDTH, _NARROWEST), _WIDEST)
-
-
-def _has_colour() -> bool:
-    if os.environ.get("NO_COLOR") or not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
-        return False
-    from rich.console import Console
-
-    console = Console()
-    return console.color_system is not None and not console.legacy_windows

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -16,16 +17,38 @@ SUBCOMMANDS = ("check", "delegates", "extract", "split")  # each is `command` in
 _PROGRAM = "tflite-partition"
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Always exits. The report needs no subcommand, and only the chosen command's module is imported."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    name, program = "report", _PROGRAM
-    if arguments and arguments[0] in SUBCOMMANDS:
-        name, program, arguments = arguments[0], f"{_PROGRAM} {arguments[0]}", arguments[1:]
-    _set_up_process()
+class _Commands(click.Group):
+    """Imports only the command that is run. Without a command's name, that is the report."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(SUBCOMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in SUBCOMMANDS else None
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        command = super() if args and args[0] in SUBCOMMANDS else _load("report")
+        return command.make_context(info_name, args, parent, **extra)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
+
+
+def _load(name: str) -> click.Command:
     command: click.Command = import_module(f"tflite_partition.cli.{name}").command
+    return command
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always exits."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    _set_up_process()
     try:
-        status = command.main(arguments, program, standalone_mode=False, help_option_names=["-h", "--help"])
+        status = _Commands().main(
+            arguments, _PROGRAM, standalone_mode=False, help_option_names=["-h", "--help"]
+        )
     except click.ClickException as error:
         error.show()
         status = EXIT_USAGE

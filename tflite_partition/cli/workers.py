@@ -1,116 +1,134 @@
-"""A process pool that keeps its results in order, and outlives a worker.
-
-The standard library's pools hang or fail every pending task when one worker dies.
-"""
+"""Ordered results from a process pool, which is replaced when a worker dies."""
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, wait
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _MOST_WORKERS = 60  # Windows cannot wait for many more
-_QUEUED = 4  # items that a worker holds, so that it need not wait for the next
-_MOST_AHEAD = 512  # results that may pile up behind a slow item
+_LARGEST_CHUNK = 8  # items in one task, whose own cost is that of a small model
+_MOST_AHEAD = 64  # tasks that may pile up behind a slow one, beyond one for each worker
+_run: Callable[[Any], Any]  # in a worker; it may hold a large baseline, so it is sent once
 
 
 class Died(NamedTuple):
     how: str  # "was killed by SIGKILL"
 
 
-class Pool(Generic[Item, Result]):
-    def __init__(self, run: Callable[[Item], Result], items: Sequence[Item], size: int) -> None:
-        self._run, self._items, self._size = run, items, min(size, _MOST_WORKERS)
-        self._waiting = deque(range(len(items)))
-        self._workers: dict[Any, _Worker] = {}  # by connection
-        self._results: dict[int, Result | Died] = {}
-        self._next = 0
+class _NoPool(Exception):
+    """The system allows no more processes or threads."""
 
-    def next_result(self) -> Result | Died:
-        while self._next not in self._results:
-            self._start_workers()
-            if self._workers:
-                self._hand_out()
-                for connection in wait(self._workers):
-                    self._collect(self._workers[connection])
-            else:
-                index = self._waiting.popleft()
-                self._results[index] = self._run(self._items[index])
-        self._next += 1
-        return self._results.pop(self._next - 1)
+
+def in_order(
+    run: Callable[[Item], Result], items: Sequence[Item], size: int
+) -> Generator[Result | Died, None, None]:
+    """A death fails every pending task, so the items that were being worked on are tried again alone."""
+    left, size = deque(items), min(size, _MOST_WORKERS)
+    try:
+        while left:
+            with closing(_Pool(run, size)) as pool:
+                yield from pool.drain(left)
+            goal = max(len(left) - size * _LARGEST_CHUNK, 0)
+            while len(left) > goal:
+                yield from _alone(run, left, goal)
+    except _NoPool:
+        yield from map(run, left)
+
+
+def _alone(run: Callable[[Item], Result], left: deque[Item], goal: int) -> Iterator[Result | Died]:
+    """Take items until `goal` are left, or one kills the process."""
+    with closing(_Pool(run, 1)) as pool, suppress(BrokenExecutor):
+        while len(left) > goal:
+            (result,) = pool.result(pool.submit([left[0]]))
+            left.popleft()
+            yield result
+        return
+    left.popleft()
+    yield _death(pool.workers[0].exitcode or 0)
+
+
+class _Pool:
+    def __init__(self, run: Callable[[Any], object], size: int) -> None:
+        self._size, self._threads = size, set[threading.Thread]()
+        self.workers: list[multiprocessing.process.BaseProcess] = []
+        try:
+            self._executor = ProcessPoolExecutor(size, _CONTEXT, _set_up_worker, (run,))
+        except (OSError, NotImplementedError):
+            raise _NoPool from None
+
+    def drain(self, left: deque[Any]) -> Iterator[Any]:
+        """Yield the results of `left`, and remove their items from it, until a worker dies."""
+        unsent, tasks = left.copy(), deque[Future[list[Any]]]()
+        with suppress(BrokenExecutor):
+            while left:
+                while unsent and len(tasks) < _MOST_AHEAD + self._size:
+                    # Near the end, a large chunk would leave other workers idle.
+                    count = min(len(unsent) // (4 * self._size) + 1, _LARGEST_CHUNK)
+                    tasks.append(self.submit([unsent.popleft() for _ in range(count)]))
+                for result in self.result(tasks.popleft()):
+                    left.popleft()
+                    yield result
+
+    def submit(self, chunk: Sequence[object]) -> Future[list[Any]]:
+        threads = set(threading.enumerate())
+        with _interrupts_held():
+            try:
+                return self._executor.submit(_run_chunk, chunk)
+            except BrokenExecutor:
+                raise
+            except (OSError, RuntimeError):
+                raise _NoPool from None
+            finally:  # the executor tells nobody what it has started
+                started: Any = self._executor._processes
+                self.workers = list(started.values())
+                self._threads |= set(threading.enumerate()) - threads
+
+    def result(self, task: Future[list[Any]]) -> list[Any]:
+        """The executor itself waits forever if a worker dies within a message, or if its own thread does."""
+        while not wait([task], timeout=1).done:
+            if not all(worker.is_alive() for worker in self.workers):
+                raise BrokenExecutor
+            if not any(thread.is_alive() for thread in self._threads) and not task.done():
+                raise _NoPool
+        return task.result()
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.stop()
-
-    def _start_workers(self) -> None:
-        while self._waiting and len(self._workers) < self._size:
-            try:
-                with _interrupts_held():
-                    worker = _Worker(self._run, self._items)
-                    self._workers[worker.connection] = worker
-            except OSError:  # the system allows no more processes
-                self._size = len(self._workers)
-
-    def _hand_out(self) -> None:
-        # Near the end, a queue behind one slow item would leave other workers idle.
-        depth = _QUEUED if len(self._waiting) > 2 * _QUEUED * self._size else 1
-        for worker in self._workers.values():
-            while len(worker.held) < depth and self._waiting and self._waiting[0] < self._next + _MOST_AHEAD:
-                worker.give(self._waiting.popleft())
-
-    def _collect(self, worker: "_Worker") -> None:
-        try:
-            result = worker.connection.recv()
-        except (EOFError, OSError):
-            del self._workers[worker.connection]
-            death = _death(worker.stop())
-            if worker.held:
-                self._results[worker.held.popleft()] = death
-                self._waiting = deque(sorted([*worker.held, *self._waiting]))
-        else:
-            self._results[worker.held.popleft()] = result
+        for worker in self.workers:  # shutting down would wait for their tasks
+            worker.kill()
+        results: Any = self._executor._result_queue
+        results._writer.close()  # ends the wait for the rest of a message
+        self._executor.shutdown(wait=bool(self._threads))
+        for worker in self.workers:
+            worker.join()
 
 
-class _Worker:
-    def __init__(self, run: Callable[[Any], object], items: Sequence[object]) -> None:
-        self.held: deque[int] = deque()  # the first is the one that it is working on
-        self.connection, theirs = _CONTEXT.Pipe()
-        with theirs:
-            self._process = _CONTEXT.Process(
-                target=_serve, args=(run, items, theirs, self.connection), daemon=True
-            )
-            self._process.start()
-
-    def give(self, index: int) -> None:
-        self.held.append(index)
-        with suppress(OSError):  # it has died, which the next read shows
-            self.connection.send(index)
-
-    def stop(self) -> int:
-        """Return its exit code."""
-        self._process.kill()
-        self._process.join()
-        self.connection.close()
-        return int(self._process.exitcode)
-
-
-def _serve(
-    run: Callable[[Item], object], items: Sequence[Item], own: Connection, parents: Connection
-) -> None:
+def _set_up_worker(run: Callable[[Any], object]) -> None:
+    global _run
+    _run = run
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent takes Ctrl-C, and stops its workers
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    parents.close()  # or this process would not notice that the parent has gone
-    with suppress(EOFError, OSError):
-        while True:
-            own.send(run(items[own.recv()]))
+    with suppress(RuntimeError):
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_chunk(chunk: Sequence[object]) -> list[Any]:
+    return [_run(item) for item in chunk]
 
 
 @contextmanager

@@ -1,20 +1,37 @@
-"""Lines of styled text for a terminal. rich is imported only where colour or wide characters need it."""
+"""Lines of styled text for a terminal. rich measures, wraps and colours them."""
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 from tflite_partition.formatting import printable
 from tflite_partition.render.formats import View
+
+if TYPE_CHECKING:  # `delegates --format json` imports this module, and needs no rich
+    from rich.console import Console
 
 Span = tuple[str, str]  # text, and a rich style
 Line = list[Span]
 
 _ASCII = str.maketrans({"×": "x", "→": "->", "█": "#", "▓": "=", "▒": "%", "░": "+", "·": "."})
 _GAP = "  "
+_BEFORE_COUNT = re.compile(r" (?=[×x]\d)")
+_GLUE = "\ue000"  # one cell wide, no space to rich, and never in clean text
+
+
+def open_console(stderr: bool = False) -> "Console":
+    """The one way to a console: it reads no markup, since names come from models."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+_layout_console = cache(open_console)
 
 
 def cells(text: str) -> int:
-    if text.translate(_ASCII).isascii():
+    if text.isascii():
         return len(text)
     from rich.cells import cell_len
 
@@ -28,24 +45,12 @@ def clean(text: str, view: View) -> str:
 
 def wrap(text: str, width: int) -> list[str]:
     """Break at spaces, so that a flag can be copied; a count stays with its op."""
-    if len(text) <= width and text.isascii():
+    if cells(text) <= width:
         return [text]
-    lines, used = [""], 0
-    for word in (part for whole in re.split(r" (?![×x]\d)", text) for part in _fold(whole, width)):
-        size = cells(word)
-        if used and used + 1 + size > width:
-            lines.append("")
-            used = 0
-        lines[-1] += f" {word}" if used else word
-        used += size + bool(used)
-    return lines
+    from rich.text import Text
 
-
-def _fold(word: str, width: int) -> list[str]:
-    if cells(word) <= width:
-        return [word]
-    step = width if word.isascii() else width // 2  # no character is wider than two cells
-    return [word[start : start + step] for start in range(0, len(word), step)]
+    lines = Text(_BEFORE_COUNT.sub(_GLUE, text)).wrap(_layout_console(), width, overflow="fold")
+    return [line.plain.rstrip().replace(_GLUE, " ") for line in lines]
 
 
 def paragraph(text: str, view: View, style: str = "", lead: str = "", hang: int | None = None) -> list[Line]:
