@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.op_versions import op_version
+from tflite_partition.draft.read import stored_data
 from tflite_partition.graph import memory_plan
 from tflite_partition.graph.dataflow import CALL_FIELDS
 from tflite_partition.graph.model import (
@@ -19,6 +20,7 @@ from tflite_partition.graph.model import (
 )
 
 _NO_BYTES = memoryview(b"")
+_CALL_LISTS = ("branch_subgraph_indices", "called_computations")
 
 
 class Frozen(NamedTuple):
@@ -43,7 +45,7 @@ def freeze(draft: Draft) -> Frozen:
         )
         signatures.append(Signature(signature.key, index, inputs, outputs))
 
-    has_edges = source.subgraphs[0].control_edges is not None
+    has_edges = source.subgraphs[0].control_edges is not None or any(g.control_edges for g in draft.graphs)
     nodes, subgraphs = [graph.nodes for graph in draft.graphs], []
     for index, graph in enumerate(draft.graphs):
         subgraph = freeze_nodes(nodes[index], graph.inputs, graph.outputs, numberings[index], graph_indices)
@@ -125,8 +127,7 @@ def frozen_tensors(numbering: Numbering) -> tuple[Tensor, ...]:
 
 def _buffer_id(value: Value) -> int:
     """Values with the same id share their bytes. `save` gives buffers their real numbers."""
-    stored = value.origin.data if value.origin else None
-    if value.origin and stored is not None and value.data is not None and value.data.obj is stored.obj:
+    if value.origin and value.data is stored_data(value.origin):
         return value.origin.buffer
     return id(value.data)
 
@@ -171,7 +172,7 @@ class _DraftTensors:
 
     def has_rank(self, index: int) -> bool:
         value = self._values[index]
-        if value.origin is not None and value.shape == value.origin.shape:
+        if value.signature is not None and value.origin is not None and value.shape == value.origin.shape:
             return value.origin.has_rank  # old files never set it
         return value.signature is not None
 
@@ -210,7 +211,7 @@ class _DraftNodes:
             return node.options
         called = [self._graph_indices.get(graph, -1) for graph in node.calls]
         fields = CALL_FIELDS[node.options_type or ""]
-        if isinstance(node.options.get(fields[0]), tuple):
+        if fields[0] in _CALL_LISTS:
             return {**node.options, fields[0]: tuple(called)}
         return {**node.options, **dict(zip(fields, called, strict=True))}
 

@@ -1,9 +1,13 @@
 """From a loaded model to a draft of it."""
 
+from weakref import WeakKeyDictionary
+
 from tflite_partition.draft.graph import Draft, DraftNode, DraftSignature, Graph, Value
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.memory_plan import planned_addresses
-from tflite_partition.graph.model import SCALE_FIELDS, Model, Subgraph, Tensor
+from tflite_partition.graph.model import SCALE_FIELDS, Model, Node, Subgraph, Tensor
+
+_views: WeakKeyDictionary[object, dict[int, memoryview | None]] = WeakKeyDictionary()
 
 
 def draft_of(model: Model) -> Draft:
@@ -20,6 +24,22 @@ def draft_of(model: Model) -> Draft:
     return Draft(model, graphs, signatures, dict(model.metadata))
 
 
+def stored_data(tensor: Tensor) -> memoryview | None:
+    """Always the same view, so `is` tells whether a value still has these bytes, without reading them."""
+    if not tensor.is_embedded:
+        return None
+    views = _views.setdefault(tensor.store, {})
+    if tensor.buffer not in views:
+        views[tensor.buffer] = tensor.data
+    return views[tensor.buffer]
+
+
+def stored_options(node: Node) -> memoryview | None:
+    """The same for custom options."""
+    options = node.custom_options
+    return _views.setdefault(node.store, {}).setdefault(node.index, options) if options else None
+
+
 def _value(tensor: Tensor) -> Value:
     return Value(
         tensor.type,
@@ -28,7 +48,7 @@ def _value(tensor: Tensor) -> Value:
         tensor.name,
         tensor.quantization,
         tensor.sparsity,
-        tensor.data,
+        stored_data(tensor),
         tensor.external_buffer,
         tensor.is_variable,
         origin=tensor,
@@ -57,7 +77,7 @@ def _read_nodes(graph: Graph, subgraph: Subgraph, graphs: list[Graph]) -> None:
                 node.options,
                 node.options_type,
                 node.name if node.op == "CUSTOM" else "",
-                node.custom_options or None,
+                stored_options(node),
                 node.version,
                 tuple(map(value_at, node.intermediates)),
                 tuple(graphs[index] for index in called_subgraphs(node)),

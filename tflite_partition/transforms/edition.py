@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from tflite_partition.format.flatbuffer.prefix import Prefix, old, stream
+from tflite_partition.format.flatbuffer.prefix import Prefix, old
 from tflite_partition.format.flatbuffer.reader import Table
+from tflite_partition.format.flatbuffer.stream import stream
 from tflite_partition.format.load import control_edges
 from tflite_partition.graph.model import ControlEdges, Model
 

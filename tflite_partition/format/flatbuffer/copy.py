@@ -6,22 +6,14 @@ from typing import Any, BinaryIO
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
-from tflite_partition.format.flatbuffer.prefix import stream
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.flatbuffer.schema import TABLES
-from tflite_partition.format.flatbuffer.writer import Writer, has_unknown_fields, stored_fields
+from tflite_partition.format.flatbuffer.stream import Stream
+from tflite_partition.format.flatbuffer.writer import ALIGNMENT, Writer, require_known, stored_fields
 
-ALIGNMENT = 16  # the schema asks this of buffers and custom options
 _LARGE, _LARGE_ALIGNMENT = 4096, 64  # a cache line costs little from this size on
 # Vectors may overlap, so a small damaged file can describe a huge one.
 _MAX_GROWTH, _FREE_BYTES = 4, 1 << 20
-
-
-def require_known(table: Table) -> None:
-    if any(table.offsets) and has_unknown_fields(table):
-        raise ModelError(
-            f"its {table.name} table has a field that is newer than this tool's schema and would be lost"
-        )
 
 
 class Tail:
@@ -46,9 +38,10 @@ class Tail:
         return 4 - self.add(key, data)
 
     def write(self, file: BinaryIO) -> None:
+        output = Stream(file)
         for lead, data in self._pieces:
             file.write(lead)
-            stream(data, file)
+            output.write(data)
 
 
 class Copier(Writer):
@@ -57,14 +50,12 @@ class Copier(Writer):
     def __init__(self, source: memoryview) -> None:
         super().__init__()
         self._copies: dict[tuple[int, str, str], int] = {}
+        self._strings: dict[bytes, int] = {}
         self._bytes_left = byte_limit(source)
 
     def copy(self, table: Table, **changes: Any) -> int:
         """Write `table` and all that it points at, but for the fields in `changes`."""
         require_known(table)
-        if table.name not in TABLES:  # newer than the schema, and empty
-            self._builder.StartObject(0)
-            return int(self._builder.EndObject())
         self._spend(4)
         fields, targets = stored_fields(table, changes)
         for field, target in targets.items():
@@ -74,6 +65,11 @@ class Copier(Writer):
             elif member := table[field]:
                 fields[field] = self._child(table.data, member.position, "table", member.name)
         return self.table(table.name, fields | changes)
+
+    rebuilt = copy
+
+    def kept(self, table: Table) -> int:
+        return self._child(table.data, table.position, "table", table.name)
 
     def string(self, text: str) -> int:
         return self._shared_string(text.encode(errors="replace"))
@@ -103,7 +99,9 @@ class Copier(Writer):
 
     def _shared_string(self, text: bytes) -> int:
         """Names need not be UTF-8, and a signature repeats those of its tensors."""
-        return int(self._builder.CreateSharedString(text))
+        if text not in self._strings:
+            self._strings[text] = self._string(text)
+        return self._strings[text]
 
     def _spend(self, size: int) -> None:
         self._bytes_left -= size

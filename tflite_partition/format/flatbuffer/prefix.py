@@ -4,20 +4,18 @@ Offsets in a flatbuffer only point forward, so new tables can refer to any old o
 never parsed, and so cannot be lost; the old bytes are streamed after the new ones.
 """
 
-import mmap
-from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.absolute import absolute_offsets, offset_field
 from tflite_partition.format.flatbuffer.reader import Table
-from tflite_partition.format.flatbuffer.writer import Writer, has_unknown_fields, stored_fields
+from tflite_partition.format.flatbuffer.stream import stream
+from tflite_partition.format.flatbuffer.writer import Writer, require_known, stored_fields
 from tflite_partition.format.flatbuffer.zip_offsets import zip_offsets
 
 _MIN_ALIGNMENT, _MAX_ALIGNMENT = 64, 1 << 16  # a cache line, and the largest page
 _MAX_FLATBUFFER = (1 << 31) - 2
-_CHUNK = 8 << 20
 _LARGE_OPTIONS = "large_custom_options_offset"
 
 
@@ -32,12 +30,12 @@ class Prefix(Writer):
         self.root = Table.root(data)
         self._with_large_options: list[int] = []
 
+    def kept(self, table: Table) -> int:
+        return old(table.position)
+
     def rebuilt(self, table: Table, **changes: Any) -> int:
         """Write `table` again with some fields changed. Its other children stay where they are."""
-        if has_unknown_fields(table):
-            raise ModelError(
-                f"its {table.name} table has a field that is newer than this tool's schema and would be lost"
-            )
+        require_known(table)
         fields, targets = stored_fields(table, changes)
         for field, target in targets.items():
             reader.span(table.data, target, 4)
@@ -47,7 +45,8 @@ class Prefix(Writer):
             self._with_large_options.append(reference)
         return reference
 
-    def write(self, root: int, file: BinaryIO) -> None:
+    def write(self, root: int, file: BinaryIO) -> int:
+        """Return the size of the file."""
         data = self.root.data
         outside = list(absolute_offsets(self.root))
         # Data that can be mapped by itself stays so: the lowest set bit of an offset is its alignment.
@@ -65,21 +64,4 @@ class Prefix(Writer):
         patches = {each.position: each.moved(shift) for each in outside + zip_offsets(data)}
         file.write(head)
         stream(data, file, patches)
-
-
-def stream(data: memoryview, file: BinaryIO, patches: Mapping[int, bytes] | None = None) -> None:
-    """Write `data`, with the bytes at some positions replaced, without holding it in memory."""
-    done = 0
-    for position, patch in [*sorted((patches or {}).items()), (len(data), b"")]:
-        if position < done:
-            raise ModelError("the file is damaged: two of its offsets overlap")
-        for start in range(done, position, _CHUNK):
-            file.write(data[start : min(start + _CHUNK, position)])
-            if (
-                position - done > _CHUNK
-                and isinstance(data.obj, mmap.mmap)
-                and hasattr(mmap, "MADV_DONTNEED")
-            ):
-                data.obj.madvise(mmap.MADV_DONTNEED)  # or every page that was read stays resident
-        file.write(patch)
-        done = position + len(patch)
+        return shift + len(data)

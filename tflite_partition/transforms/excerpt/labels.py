@@ -2,8 +2,8 @@
 
 from typing import BinaryIO
 
-from tflite_partition.format.flatbuffer.prefix import stream
 from tflite_partition.format.flatbuffer.reader import number
+from tflite_partition.format.flatbuffer.stream import stream
 from tflite_partition.format.flatbuffer.zip_offsets import zip_offsets
 
 _END, _END_BYTES, _MAX_COMMENT, _MEMBER = b"PK\5\6", 22, 0xFFFF, b"PK\3\4"

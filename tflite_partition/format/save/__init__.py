@@ -1,0 +1,5 @@
+"""Writing a draft as a .tflite file."""
+
+from tflite_partition.format.save.model import Saved, Way, save
+
+__all__ = ["Saved", "Way", "save"]

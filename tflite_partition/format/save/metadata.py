@@ -1,0 +1,73 @@
+"""A draft's metadata as the root's lists. Control edges and the oldest runtime follow the graphs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tflite_partition.errors import ModelError
+from tflite_partition.format.load import control_edges
+from tflite_partition.format.save.storage import Copied, Storage
+from tflite_partition.graph.model import ControlEdges, Model
+
+BUFFER_LOCATION = "buffer_location"  # marks a file whose weights follow the flatbuffer
+DEBUG = "debug_metadata"  # operators and subgraphs hold indices into it
+
+Metadata = dict[str, bytes | memoryview]
+
+
+def updated_metadata(source: Model, model: Model) -> Metadata:
+    """`model` is the frozen draft."""
+    metadata: Metadata = dict(model.metadata)
+    name = control_edges.METADATA_NAME
+    old, new = ([each.control_edges or () for each in m.subgraphs] for m in (source, model))
+    if any(new) or (name in metadata and source.subgraphs[0].control_edges is not None):
+        if name not in metadata or list(map(set, old)) != list(map(set, new)):
+            metadata[name] = encode_control_edges(new)
+    elif name in metadata and control_edges.parse_control_edges(model.metadata[name], len(new)):
+        raise ModelError("its control edges, which the runtime ignores today, would come into force")
+    return metadata
+
+
+def encode_control_edges(edges: Sequence[ControlEdges]) -> bytes:
+    numbers = [control_edges.VERSION, len(edges)]
+    for own in edges:
+        numbers += [len(own), *(end << 1 if end >= 0 else ~end << 1 | 1 for edge in own for end in edge)]
+    return bytes(byte for number in numbers for byte in _varint(number))
+
+
+def _varint(number: int) -> Iterator[int]:
+    while number >= 0x80:
+        yield number & 0x7F | 0x80
+        number >>= 7
+    yield number
+
+
+def metadata_fields(storage: Storage, metadata: Metadata) -> dict[str, Any]:
+    """Entries that the loader passed over, as the runtime does, are in no draft. They are kept."""
+    writer, root, read = storage.writer, storage.source.root, storage.source.model.metadata
+    if isinstance(storage, Copied):
+        metadata = {name: data for name, data in metadata.items() if name != BUFFER_LOCATION}
+        metadata |= {BUFFER_LOCATION: b"outside flatbuffers"} if storage.is_outside else {}
+    new = {
+        name: storage.new_metadata(bytes(data))
+        for name, data in metadata.items()
+        if data is not read.get(name) and data != read.get(name)
+    }
+    entries, names = [], set()
+    numbers: dict[int, int | None] = {}  # by old buffer
+    for table in root["metadata"] or ():
+        name, old = table["name"] or "", table["buffer"]
+        numbers[old] = None
+        if name in metadata or name not in read:
+            numbers[old] = buffer = new[name] if name in new else storage.kept_metadata(old)
+            entries.append(writer.kept(table) if buffer == old else writer.rebuilt(table, buffer=buffer))
+            names.add(name)
+    entries += [writer.plain("Metadata", {"name": n, "buffer": new[n]}) for n in new if n not in names]
+    listed = [
+        number
+        for old in root["metadata_buffer"] or ()
+        if (number := numbers[old] if old in numbers else storage.kept_metadata(old)) is not None
+    ]
+    return {
+        "metadata": writer.tables(entries) if entries else None,
+        "metadata_buffer": writer.vector("i", listed) if listed else None,
+    }

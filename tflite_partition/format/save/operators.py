@@ -1,0 +1,132 @@
+"""A node as an Operator table, and the operator codes that the nodes need."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tflite_partition.draft.graph import DraftNode
+from tflite_partition.draft.read import stored_options
+from tflite_partition.format.flatbuffer.reader import Table, enum_name
+from tflite_partition.format.flatbuffer.schema import ENUMS
+from tflite_partition.format.flatbuffer.writer import enum_value
+from tflite_partition.format.save.storage import NO_CUSTOM_OPTIONS, InPlace, Storage
+from tflite_partition.format.save.tensors import rewritten
+from tflite_partition.graph.model import Node
+
+Code = tuple[str, str, int]  # op, name, version
+
+_WIDE_CODE = enum_value("BuiltinOperator", "PLACEHOLDER_FOR_GREATER_OP_CODES")
+_UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options_2": "BuiltinOptions2"}
+_HOLDERS = {
+    name: (field, number)
+    for field, union in _UNIONS.items()
+    for number, name in ENUMS[union].items()
+    if number
+}
+_NO_OPTIONS = dict.fromkeys((*_UNIONS, *(f"{field}_type" for field in _UNIONS)))
+
+
+class OperatorCodes:
+    """No unused code is written: a runtime refuses a model for any code that it lacks."""
+
+    def __init__(self, storage: Storage, used: Iterable[Code]) -> None:
+        self._storage, self._tables = storage, storage.source.root.columns("operator_codes")
+        self._old = [_code(self._tables[index]) for index in range(len(self._tables))]
+        self._codes = list(used)
+        if isinstance(storage, InPlace):
+            self._codes = self._in_old_places(self._codes)
+        self._indices = {code: index for index, code in reversed(list(enumerate(self._codes)))}
+
+    def _in_old_places(self, used: list[Code]) -> list[Code]:
+        """Operators that are not written again name codes by their old indices."""
+        has_hidden_users = any(subgraph.left_out for subgraph in self._storage.source.model.subgraphs)
+        old, wanted = set(self._old), set(self._old if has_hidden_users else used)
+        new = [code for code in reversed(used) if code not in old]
+        end = max((index + 1 for index, code in enumerate(self._old) if code in wanted), default=0)
+        codes = [code if code in wanted else new.pop() if new else used[0] for code in self._old[:end]]
+        return codes + new[::-1]
+
+    def index(self, node: Node, old: int | None = None) -> int:
+        """`old` stays if it is still right; a file may list a code twice."""
+        code = node.op, node.name, node.version
+        return old if old is not None and self._codes[old : old + 1] == [code] else self._indices[code]
+
+    def model_fields(self) -> dict[str, int]:
+        if self._codes == self._old:
+            return {}
+        writer, places = self._storage.writer, {code: index for index, code in enumerate(self._old)}
+        tables = [
+            writer.kept(self._tables[places[code]]) if code in places else self._new(*code)
+            for code in self._codes
+        ]
+        return {"operator_codes": writer.tables(tables)}
+
+    def _new(self, op: str, name: str, version: int) -> int:
+        number = enum_value("BuiltinOperator", op)
+        values = {
+            "builtin_code": number,
+            "deprecated_builtin_code": min(number, _WIDE_CODE),
+            "custom_code": name if op == "CUSTOM" else None,
+            "version": version,
+        }
+        return self._storage.writer.plain("OperatorCode", values)
+
+
+def _code(table: Table) -> Code:
+    op = enum_name("BuiltinOperator", max(table["builtin_code"], table["deprecated_builtin_code"]))
+    return op, (op == "CUSTOM" and table["custom_code"]) or op, table["version"]
+
+
+def write_operator(
+    storage: Storage, codes: OperatorCodes, draft: DraftNode, node: Node, has_debug: bool
+) -> int:
+    """`node` is the frozen `draft`. Without `has_debug`, the metadata that operators index is gone."""
+    writer, origin = storage.writer, draft.origin
+    table = storage.source.operator(origin)
+    if table is None or origin is None:
+        fields = {
+            "opcode_index": codes.index(node),
+            "inputs": writer.vector("i", node.inputs),
+            "outputs": writer.vector("i", node.outputs),
+            "intermediates": writer.vector("i", node.intermediates) if draft.intermediates else None,
+            "custom_options": writer.blob(bytes(draft.custom_options)) if draft.custom_options else None,
+        }
+        return writer.table("Operator", fields | _new_options(storage, node))
+
+    changes = _changed_options(storage, table, origin, node) | _custom_options(storage, table, origin, node)
+    old_code = table["opcode_index"]
+    if (code := codes.index(node, old_code)) != old_code:
+        changes["opcode_index"] = code
+    for field in ("inputs", "outputs", "intermediates"):
+        if (operands := getattr(node, field)) != getattr(origin, field):
+            changes[field] = writer.vector("i", operands)
+    if len(node.inputs) != len(origin.inputs) or node.op != origin.op:
+        changes["mutating_variable_inputs"] = None
+    if not has_debug and table["debug_metadata_index"] != -1:
+        changes["debug_metadata_index"] = None
+    return writer.rebuilt(table, **changes) if changes else writer.kept(table)
+
+
+def _new_options(storage: Storage, node: Node) -> dict[str, Any]:
+    if (kind := node.options_type) is None:
+        return {}
+    field, number = _HOLDERS[kind]
+    return {field: storage.writer.plain(kind, node.options), f"{field}_type": number}
+
+
+def _changed_options(storage: Storage, table: Table, origin: Node, node: Node) -> dict[str, Any]:
+    kind = node.options_type
+    if kind != origin.options_type:
+        return _NO_OPTIONS | _new_options(storage, node)
+    if kind is None or (options := node.options) == origin.options:
+        return {}
+    field, _ = _HOLDERS[kind]
+    return {field: rewritten(storage, table[field], origin.options, options)}
+
+
+def _custom_options(storage: Storage, table: Table, origin: Node, node: Node) -> dict[str, Any]:
+    options, old = node.custom_options, stored_options(origin)
+    if not options and not old:
+        return {}
+    if options is old:
+        return storage.kept_custom_options(node.name, table, options)
+    return NO_CUSTOM_OPTIONS | {"custom_options": storage.writer.blob(bytes(options)) if options else None}
