@@ -72,7 +72,7 @@ def test_indices_stay_in_range_and_one_bit_is_a_difference(job_of):
 
 
 def test_equal_nans_are_identical(job_of):
-    assert compare_in_fork(job_of(gather([np.nan] * 8), gather([np.nan] * 8))).kind == "identical"
+    assert compare_in_fork(job_of(gather([np.nan, 1] * 4), gather([np.nan, 1] * 4))).kind == "identical"
 
 
 def test_negative_inputs_are_tried(job_of):

@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 
-from tflite_partition.verify.job import INSTALL_ADVICE, Verdict
+from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Verdict
 
 
 def main() -> None:
@@ -14,13 +14,16 @@ def main() -> None:
         os.dup2(2, 1)  # the runtime prints too
 
         def announce(verdict: Verdict) -> None:
-            print(json.dumps(verdict), file=answers, flush=True)
+            print(json.dumps({"verdict": verdict, "attempt": None}), file=answers, flush=True)
+
+        def attempting(name: str) -> None:
+            print(json.dumps({"attempt": name}), file=answers, flush=True)
 
         try:
             from tflite_partition.verify.compare import compare
 
-            announce(compare(job, announce))
+            announce(compare(job, announce, attempting))
         except ImportError as error:
-            announce(Verdict("unverified", f"{error}; {INSTALL_ADVICE}"))
+            announce(Verdict("unverified", f"{error}; {FLEX_ADVICE if job.needs_flex else INSTALL_ADVICE}"))
         except Exception as error:  # such as a type that the interpreter cannot pass
             announce(Verdict("unverified", f"{type(error).__name__}: {error}"))

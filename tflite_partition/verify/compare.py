@@ -1,169 +1,169 @@
-"""The comparison itself, which runs in the child process."""
+"""The comparison itself, which runs in the child process: what is tried, and what may then be claimed."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
-from tflite_partition.formatting import counted, shorten
-from tflite_partition.verify.inputs import STYLES, Style, seeded
-from tflite_partition.verify.job import INSTALL_ADVICE, Job, Trial, Verdict
-from tflite_partition.verify.runtime import (
-    RUNTIME_ERRORS,
-    Runtime,
-    Side,
-    Unreadable,
-    Values,
-    find_runtime,
-)
+from tflite_partition.formatting import counted
+from tflite_partition.verify.bench import Bench, Session, Stop, first_line
+from tflite_partition.verify.difference import unequal_bits
+from tflite_partition.verify.inputs import GROWTHS, LEVELS, STYLES, Step, Style
+from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Verdict
+from tflite_partition.verify.recording import Run, input_shapes
+from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side, find_runtime
+from tflite_partition.verify.saturation import Key, Saturation, Variety
 
 TURNS = 3  # lost state shows from the second
-_REPEATS = 4  # of the original, before a difference is blamed on the result
-_FLEX_ADVICE = "the model needs the Flex delegate; install a TensorFlow that has it (tensorflow-cpu 2.18.1)"
-_NO_RUNTIME = f"no runtime is installed; {INSTALL_ADVICE}"
 
 Announce = Callable[[Verdict], None]
 
 
-class _Run(NamedTuple):
-    trial: Trial
-    turn: int
-    inputs: Values
-    outputs: Values
+def compare(job: Job, announce: Announce, attempting: Callable[[str], None] = lambda _: None) -> Verdict:
+    """Before each step, `announce` gets the verdict that holds if the process dies in it.
 
-
-class _Stop(Exception):
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
-
-
-def compare(job: Job, announce: Announce) -> Verdict:
-    """Before each step, `announce` gets the verdict that holds if the process dies in it."""
+    If the step can be done without, `attempting` then gets the name to put in `Job.fatal`.
+    """
     runtime = find_runtime(job.needs_flex)
     if runtime is None:
-        return Verdict("unverified", _FLEX_ADVICE if job.needs_flex else _NO_RUNTIME)
-    verdict = _Comparison(job, runtime, False, announce).verdict()
-    if verdict.kind != "identical" or not job.with_xnnpack:
-        return verdict
-
-    def given_cpu_kernels(second: Verdict) -> Verdict:
-        if second.kind == "identical":
-            return second._replace(detail=f"{verdict.detail} and with XNNPACK")
-        if second.kind == "unverified":
-            return verdict._replace(detail=f"{verdict.detail} only, because {second.detail}")
-        return second
-
-    second = _Comparison(job, runtime, True, lambda pending: announce(given_cpu_kernels(pending)))
-    return given_cpu_kernels(second.verdict())
+        advice = FLEX_ADVICE if job.needs_flex else f"no runtime is installed; {INSTALL_ADVICE}"
+        return Verdict("unverified", advice)
+    try:
+        return _Comparison(job, runtime, announce, attempting).run()
+    except Stop as stop:
+        return stop.verdict
 
 
 class _Comparison:
-    def __init__(self, job: Job, runtime: Runtime, xnnpack: bool, announce: Announce) -> None:
-        self.job, self.runtime, self.xnnpack, self.announce = job, runtime, xnnpack, announce
-        self.kernels = "with XNNPACK" if xnnpack else "on the CPU kernels"
+    def __init__(
+        self, job: Job, runtime: Runtime, announce: Announce, attempting: Callable[[str], None]
+    ) -> None:
+        self.job, self.runtime, self.announce, self.attempting = job, runtime, announce, attempting
+        self.bench = Bench(job, runtime, announce)
+        self.variety, self.saturation = Variety(unequal_bits), Saturation(job.trials)
+        self.sessions: list[Session] = []  # those that agreed on the CPU kernels
+        self.outputs: set[Key] = set()
+        self.vouched_for: set[Key] = set()  # constant outputs, with varying tensors before them that agreed
+        self.is_resized = self.is_with_xnnpack = False
+        self.notes: list[str] = []
 
-    def verdict(self) -> Verdict:
-        try:
-            style, runs = self.first_style_that_runs()
-            compared = self.replay(runs, style)
-        except _Stop as stop:
-            return stop.verdict
-        if not compared:
+    def run(self) -> Verdict:
+        style = self.at_first_shape()
+        self.outputs = set(self.bench.compared)
+        if not self.outputs:
             return Verdict("unverified", "the model has no outputs to compare")
-        what = f"{counted(compared, 'output')}, {TURNS} invokes each"
-        return Verdict("identical", f"{what}, in {self.runtime.name} {self.kernels}")
+        self.at_second_shape(style)
+        if self.saturated():
+            self.on_other_inputs(style)
+        if self.saturated():
+            self.before_saturation()
+        if self.job.with_xnnpack:
+            self.with_xnnpack()
+        return self.verdict()
 
-    def first_style_that_runs(self) -> tuple[Style, list[_Run]]:
+    def at_first_shape(self) -> Style:
+        self.announce(Verdict("unverified", f"the original crashes {self.runtime.name} on the CPU kernels"))
         errors = []
         for style in STYLES:
+            session = Session(tuple(Step(style, turn) for turn in range(TURNS)))
             try:
-                return style, self.record(style)
+                runs = list(self.bench.record(session))
             except RUNTIME_ERRORS as error:
-                errors.append(_first_line(error))
+                errors.append(first_line(error))
+            else:
+                self.agree(session, runs)
+                return style
         if self.job.needs_flex and "Select TensorFlow op(s)" in errors[0]:
-            raise _Stop(Verdict("unverified", _FLEX_ADVICE))
-        raise _Stop(Verdict("unverified", f"the original does not run {self.kernels}: {errors[0]}"))
+            raise Stop(Verdict("unverified", FLEX_ADVICE))
+        raise Stop(Verdict("unverified", f"the original does not run on the CPU kernels: {errors[0]}"))
 
-    def record(self, style: Style) -> list[_Run]:
-        self.announce(Verdict("unverified", f"the original crashes {self.runtime.name} {self.kernels}"))
-        side, runs = Side(self.runtime, self.xnnpack, self.job.reads_inner_tensors), []
-        with _in_empty_folder():
-            for turn in range(TURNS):
-                for trial in _restores_last(self.job.trials):
-                    call = trial.original
-                    inputs = {
-                        wire: seeded(side.slot(call, tensor), style, turn, place)
-                        for place, (wire, tensor) in enumerate(call.inputs)
-                    }
-                    runs.append(_Run(trial, turn, inputs, side.run(call, inputs)))
+    def at_second_shape(self, style: Style) -> None:
+        side, failures = Side(self.runtime, False), []
+        tried = {input_shapes(self.job, side, Step(style, 0))}
+        for growth in GROWTHS:
+            if (shapes := input_shapes(self.job, side, Step(style, 0, growth))) not in tried:
+                tried.add(shapes)
+                session = Session(tuple(Step(style, TURNS + n, growth if n % 2 else None) for n in range(4)))
+                if not isinstance(runs := self.attempt(session), str):
+                    self.agree(session, runs)
+                    self.is_resized = True
+                    return
+                failures.append(runs)
+        if failures:
+            self.notes.append(f"not at a second shape, where the original {failures[0]}")
+
+    def on_other_inputs(self, style: Style) -> None:
+        for level in LEVELS:
+            session = Session(tuple(Step(style, turn, level=level) for turn in range(TURNS)))
+            if self.saturated() and not isinstance(runs := self.attempt(session), str):
+                self.agree(session, runs)
+
+    def before_saturation(self) -> None:
+        """Only the CPU kernels keep inner tensors."""
+        saturated, first = self.saturated(), self.sessions[0]
+        steps = first.steps + tuple(each.steps[1] for each in self.sessions[1:] if each.steps[1].level)
+        survey = Session(steps, probes=self.saturation.probes(saturated))
+        if isinstance(self.attempt(survey, keep=False), str):
+            return
+        probes, vouched_for = self.saturation.nearest(saturated, survey.probes, self.variety.varied)
+        if vouched_for and not isinstance(runs := self.attempt(survey._replace(probes=probes)), str):
+            self.bench.check(survey._replace(probes=probes), runs)
+            seen = self.variety.varied & self.bench.compared
+            _, self.vouched_for = self.saturation.nearest(saturated, probes, seen)
+
+    def with_xnnpack(self) -> None:
+        for session in (each._replace(xnnpack=True) for each in self.sessions):
+            if not isinstance(runs := self.attempt(session), str):
+                self.bench.check(session, runs)
+                self.is_with_xnnpack = self.bench.saw_xnnpack
+            elif session.steps == self.sessions[0].steps:
+                self.notes.append(f"not with XNNPACK, where the original {runs}")
+                return
+            elif session.steps[1].growth:
+                self.notes.append(f"not at the second shape with XNNPACK, where the original {runs}")
+        if not self.is_with_xnnpack:
+            self.notes.append(
+                "no node of the main subgraph is delegated, so it runs alike without and with XNNPACK"
+            )
+
+    def attempt(self, session: Session, keep: bool = True) -> list[Run] | str:
+        """The original's runs, or how it fails."""
+        name = repr((session.steps, session.xnnpack, bool(session.probes)))
+        if name in self.job.fatal:
+            return "crashes"
+        self.announce(self.verdict(f"then the original crashed {self.runtime.name}"))
+        self.attempting(name)
+        runs = []
+        try:
+            for run in self.bench.record(session):
+                runs += [run] if keep else []
+                self.variety.add([] if keep else [run])
+        except RUNTIME_ERRORS as error:
+            return f"fails: {first_line(error).rstrip('.')}"
         return runs
 
-    def replay(self, runs: Sequence[_Run], style: Style) -> int:
-        """Return how many outputs were compared."""
-        self.announce(Verdict("different", f"the result crashes {self.runtime.name} {self.kernels}"))
-        side, compared = Side(self.runtime, self.xnnpack), set()
-        with _in_empty_folder():
-            for position, run in enumerate(runs):
-                for wire, value in self.run_result(side, run):
-                    compared.add((run.trial.label, wire))
-                    if found := _difference(run.outputs[wire], value):
-                        where = f"{wire} of {run.trial.label}"
-                        self.require_repeatable(style, position, wire, run.outputs[wire], where)
-                        when = f"at invoke {run.turn + 1} {self.kernels}"
-                        raise _Stop(Verdict("different", f"{where} differs {when}: {found}"))
-        return len(compared)
+    def agree(self, session: Session, runs: list[Run]) -> None:
+        self.bench.check(session, runs)
+        self.variety.add(runs)
+        self.sessions.append(session)
 
-    def run_result(self, side: Side, run: _Run) -> Iterator[tuple[str, Any]]:
-        """Yield each wire that the original wrote too."""
-        wires = run.outputs | run.inputs
-        for call in run.trial.result:
-            try:
-                outputs = side.run(call, wires)
-            except RUNTIME_ERRORS as error:
-                what = f"the result fails on {run.trial.label} {self.kernels}"
-                raise _Stop(Verdict("different", f"{what}: {_first_line(error)}")) from None
-            wires |= outputs
-            yield from ((wire, value) for wire, value in outputs.items() if wire in run.outputs)
+    def saturated(self) -> set[Key]:
+        return self.saturation.among(self.outputs - self.variety.varied)
 
-    def require_repeatable(self, style: Style, position: int, wire: str, value: Any, where: str) -> None:
-        """Random ops without a seed, and memory that nothing writes, make a model differ from itself."""
-        try:
-            repeats = (self.record(style)[position].outputs[wire] for _ in range(_REPEATS))
-            is_repeatable = not any(_difference(value, again) for again in repeats)
-        except RUNTIME_ERRORS:
-            is_repeatable = False
-        if not is_repeatable:
-            raise _Stop(Verdict("unverified", f"{where} changes from run to run of the original itself"))
-
-
-def _restores_last(trials: Sequence[Trial]) -> list[Trial]:
-    """A signature that restores a checkpoint needs the file that another saves."""
-    return sorted(trials, key=lambda trial: any(word in trial.label.lower() for word in ("restore", "load")))
-
-
-@contextmanager
-def _in_empty_folder() -> Iterator[None]:
-    """A model may write files, named by its seeded strings."""
-    with TemporaryDirectory(dir=os.getcwd()) as folder, chdir(folder):
-        yield
-
-
-def _difference(expected: Any, actual: Any) -> str | None:
-    if isinstance(actual, Unreadable) and not isinstance(expected, Unreadable):
-        return "it is empty and cannot be read"
-    is_text = expected.dtype.kind in "SO"
-    if expected.shape != actual.shape or (expected.dtype != actual.dtype and not is_text):
-        return f"it is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
-    if is_text:
-        unequal = int((expected != actual).sum())
-    elif expected.tobytes() == actual.tobytes():
-        return None
-    else:
-        bits = f"V{expected.itemsize}"
-        unequal = int((expected.ravel().view(bits) != actual.ravel().view(bits)).sum())
-    return f"{unequal:,} of {counted(expected.size, 'element')}" if unequal else None
-
-
-def _first_line(error: BaseException) -> str:
-    return shorten(str(error).strip().partition("\n")[0], 300) or type(error).__name__
+    def verdict(self, *more: str) -> Verdict:
+        blind, notes = self.saturated() - self.vouched_for, [*self.notes, *more]
+        if blind:
+            label, wire = min(blind)
+            others = f" and {len(blind) - 1:,} more" if len(blind) > 1 else ""
+            constant = f"{wire} of {label}{others} stayed the same on every input that was tried"
+            if not (self.vouched_for or self.outputs & self.variety.varied):
+                why = "nothing that could be compared before it varied, so a wrong result would pass too"
+                return Verdict("unverified", f"{constant}, and {why}")
+            notes.append(constant)
+        if self.vouched_for:
+            inner = counted(len(self.bench.compared - self.outputs), "inner tensor")
+            notes.append(f"{inner} compared too, before {counted(len(self.vouched_for), 'constant output')}")
+        invokes = sum(len(session.steps) for session in self.sessions)
+        claim = (
+            f"{counted(len(self.outputs), 'output')}, {invokes} invokes each"
+            f"{', at two shapes' if self.is_resized else ''}, in {self.runtime.name} on the CPU kernels"
+            f"{' and with XNNPACK' if self.is_with_xnnpack else ''}"
+        )
+        return Verdict("identical", "; ".join([claim, *notes]))

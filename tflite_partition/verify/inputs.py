@@ -20,9 +20,45 @@ STYLES = (
     Style(range(1)),
     Style(range(1, 100), has_signals=False),
     Style(range(2), 64),
+    Style(range(2), 8),
     Style(range(2), 1024),
 )
 _MAX_RESIZED_ELEMENTS = 1 << 22
+
+
+class Growth(NamedTuple):
+    """How the resizable dimensions reach a second shape."""
+
+    batch: int  # added to the first dimension
+    least: int  # each of the others doubles, to at least this; 0 leaves them
+
+
+GROWTHS = (Growth(1, 16), Growth(1, 64), Growth(1, 2), Growth(0, 16), Growth(0, 64), Growth(1, 0))
+
+
+class Level(NamedTuple):
+    """A range of values, for models that the usual range saturates."""
+
+    floats: tuple[float, float]
+    share: tuple[float, float]  # of a quantized type's range
+
+
+LEVELS = (
+    Level((0, 255), (0, 0.1)),
+    Level((-0.01, 0.01), (0.45, 0.55)),
+    Level((-10, 10), (0.9, 1)),
+    Level((-1000, 1000), (0, 0.5)),
+    Level((0, 0), (0, 0)),
+)
+
+
+class Step(NamedTuple):
+    """The inputs of one invoke."""
+
+    style: Style
+    turn: int
+    growth: Growth | None = None
+    level: Level | None = None
 
 
 class Slot(NamedTuple):
@@ -34,9 +70,10 @@ class Slot(NamedTuple):
     is_quantized: bool
 
 
-def seeded(slot: Slot, style: Style, turn: int, place: int) -> Any:
-    """The value of the input at `place` for one turn."""
-    shape, dtype = _shape(slot, style), np.dtype(slot.dtype)
+def seeded(slot: Slot, step: Step, place: int) -> Any:
+    """The value of the input at `place` for one invoke."""
+    style, turn, _, level = step
+    shape, dtype = shape_at(slot, step), np.dtype(slot.dtype)
     random = np.random.default_rng([turn, place])
     if dtype.kind in "SUO":
         # One string may be a file's name, which one signature saves and another restores.
@@ -48,18 +85,33 @@ def seeded(slot: Slot, style: Style, turn: int, place: int) -> Any:
         is_signal = style.has_signals and (slot.is_quantized or (dtype.itemsize <= 2 and style == STYLES[0]))
         limits = np.iinfo(dtype)
         span = range(limits.min, limits.max + 1) if is_signal else style.integers
+        if level and is_signal:
+            low, high = (span.start + int(share * (limits.max - limits.min)) for share in level.share)
+            span = range(low, min(high, limits.max) + 1)
+        elif level and style == STYLES[0]:
+            span = range(int(level.share[1] * 100) + 1)
         return np.asarray(random.integers(span.start, span.stop, shape, dtype))
     # The first turn is positive, so that roots and logarithms give more than NaN.
-    values = random.uniform(-1 if turn else 0.05, 1, shape)
+    bounds = level.floats if level else (-1 if turn else 0.05, 1)
+    values = random.uniform(*bounds, shape)
     return np.asarray(values + 1j * random.uniform(-1, 1, shape) if dtype.kind == "c" else values, dtype)
 
 
-def _shape(slot: Slot, style: Style) -> tuple[int, ...]:
-    if style.extent is None or len(slot.shape_signature) != len(slot.shape):
+def shape_at(slot: Slot, step: Step) -> tuple[int, ...]:
+    if len(slot.shape_signature) != len(slot.shape):
         return slot.shape
-    first = 1 if len(slot.shape) > 1 else 0
-    resized = tuple(
-        style.extent if axis >= first and slot.shape_signature[axis] == -1 else size
-        for axis, size in enumerate(slot.shape)
-    )
-    return resized if np.prod(resized, dtype=float) <= _MAX_RESIZED_ELEMENTS else slot.shape
+    shape, free = slot.shape, [axis for axis, size in enumerate(slot.shape_signature) if size == -1]
+    batch = 0 if len(shape) > 1 else None
+    if step.style.extent:
+        shape = _resized(shape, {axis: step.style.extent for axis in free if axis != batch})
+    if growth := step.growth:
+        sizes = {axis: max(2 * shape[axis], growth.least) for axis in free if growth.least}
+        if batch in free:
+            sizes[0] = shape[0] + growth.batch
+        shape = _resized(shape, sizes)
+    return shape
+
+
+def _resized(shape: tuple[int, ...], sizes: dict[int, int]) -> tuple[int, ...]:
+    resized = tuple(sizes.get(axis, size) for axis, size in enumerate(shape))
+    return resized if np.prod(resized, dtype=float) <= _MAX_RESIZED_ELEMENTS else shape

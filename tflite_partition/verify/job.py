@@ -17,6 +17,12 @@ from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 Wires = tuple[tuple[str, int], ...]  # (wire, tensor index)
 
 INSTALL_ADVICE = "run pip install ai-edge-litert, which the extra tflite-partition[verify] adds"
+FLEX_PYTHON = "TFLITE_FLEX_PYTHON"
+FLEX_ADVICE = (
+    "the original needs the Flex delegate, which TensorFlow last shipped in 2.18.1; "
+    'run "python3.11 -m venv flex-env" and "flex-env/bin/pip install tensorflow==2.18.1", '
+    f"then set {FLEX_PYTHON}=flex-env/bin/python"
+)
 
 
 class Call(NamedTuple):
@@ -39,6 +45,7 @@ class Job(NamedTuple):
     needs_flex: bool
     with_xnnpack: bool = False  # compare under XNNPACK as well as on the CPU kernels
     reads_inner_tensors: bool = False  # the original's calls list more than its outputs
+    fatal: frozenset[str] = frozenset()  # the attempts in which the original has crashed the runtime
 
 
 class Verdict(NamedTuple):

@@ -6,33 +6,63 @@ import pickle
 import subprocess
 import sys
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import tflite_partition
-from tflite_partition.verify.job import Job, Verdict
+from tflite_partition.verify.job import FLEX_PYTHON, Job, Verdict
 
 MAX_SECONDS = 1800  # a WHILE may never end on seeded inputs
 
-# The package goes last on the path, so that another Python finds its own runtime first.
-_START = "import sys; sys.path.append(sys.argv[1]); from tflite_partition.verify.child import main; main()"
+# Only the package is borrowed: its neighbours may be built for another Python.
+_START = """
+import importlib.util, sys
+if sys.version_info < (3, 11): sys.exit("it is older than Python 3.11")
+spec = importlib.util.spec_from_file_location("tflite_partition", sys.argv[1])
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+from tflite_partition.verify.child import main
+main()
+"""
 
 
-def verify(job: Job, python: str = sys.executable) -> Verdict:
-    installed_in = os.path.dirname(os.path.dirname(os.path.abspath(tflite_partition.__file__)))
+def verify(job: Job, python: str | None = None) -> Verdict:
+    return Verdict(*ask(job, python)["verdict"])
+
+
+def ask(job: Job, python: str | None = None) -> dict[str, Any]:
+    """All that the child said. It starts again without each attempt in which the original crashed."""
+    named = os.environ.get(FLEX_PYTHON) if job.needs_flex and not python else None
+    python = os.path.expanduser(python or named or sys.executable)
+    if os.path.dirname(python):
+        python = os.path.abspath(python)  # the child starts in another folder
+    shown = f"{python}, which {FLEX_PYTHON} names" if named else python
     try:
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            child = subprocess.run(
-                [python, "-c", _START, installed_in],
-                input=pickle.dumps(job),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                cwd=folder,
-                timeout=MAX_SECONDS,
-            )
+        while (answer := _answer(job, python, shown)).get("attempt"):
+            job = job._replace(fatal=job.fatal | {answer["attempt"]})
     except subprocess.TimeoutExpired:
-        return Verdict("unverified", f"the models did not finish in {MAX_SECONDS // 60} minutes")
+        return _unverified(f"the models did not finish in {MAX_SECONDS // 60} minutes")
     except OSError as error:
-        return Verdict("unverified", f"cannot start {python}: {error.strerror}")
-    answers = [line for line in child.stdout.splitlines() if line.startswith(b'["')]
-    if not answers:
-        return Verdict("unverified", f"the runtime ended with status {child.returncode} as it started")
-    return Verdict(*json.loads(answers[-1]))
+        return _unverified(f"cannot start {shown}: {error.strerror}")
+    return answer
+
+
+def _answer(job: Job, python: str, shown: str) -> dict[str, Any]:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        child = subprocess.run(
+            [python, "-c", _START, os.path.abspath(tflite_partition.__file__)],
+            input=pickle.dumps(job),
+            capture_output=True,
+            cwd=folder,
+            timeout=MAX_SECONDS,
+        )
+    answer: dict[str, Any] = {}
+    for line in child.stdout.splitlines():
+        if line.startswith(b'{"') and line.endswith(b"}"):
+            answer |= json.loads(line)
+    if answer:
+        return answer
+    said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return _unverified(f"cannot use {shown}: {said or f'it ended with status {child.returncode}'}")
+
+
+def _unverified(why: str) -> dict[str, Any]:
+    return {"verdict": Verdict("unverified", why)}

@@ -42,7 +42,8 @@ class Side:
 
     def __init__(self, runtime: Runtime, xnnpack: bool, keep_inner_tensors: bool = False) -> None:
         resolvers = runtime.resolvers
-        self._runtime = runtime
+        self._runtime, self._xnnpack = runtime, xnnpack
+        self.is_delegated = False  # XNNPACK has been seen to take nodes
         self._settings = {
             "num_threads": 1,
             "experimental_preserve_all_tensors": keep_inner_tensors,
@@ -51,16 +52,20 @@ class Side:
             else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         }
         self._interpreters: dict[str, Any] = {}
+        self._slots: dict[tuple[str, int, int], Slot] = {}
+        self._offered: set[str] = set()
         self._allocated: set[tuple[str, int]] = set()
 
     def slot(self, call: Call, tensor: int) -> Slot:
+        """The input as it was before any resizing."""
         native, at = self._native(call), (tensor, call.subgraph)
-        return Slot(
+        slot = Slot(
             native.TensorType(*at),
             tuple(native.TensorSize(*at)),
             tuple(native.TensorSizeSignature(*at)),
             len(native.TensorQuantizationParameters(*at)[0]) > 0,
         )
+        return self._slots.setdefault((call.path, *at), slot)
 
     def run(self, call: Call, wires: Mapping[str, Any]) -> Values:
         native, subgraph = self._native(call), call.subgraph
@@ -69,12 +74,29 @@ class Side:
                 native.ResizeInputTensor(tensor, np.array(wires[wire].shape, np.int32), False, subgraph)
                 self._allocated.discard((call.path, subgraph))
         if (call.path, subgraph) not in self._allocated:
+            if self._xnnpack and call.path not in self._offered:
+                self._offered.add(call.path)
+                self._apply_xnnpack(native)
             native.AllocateTensors(subgraph)
             self._allocated.add((call.path, subgraph))
         for wire, tensor in call.inputs:
             native.SetTensor(tensor, _settable(wires[wire]), subgraph)
         native.Invoke(subgraph)
         return {wire: _read(native, tensor, subgraph) for wire, tensor in call.outputs}
+
+    def read(self, call: Call, subgraph: int, tensor: int) -> Any:
+        """An inner tensor after an invoke, or None if the interpreter has not kept it."""
+        try:
+            return _read(self._native(call), tensor, subgraph)
+        except ValueError:
+            return None
+
+    def _apply_xnnpack(self, native: Any) -> None:
+        """Given a subgraph, AllocateTensors skips XNNPACK in TensorFlow, and hides its failure in LiteRT."""
+        nodes = native.NumNodes()  # with those of Flex, which is applied on loading
+        native.AllocateTensors()
+        added = range(nodes, native.NumNodes())
+        self.is_delegated |= any(native.NodeName(node) == "DELEGATE" for node in added)
 
     def _native(self, call: Call) -> Any:
         # The public methods reach only subgraph 0, or the tensors that a signature names.
