@@ -40,8 +40,8 @@ class Partition:
 
     def to_dict(self) -> dict[str, Any]:
         """The model's entry in the JSON report."""
+        from tflite_partition.analysis.entry import model_entry
         from tflite_partition.analysis.report import Report
-        from tflite_partition.render.json import model_entry
 
         return model_entry(Report(self._plan, self._options))
 

@@ -66,3 +66,15 @@ def test_an_absurd_shape_gives_a_capped_figure(run_cli):
     builder.main.outputs = [builder.main.apply("ABS", [builder.main.input([2**31 - 1] * 200)])]
     assert costs(builder, "flex")[0]["macs"] == 2**63 - 1
     assert run_cli("-", stdin=builder.pack()).status == 0
+
+
+def test_costs_use_the_shapes_after_prepare():
+    builder = ModelBuilder()
+    graph = builder.main
+    graph.outputs = [graph.apply("NEG", [graph.apply("ABS", [graph.input([5, 8])], [1, 1])], [1, 1])]
+    assert costs(builder, "ops:NEG")[1] == {
+        "macs": 40,
+        "weight_bytes": 0,
+        "input_bytes": 160,
+        "output_bytes": 160,
+    }

@@ -1,11 +1,13 @@
 """What keeps nodes off a delegate, grouped by cause and ranked by partitioning again without it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_partition.analysis.costs import SubgraphCosts, plan_costs
+from tflite_partition.analysis.coverage import summed
 from tflite_partition.delegates.chain import apply_selection
-from tflite_partition.delegates.plan import Offer, Outcome, Plan, Reach
+from tflite_partition.delegates.plan import Coverage, Offer, Outcome, Plan
 from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason, op_key
 from tflite_partition.graph.model import Node
 from tflite_partition.partitioner.schedule import Unschedulable
@@ -19,8 +21,8 @@ class Blocker(NamedTuple):
     cause: str  # an op for one that is not implemented, or else a rule's id; `--assume-supported` takes it
     reason: Reason  # its first node's
     nodes: list[tuple[int, Node]]  # (subgraph, node)
-    before: Reach
-    after: Reach
+    before: Coverage
+    after: Coverage
 
     @property
     def ops(self) -> list[tuple[str, int]]:
@@ -40,7 +42,7 @@ def find_blockers(plan: Plan) -> list[Blocker]:
             continue  # what they leave is not for the model's author to fix
         if outcome.delegate.name not in seen:  # a what-if cannot tell two of one name apart
             seen.add(outcome.delegate.name)
-            blockers += sorted(_blockers_of(outcome), key=_rank)
+            blockers += sorted(_blockers_of(outcome, plan), key=_rank)
     return blockers
 
 
@@ -48,7 +50,7 @@ def _rank(blocker: Blocker) -> tuple[int, int, int, str]:
     return -blocker.after.nodes, blocker.after.partitions, len(blocker.nodes), blocker.cause
 
 
-def _blockers_of(outcome: Outcome) -> Iterable[Blocker]:
+def _blockers_of(outcome: Outcome, plan: Plan) -> Iterable[Blocker]:
     causes: dict[str, list[tuple[int, Node]]] = {}
     for index, offer in outcome.offers.items():
         for position, reason in offer.rejected.items():
@@ -60,44 +62,48 @@ def _blockers_of(outcome: Outcome) -> Iterable[Blocker]:
                 causes.setdefault(cause, []).append((index, node))
     if not causes:
         return
-    today = {index: Reach.of(offer.made) for index, offer in outcome.offers.items()}
-    before = _total(today.values())
+    costs = plan_costs(plan)
+    today = {i: costs[i].coverage(macro.nodes for macro in offer.made) for i, offer in outcome.offers.items()}
+    before = summed(today.values())
     for cause, nodes in sorted(causes.items(), key=lambda item: -len(item[1]))[:MAX_CAUSES]:
         reason = outcome.offers[nodes[0][0]].rejected[nodes[0][1].index]
-        yield Blocker(
-            outcome.delegate.name, cause, reason, nodes, before, _reach_without(nodes, outcome, today)
-        )
+        after = _coverage_without(nodes, outcome, today, costs)
+        yield Blocker(outcome.delegate.name, cause, reason, nodes, before, after)
 
 
-def _reach_without(fixed: list[tuple[int, Node]], outcome: Outcome, today: Mapping[int, Reach]) -> Reach:
+def _coverage_without(
+    fixed: list[tuple[int, Node]],
+    outcome: Outcome,
+    today: Mapping[int, Coverage],
+    costs: Sequence[SubgraphCosts],
+) -> Coverage:
     by_subgraph: dict[int, set[int]] = {}
     for index, node in fixed:
         by_subgraph.setdefault(index, set()).add(node.index)
-    reaches = []
+    parts = []
     skipped: set[int] = set()
     for index, offer in outcome.offers.items():
-        if index in skipped:
-            continue
-        if index not in by_subgraph:
-            reaches.append(today[index])
-            continue
-        try:
-            reaches.append(_select_again(offer, outcome, by_subgraph[index], skipped))
-        except Unschedulable:
-            return Reach(0, 0)
-    return _total(reaches)
+        if index in skipped:  # the body of a composite that is now taken, and that does its work
+            parts.append(Coverage(0, 0, sum(costs[index].node_macs)))
+        elif index not in by_subgraph:
+            parts.append(today[index])
+        else:
+            try:
+                parts.append(
+                    costs[index].coverage(_select_again(offer, outcome, by_subgraph[index], skipped))
+                )
+            except Unschedulable:
+                return Coverage(0, 0)
+    return summed(parts)
 
 
-def _select_again(offer: Offer, outcome: Outcome, fixed: set[int], skipped: set[int]) -> Reach:
+def _select_again(
+    offer: Offer, outcome: Outcome, fixed: set[int], skipped: set[int]
+) -> Sequence[Sequence[int]]:
+    """The nodes of each partition."""
     selection = outcome.delegate.select(offer.scope, offer.rejected.keys() - fixed, outcome.limits)
     skipped.update(selection.skipped_subgraphs)
     if len(selection.claims) == 1 and not selection.rewired:  # the usual case needs no boundary tensors
-        groups = offer.scope.plan.preview(selection.claims[0])
-        return Reach(sum(map(len, groups)), len(groups))
+        return offer.scope.plan.preview(selection.claims[0])
     made = apply_selection(offer.scope.plan, selection, outcome.delegate.name).macros_since(offer.scope.plan)
-    return Reach.of(made)
-
-
-def _total(reaches: Iterable[Reach]) -> Reach:
-    listed = list(reaches)
-    return Reach(sum(reach.nodes for reach in listed), sum(reach.partitions for reach in listed))
+    return [macro.nodes for macro in made]

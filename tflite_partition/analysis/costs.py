@@ -1,12 +1,13 @@
 """What a group of nodes costs: work, weights, and the bytes that cross its boundary."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from tflite_partition.facts.constants import Constants
-from tflite_partition.facts.macs import macs
+from tflite_partition.delegates.plan import Coverage, Plan
+from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
-from tflite_partition.graph.model import OPTIONAL, Subgraph, Tensor
+from tflite_partition.graph.model import OPTIONAL, Tensor
 from tflite_partition.partitioner.subsets import NodeSubset
 
 
@@ -18,13 +19,12 @@ class Cost(NamedTuple):
 
 
 class SubgraphCosts:
-    def __init__(self, subgraph: Subgraph) -> None:
-        self.subgraph = subgraph
-        tensors = subgraph.tensors
-        constants = Constants(tensors, subgraph.nodes)
-        self._stored = constants.weights
-        once = constants.unpackers  # they do not run at each invoke
-        self.node_macs = [0 if node.index in once else macs(node, tensors) for node in subgraph.nodes]
+    """With the shapes that Prepare gives."""
+
+    def __init__(self, facts: Facts, index: int) -> None:
+        self.subgraph, self.tensors = facts.model.subgraphs[index], facts.prepared(index).tensors
+        self.node_macs = list(facts.macs(index))
+        self._stored = facts.constants(index).weights
         self._crossing_sizes: dict[int, int] = {}
 
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:
@@ -36,15 +36,20 @@ class SubgraphCosts:
     def macs(self, nodes: Iterable[int]) -> int:
         return sum(map(self.node_macs.__getitem__, nodes))
 
+    def coverage(self, partitions: Iterable[Sequence[int]]) -> Coverage:
+        """Of these groups of nodes."""
+        groups = list(partitions)
+        return Coverage(sum(map(len, groups)), len(groups), self.macs(chain.from_iterable(groups)))
+
     def crossing(self, indices: Iterable[int]) -> list[Tensor]:
-        return list(filter(self._crosses, map(self.subgraph.tensors.__getitem__, indices)))
+        return list(filter(self._crosses, map(self.tensors.__getitem__, indices)))
 
     def _crosses(self, tensor: Tensor) -> bool:
         """Constants and variable tensors stay where they are."""
         return tensor.index not in self._stored and not tensor.is_variable
 
     def crossing_bytes(self, indices: Iterable[int]) -> int:
-        sizes, tensors = self._crossing_sizes, self.subgraph.tensors
+        sizes, tensors = self._crossing_sizes, self.tensors
         total = 0
         for index in indices:
             if index not in sizes:
@@ -83,3 +88,16 @@ class SubgraphCosts:
             NodeSubset(delegate, tuple(group), tuple(sorted(read)), tuple(sorted(written)))
             for group, read, written in zip(groups, inputs, outputs, strict=True)
         ]
+
+
+def unused_subgraphs(plan: Plan) -> set[int]:
+    """Those that inference never runs: they count for neither side."""
+    return {index for index in plan.skipped if not any(subset.delegate for subset in plan.subsets[index])}
+
+
+def plan_costs(plan: Plan) -> list[SubgraphCosts]:
+    costs = [SubgraphCosts(plan.facts, subgraph.index) for subgraph in plan.model.subgraphs]
+    if body_macs := {index: sum(costs[index].node_macs) for index in unused_subgraphs(plan)}:
+        for each in costs:
+            each.absorb_bodies(body_macs)
+    return costs

@@ -3,16 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tflite_partition.analysis.costs import SubgraphCosts
-from tflite_partition.delegates.plan import Outcome, Plan
+from tflite_partition.analysis.costs import SubgraphCosts, unused_subgraphs
+from tflite_partition.delegates.plan import Coverage, Outcome, Plan
 from tflite_partition.partitioner.subsets import NodeSubset
 
-
-class Coverage(NamedTuple):
-    nodes: int
-    partitions: int
-    macs: int
-    boundary_bytes: int  # into and out of the partitions
+__all__ = ["Coverage", "Totals", "summed", "totals", "unused_subgraphs"]
 
 
 class Totals(NamedTuple):
@@ -23,9 +18,8 @@ class Totals(NamedTuple):
     cpu: Coverage
 
 
-def unused_subgraphs(plan: Plan) -> set[int]:
-    """Those that inference never runs: they count for neither side."""
-    return {index for index in plan.skipped if not any(subset.delegate for subset in plan.subsets[index])}
+def summed(parts: Iterable[Coverage]) -> Coverage:
+    return Coverage(*map(sum, zip(Coverage(0, 0), *parts, strict=True)))
 
 
 def totals(plan: Plan, costs: Sequence[SubgraphCosts], subgraphs: Iterable[int]) -> Totals:

@@ -26,7 +26,7 @@ def outlining_gain(plan: Plan) -> int:
         return 0
     for outcome in plan.outcomes:
         if limited := [offer for offer in outcome.offers.values() if offer.selection.dropped]:
-            preparer = Preparer(plan.model)
+            preparer = plan.facts.preparer
             try:
                 return max(sum(_gain(outcome, offer, preparer) for offer in limited), 0)
             except _BecomesDynamic:

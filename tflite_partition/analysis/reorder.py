@@ -2,17 +2,20 @@
 
 The runtime puts each node into the earliest subset that it can join, so all that the order decides is
 the kind of the first subset. The search therefore tries each kind of node that can run first.
+Where partitions follow the file's order, it also gathers each delegate's nodes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_partition.analysis.costs import SubgraphCosts, plan_costs
+from tflite_partition.analysis.coverage import summed
 from tflite_partition.delegates.chain import Options, apply_selection
-from tflite_partition.delegates.plan import Offer, Outcome, Plan, Reach
+from tflite_partition.delegates.plan import Coverage, Offer, Outcome, Plan
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
 from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
-from tflite_partition.partitioner.subsets import ExecutionPlan
+from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
 Order = tuple[int, ...]  # the file's node indices, as they are to follow each other
 _Turns = list[tuple[Outcome, Offer]]  # the delegates that are offered one subgraph
@@ -23,31 +26,29 @@ class Reordering(NamedTuple):
 
     orders: Mapping[int, Order]  # by subgraph, for those that change
     delegate: str
-    before: Reach
-    after: Reach
+    before: Coverage
+    after: Coverage
 
 
 def best_order(plan: Plan, options: Options) -> Reordering | None:
     """None where no order gains anything."""
     if any(outcome.delegate.takes_positions for outcome in plan.outcomes):
         return None
-    ordering, orders = Ordering(plan.model), {}
+    ordering, costs, orders = Ordering(plan.model), plan_costs(plan), {}
     before = [
-        Reach.of([macro for offer in outcome.offers.values() for macro in offer.made])
+        {index: _taken(offer.made, costs[index]) for index, offer in outcome.offers.items()}
         for outcome in plan.outcomes
     ]
-    after = list(before)
+    after = [dict(each) for each in before]
     for subgraph in plan.model.subgraphs:
         places = [place for place, outcome in enumerate(plan.outcomes) if subgraph.index in outcome.offers]
         turns = [(plan.outcomes[place], plan.outcomes[place].offers[subgraph.index]) for place in places]
-        if found := _search(subgraph, turns, ordering, options):
+        if found := _search(costs[subgraph.index], turns, ordering, options):
             orders[subgraph.index], gained = found
-            for place, (_, offer), new in zip(places, turns, gained, strict=True):
-                total, old = after[place], Reach.of(offer.made)
-                after[place] = Reach(
-                    total.nodes + new.nodes - old.nodes, total.partitions + new.partitions - old.partitions
-                )
-    for outcome, old, new in zip(plan.outcomes, before, after, strict=True):
+            for place, new in zip(places, gained, strict=True):
+                after[place][subgraph.index] = new
+    for outcome, then, now in zip(plan.outcomes, before, after, strict=True):
+        old, new = summed(then.values()), summed(now.values())
         if _rank([new]) > _rank([old]):
             return Reordering(orders, outcome.delegate.name, old, new)
     return None
@@ -59,12 +60,16 @@ def moved_edges(edges: ControlEdges, order: Order) -> ControlEdges:
     return tuple((position.get(first, first), position.get(last, last)) for first, last in edges)
 
 
-def _rank(taken: Sequence[Reach]) -> tuple[list[int], int]:
+def _taken(made: Sequence[NodeSubset], costs: SubgraphCosts) -> Coverage:
+    return costs.coverage(macro.nodes for macro in made)
+
+
+def _rank(taken: Sequence[Coverage]) -> tuple[list[int], int]:
     """Earlier delegates matter more, and nodes more than partitions."""
     return [each.nodes for each in taken], -sum(each.partitions for each in taken)
 
 
-def _is_no_worse(new: Sequence[Reach], old: Sequence[Reach]) -> bool:
+def _is_no_worse(new: Sequence[Coverage], old: Sequence[Coverage]) -> bool:
     """A later delegate may lose only the nodes that an earlier one gains."""
     surplus = 0
     for now, then in zip(new, old, strict=True):
@@ -75,19 +80,21 @@ def _is_no_worse(new: Sequence[Reach], old: Sequence[Reach]) -> bool:
 
 
 def _search(
-    subgraph: Subgraph, turns: _Turns, ordering: Ordering, options: Options
-) -> tuple[Order, list[Reach]] | None:
+    costs: SubgraphCosts, turns: _Turns, ordering: Ordering, options: Options
+) -> tuple[Order, list[Coverage]] | None:
     # Without a second or a dropped partition, each delegate has all that it supports, in one piece.
     if not any(len(offer.made) > 1 or offer.selection.dropped for _, offer in turns):
         return None
-    if not options.preserve_order and not any(node.index for node in _first_nodes(subgraph, turns, ())):
+    subgraph = costs.subgraph
+    keeps_order = options.preserve_order or any(outcome.delegate.grouping == "runs" for outcome, _ in turns)
+    if not keeps_order and not any(node.index for node in _first_nodes(subgraph, turns, ())):
         return None
     if subgraph.left_out or overwritten_tensors(subgraph) or racing_variable(subgraph) is not None:
         return None
-    best, found = [Reach.of(offer.made) for _, offer in turns], None
+    best, found = [_taken(offer.made, costs) for _, offer in turns], None
     today = best
-    for order in _candidates(subgraph, turns, tuple(ordering.edges(subgraph)), options.preserve_order):
-        taken = _replay(subgraph, order, turns, options)
+    for order in _candidates(subgraph, turns, tuple(ordering.edges(subgraph)), keeps_order):
+        taken = _replay(costs, order, turns, options)
         if taken and _rank(taken) > _rank(best) and _is_no_worse(taken, today):
             best, found = taken, order
     return None if found is None else (found, best)
@@ -104,15 +111,13 @@ def _first_nodes(subgraph: Subgraph, turns: _Turns, edges: ControlEdges) -> list
     return list(firsts.values())
 
 
-def _candidates(
-    subgraph: Subgraph, turns: _Turns, edges: ControlEdges, preserve_order: bool
-) -> Iterator[Order]:
+def _candidates(subgraph: Subgraph, turns: _Turns, edges: ControlEdges, keeps_order: bool) -> Iterator[Order]:
     nodes = subgraph.nodes
     for first in _first_nodes(subgraph, turns, edges):
         order = (first.index, *range(first.index), *range(first.index + 1, len(nodes)))
         if first.index:
             yield order
-        if preserve_order:  # the runtime will not gather the nodes of a kind, so the file must
+        if keeps_order:  # the runtime will not gather the nodes of a kind, so the file must
             yield _clustered(subgraph, order, turns, edges)
 
 
@@ -132,8 +137,9 @@ def _clustered(subgraph: Subgraph, order: Order, turns: _Turns, edges: ControlEd
     return order
 
 
-def _replay(subgraph: Subgraph, order: Order, turns: _Turns, options: Options) -> list[Reach] | None:
+def _replay(costs: SubgraphCosts, order: Order, turns: _Turns, options: Options) -> list[Coverage] | None:
     """What each delegate takes in this order. Nodes keep their indices, so verdicts can be reused."""
+    subgraph = costs.subgraph
     if subgraph.control_edges:
         subgraph = subgraph._replace(control_edges=moved_edges(subgraph.control_edges, order))
     steps = ExecutionPlan(subgraph, options.preserve_order, [subgraph.nodes[node] for node in order])
@@ -145,11 +151,11 @@ def _replay(subgraph: Subgraph, order: Order, turns: _Turns, options: Options) -
             rejected = options.what_if.apply(delegate, scope, delegate.judge(scope))
         try:
             selection = delegate.select(scope, rejected, outcome.limits)
-            after = apply_selection(steps, selection, delegate.name)
+            after = apply_selection(scope.plan, selection, delegate.name)
         except Unschedulable:
             return None
         if set(selection.skipped_subgraphs) != set(offer.selection.skipped_subgraphs):
             return None  # other subgraphs would change too
-        taken.append(Reach.of(after.macros_since(steps)))
+        taken.append(_taken(after.macros_since(steps), costs))
         steps = after
     return taken

@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis.blockers import Blocker, find_blockers
-from tflite_partition.analysis.costs import Cost, SubgraphCosts
-from tflite_partition.analysis.coverage import Totals, totals, unused_subgraphs
+from tflite_partition.analysis.costs import Cost, SubgraphCosts, plan_costs
+from tflite_partition.analysis.coverage import Totals, totals
 from tflite_partition.delegates.chain import Options
+from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.flex import NOT_FLEX
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.rule import Reason
@@ -39,11 +40,7 @@ class Report:
 
     @cached_property
     def costs(self) -> list[SubgraphCosts]:
-        costs = [SubgraphCosts(subgraph) for subgraph in self.model.subgraphs]
-        if body_macs := {index: sum(costs[index].node_macs) for index in unused_subgraphs(self.plan)}:
-            for each in costs:
-                each.absorb_bodies(body_macs)
-        return costs
+        return plan_costs(self.plan)
 
     @cached_property
     def totals(self) -> Totals:
@@ -98,9 +95,31 @@ class Report:
         return list(dict.fromkeys(found + [text for each in self.plan.outcomes for text in each.assumptions]))
 
     @cached_property
+    def failures(self) -> list[NodeFailure]:
+        return self.plan.failures
+
+    @cached_property
+    def hazards(self) -> list[Hazard]:
+        return self.plan.hazards
+
+    @cached_property
+    def sections(self) -> list[ReportSection]:
+        """One for each name: the first delegate's that has any."""
+        found: dict[str, ReportSection] = {}
+        for outcome in self.plan.outcomes:
+            if section := outcome.delegate.section(self.plan):
+                found.setdefault(section.name, section)
+        return list(found.values())
+
+    @cached_property
     def warnings(self) -> list[str]:
-        of_delegates = dict.fromkeys(each.delegate.warning(self.model) for each in self.plan.outcomes)
-        return [text for text in of_delegates if text] + [
+        outcomes = self.plan.outcomes
+        of_delegates = [
+            *(each.delegate.warning(self.model) for each in outcomes),
+            *(f"{each.delegate.name} runs nothing: {each.removed}." for each in outcomes if each.removed),
+            *map(_hazard_sentence, self.hazards),
+        ]
+        return [text for text in dict.fromkeys(of_delegates) if text] + [
             f"The runtime cannot run this model: it leaves out operator {ranges(subgraph.left_out, 8)} of "
             f"subgraph {subgraph.index}, which writes its own input. Nodes are numbered without it."
             for subgraph in self.model.subgraphs
@@ -152,3 +171,10 @@ class Report:
         """Its reasons, less the obvious: that an op is no Flex op, where another delegate has more to say."""
         reasons = self.plan.reasons(subgraph, node)
         return [each for each in reasons if each[1] != NOT_FLEX] if len(self.plan.outcomes) > 1 else reasons
+
+
+def _hazard_sentence(hazard: Hazard) -> str:
+    nodes = f"node{'s' * (len(hazard.nodes) > 1)} {ranges(hazard.nodes, 8)} of " if hazard.nodes else ""
+    return (
+        f"{hazard.delegate}, at {nodes}subgraph {hazard.subgraph}: {hazard.message} Source: {hazard.source}"
+    )

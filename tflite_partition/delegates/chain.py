@@ -1,24 +1,24 @@
 """Applying delegates one after another, as Interpreter::ModifyGraphWithDelegate does."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection
+from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer, Outcome, Plan
-from tflite_partition.delegates.rule import REFUSED, SKIPPED_SUBGRAPH, Reason
+from tflite_partition.delegates.rule import REFUSED, REMOVED, SKIPPED_SUBGRAPH, Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.what_if import WhatIf
+from tflite_partition.facts.model_facts import Facts
+from tflite_partition.facts.prepare import Preparer, ReplacedNodes
 from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.partitioner.schedule import Unschedulable
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
-if TYPE_CHECKING:
-    from tflite_partition.facts.prepare import Preparer
-
 _OFFERED = "The runtime offers the subgraph to delegates."
 _APPLIED = "The runtime can apply the delegate to the model."
+_KEPT = "No delegate fails while the runtime applies it."
 
 
 class Options(NamedTuple):
@@ -34,11 +34,17 @@ class Options(NamedTuple):
         )
 
 
-def apply_chain(model: Model, delegates: Sequence[Delegate], options: Options | None = None) -> Plan:
-    chain = _Chain(model, options or Options())
+def apply_chain(
+    model: Model, delegates: Sequence[Delegate], options: Options | None = None, facts: Facts | None = None
+) -> Plan:
+    """Several plans of one model share their work if they are handed the same `facts`."""
+    if facts and facts.model is not model:
+        raise ValueError("the facts are another model's")
+    chain = _Chain(facts or Facts(model), options or Options())
     for delegate in delegates:
         chain.apply(delegate)
-    return Plan(model, chain.outcomes, [plan.subsets() for plan in chain.plans], frozenset(chain.skipped))
+    subsets = [plan.subsets() for plan in chain.plans]
+    return Plan(model, chain.outcomes, subsets, frozenset(chain.skipped), chain.facts)
 
 
 def apply_selection(plan: ExecutionPlan, selection: Selection, name: str) -> ExecutionPlan:
@@ -49,60 +55,90 @@ def apply_selection(plan: ExecutionPlan, selection: Selection, name: str) -> Exe
 
 
 class _Chain:
-    def __init__(self, model: Model, options: Options) -> None:
-        self.model, self.options = model, options
+    def __init__(self, facts: Facts, options: Options) -> None:
+        self.facts, self.model, self.options = facts, facts.model, options
+        self._preparer: Preparer | None = None
         self.plans = self.original_plans()
         self.outcomes: list[Outcome] = []
         self.prepared: set[int] = set()  # subgraphs that a static-only delegate had prepared
         self.skipped = {
             subgraph.index: Reason(SKIPPED_SUBGRAPH, _OFFERED, 'its name begins with "VALIDATION:"')
-            for subgraph in model.subgraphs
+            for subgraph in self.model.subgraphs
             if subgraph.is_validation
         }
 
-    @cached_property
-    def preparer(self) -> "Preparer":
+    @property
+    def preparer(self) -> Preparer:
         """First needed by the first static-only delegate, which finds what earlier ones took."""
-        from tflite_partition.facts.prepare import Delegated, Preparer
-
-        delegated = {}
-        for index, plan in enumerate(self.plans):
-            outputs = {t for step in plan.steps if not isinstance(step, Node) for t in step.outputs}
-            delegated[index] = Delegated(plan.delegated, outputs)
-        return Preparer(self.model, delegated)
+        if self._preparer is None:
+            self._preparer = self.facts.preparer_after(dict(enumerate(map(_replaced_nodes, self.plans))))
+        return self._preparer
 
     def original_plans(self) -> list[ExecutionPlan]:
         return [ExecutionPlan(subgraph, self.options.preserve_order) for subgraph in self.model.subgraphs]
 
     def apply(self, delegate: Delegate) -> None:
         if why := delegate.unneeded([each.delegate for each in self.outcomes], not self.plans[0].nodes):
-            passed_over = dict.fromkeys(range(len(self.plans)), Reason(SKIPPED_SUBGRAPH, _OFFERED, why))
-            self.outcomes.append(self.outcome(delegate, {}, None)._replace(passed_over=passed_over))
-            return
+            outcome = self.without_offers(delegate, Reason(SKIPPED_SUBGRAPH, _OFFERED, why))
+        elif refused := delegate.refusal(self.facts):
+            outcome = self.outcome(delegate, {}, refused)
+        else:
+            outcome = self.offer_each(delegate)
+        self.outcomes.append(outcome)
+
+    def offer_each(self, delegate: Delegate) -> Outcome:
         offers: dict[int, Offer] = {}
-        refused = None
+        failures: list[NodeFailure] = []
         for subgraph in self.model.subgraphs:
-            if subgraph.index in self.skipped:
+            index = subgraph.index
+            if index in self.skipped:
                 continue
             if delegate.static_only and (refused := self.prepare(subgraph)):
                 # Earlier subgraphs stay delegated.
-                outcome = self.outcome(delegate, offers, refused)
-                self.outcomes.append(outcome._replace(dynamic_subgraph=subgraph.index))
-                return
+                return self.outcome(delegate, offers, refused)._replace(
+                    dynamic_subgraph=index, failures=failures
+                )
             try:
-                offers[subgraph.index] = self.offer(delegate, subgraph)
+                offers[index] = self.offer(delegate, subgraph)
             except Unschedulable as cause:
-                refused = f"subgraph {subgraph.index} cannot be partitioned: {cause}"
-                offers = {}
-                self.undo(f"the runtime removes it when {delegate.name} fails")
-                break
-        self.outcomes.append(self.outcome(delegate, offers, refused))
+                return self.give_up(delegate, f"subgraph {index} cannot be partitioned: {cause}")
+            found = list(delegate.failures(offers[index]))
+            failures += found
+            if self.builds_at_once(delegate, index) and not all(each.in_invoke for each in found):
+                return self.roll_back(delegate, failures)
+        return self.outcome(delegate, offers, None)._replace(failures=failures)
+
+    def builds_at_once(self, delegate: Delegate, subgraph: int) -> bool:
+        """From the first static-only delegate on, applying one includes preparing its kernels.
+
+        Before that they are prepared in AllocateTensors, where a failure is final.
+        """
+        return delegate.host in ("Interpreter", "CompiledModel") and subgraph in self.prepared
+
+    def give_up(self, delegate: Delegate, refused: str) -> Outcome:
+        why = f"the runtime removes it when {delegate.name} fails"
+        self.undo(lambda each: self.outcome(each.delegate, {}, each.refused or why))
+        return self.outcome(delegate, {}, refused)
+
+    def roll_back(self, delegate: Delegate, failures: Sequence[NodeFailure]) -> Outcome:
+        why = f"the runtime removes every delegate when {delegate.name} fails to build a node"
+        reason = Reason(REMOVED, _KEPT, why)
+        self.undo(
+            lambda each: self.without_offers(each.delegate, reason)._replace(
+                refused=each.refused, removed=why
+            )
+        )
+        return self.without_offers(delegate, reason)._replace(failures=failures, removed=why)
 
     def outcome(self, delegate: Delegate, offers: dict[int, Offer], refused: str | None) -> Outcome:
         refusal = Reason(REFUSED, _APPLIED, refused or "")
         passed_over = {i: self.skipped.get(i, refusal) for i in range(len(self.plans)) if i not in offers}
         limits = self.options.limits(delegate)
         return Outcome(delegate, limits, offers, passed_over, refused, delegate.assumptions(self.model))
+
+    def without_offers(self, delegate: Delegate, reason: Reason) -> Outcome:
+        passed_over = dict.fromkeys(range(len(self.plans)), reason)
+        return self.outcome(delegate, {}, None)._replace(passed_over=passed_over)
 
     def prepare(self, subgraph: Subgraph) -> str | None:
         """Return why a static-only delegate is refused here, if it is."""
@@ -114,10 +150,10 @@ class _Chain:
         return None
 
     def offer(self, delegate: Delegate, subgraph: Subgraph) -> Offer:
-        index, before = subgraph.index, self.plans[subgraph.index]
+        index, before = subgraph.index, self.plans[subgraph.index].grouped(delegate.grouping)
         tensors = self.preparer.subgraph(index).tensors if index in self.prepared else subgraph.tensors
         known = self.preparer.subgraph(index).known if index in self.prepared else ()
-        scope = Scope(self.model, before, tensors, known)
+        scope = Scope(self.model, before, tensors, known, self.facts)
         rejected = self.options.what_if.apply(delegate, scope, delegate.judge(scope))
         selection = delegate.select(scope, rejected, self.options.limits(delegate))
         after = self.plans[index] = apply_selection(before, selection, delegate.name)
@@ -126,13 +162,18 @@ class _Chain:
             self.skipped[skipped] = Reason(SKIPPED_SUBGRAPH, _OFFERED, found)
         return Offer(scope, rejected, selection, after.macros_since(before), after)
 
-    def undo(self, why: str) -> None:
+    def undo(self, emptied: Callable[[Outcome], Outcome]) -> None:
         """A delegate that fails takes all earlier ones with it."""
-        self.plans = self.original_plans()
+        self.plans, self._preparer = self.original_plans(), None
         self.prepared.clear()
         self.outcomes = [
-            self.outcome(each.delegate, {}, each.refused or why)
+            emptied(each)._replace(failures=each.failures)
             if any(offer.made for offer in each.offers.values())
             else each
             for each in self.outcomes
         ]
+
+
+def _replaced_nodes(plan: ExecutionPlan) -> ReplacedNodes:
+    outputs = [tensor for step in plan.steps if not isinstance(step, Node) for tensor in step.outputs]
+    return ReplacedNodes(plan.delegated, frozenset(outputs))

@@ -1,18 +1,22 @@
 """What a delegate is: a verdict for each node, then a selection among the supported ones."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason, RuleBook
+from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
+from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason, RuleBook, op_key
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.graph.model import Model
+from tflite_partition.facts.model_facts import Facts
+from tflite_partition.graph.model import Model, Node
 from tflite_partition.partitioner.selection import Limits, TieBreak, keep_largest
+from tflite_partition.partitioner.subsets import Grouping
+
+if TYPE_CHECKING:
+    from tflite_partition.delegates.plan import Offer, Plan
 
 Accuracy = Literal["checked", "upper-bound", "unchecked"]
 Host = Literal["Interpreter", "CompiledModel", "Micro"]
-# "subsets" are the runtime's NodeSubsets; with "runs", each run of consecutive nodes is a partition.
-Grouping = Literal["subsets", "runs"]
 
 
 class Selection(NamedTuple):
@@ -28,7 +32,8 @@ class Selection(NamedTuple):
 class Delegate:
     """The steps are separate so that a what-if can change the verdicts and select again."""
 
-    name: str
+    name: str  # in reports; `nnapi@27` is `nnapi`
+    version: str | None = None  # what follows the `@`
     summary: str
     rules: RuleBook
     checked_against: str | None = None  # the runtime that the rules were compared with
@@ -42,15 +47,48 @@ class Delegate:
     limits = Limits()
     has_fixed_limit = False  # no option of the runtime changes `limits.max_partitions`
 
+    @property
+    def full_name(self) -> str:
+        """As typed after `-d`."""
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+    def refusal(self, facts: Facts) -> str | None:
+        """Why the delegate takes no part of this model, if so: a clause, without capital or full stop."""
+        return None
+
     def judge(self, scope: Scope) -> dict[int, Reason]:
         """Return a reason for each node on offer that the delegate does not support."""
         judge = self.rules.judge
         return {node.index: reason for node in scope.nodes if (reason := judge(node, scope)) is not None}
 
+    def broken_rules(self, node: Node, scope: Scope) -> list[Reason]:
+        """Every rule that a node breaks, from the reason that `judge` gives. None for a supported node."""
+        first = scope.cached(self.judge).get(node.index)
+        if first is None:
+            return []
+        later = self.rules.broken(*self.as_judged(node, scope)) if op_key(node) in self.rules.ops else []
+        return [first, *(reason for reason in later if reason.rule != first.rule)]
+
+    def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
+        """What `judge` hands to the rules, for a delegate that sees other operands than the file's."""
+        return node, scope
+
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         """Choose among the nodes on offer that are not `rejected`. Runs once more for each blocker."""
         supported = [node.index for node in scope.nodes if node.index not in rejected]
         return select_largest(scope, supported, limits)
+
+    def failures(self, offer: "Offer") -> Iterable[NodeFailure]:
+        """The nodes of one subgraph that stop the model, now that the delegate has made its choice."""
+        return ()
+
+    def hazards(self, offer: "Offer") -> Iterable[Hazard]:
+        """Known trouble with what it took of one subgraph, on some of its back ends."""
+        return ()
+
+    def section(self, plan: "Plan") -> ReportSection | None:
+        """Its own part of the report."""
+        return None
 
     def unneeded(self, earlier: Sequence["Delegate"], main_is_delegated: bool) -> str | None:
         """Why the runtime does not try the delegate after these others, if it does not."""

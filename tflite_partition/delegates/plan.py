@@ -5,22 +5,25 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection
+from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.graph.model import Model
+from tflite_partition.facts.model_facts import Facts
+from tflite_partition.graph.model import Model, Node
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
 
-class Reach(NamedTuple):
-    """What a delegate takes."""
+class Coverage(NamedTuple):
+    """What a delegate takes, or what is left to the CPU kernels."""
 
     nodes: int
     partitions: int
+    macs: int = 0
+    boundary_bytes: int = 0  # into and out of the partitions; counted only for a plan's totals
 
-    @classmethod
-    def of(cls, macros: Sequence[NodeSubset]) -> "Reach":
-        return cls(sum(len(macro.nodes) for macro in macros), len(macros))
+
+Reach = Coverage
 
 
 class Offer(NamedTuple):
@@ -31,6 +34,11 @@ class Offer(NamedTuple):
     selection: Selection
     made: Sequence[NodeSubset]  # its macro nodes
     after: ExecutionPlan
+
+    @property
+    def taken(self) -> list[Node]:
+        """The nodes of its macro nodes, as the file has them."""
+        return [self.scope.subgraph.nodes[index] for macro in self.made for index in macro.nodes]
 
     @property
     def yielded(self) -> int:
@@ -54,6 +62,8 @@ class Outcome(NamedTuple):
     refused: str | None
     assumptions: Sequence[str]
     dynamic_subgraph: int | None = None  # where a dynamic tensor made the runtime refuse it
+    failures: Sequence[NodeFailure] = ()
+    removed: str | None = None  # why the runtime took it off again; `offers` is then empty
 
     def reason(self, subgraph: int, node: int) -> Reason | None:
         return self.offers[subgraph].reason(node) if subgraph in self.offers else self.passed_over[subgraph]
@@ -64,6 +74,21 @@ class Plan(NamedTuple):
     outcomes: Sequence[Outcome]  # one for each delegate, in order
     subsets: Sequence[Sequence[NodeSubset]]  # for each subgraph, in execution order
     skipped: frozenset[int]  # validation subgraphs, and the bodies of composites that a delegate takes
+    facts: Facts
+
+    @property
+    def failures(self) -> list[NodeFailure]:
+        return [failure for outcome in self.outcomes for failure in outcome.failures]
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        """Worked out anew each time."""
+        return [
+            hazard
+            for outcome in self.outcomes
+            for offer in outcome.offers.values()
+            for hazard in outcome.delegate.hazards(offer)
+        ]
 
     def reasons(self, subgraph: int, node: int) -> list[tuple[str, Reason]]:
         """Why each delegate left the node, up to the one that took it."""

@@ -9,6 +9,7 @@ from tflite_partition.errors import ConfigError, did_you_mean
 
 DEFAULT_CHAIN = ("flex", "xnnpack")  # the stock interpreter's order
 
+# What follows `-d`: a package under `delegates`, and its class. One with an `@` sets `Delegate.version`.
 BUILT_IN = {
     "flex": ("flex", "Flex"),
     "xnnpack": ("xnnpack", "Xnnpack"),
@@ -26,6 +27,7 @@ def resolve(spec: str) -> Delegate:
     if name in BUILT_IN:
         module, factory = BUILT_IN[name]
         delegate: Delegate = getattr(import_module(f"tflite_partition.delegates.{module}"), factory)()
+        delegate.version = name.partition("@")[2] or delegate.version
         return delegate
     kind, colon, listed = spec.strip().partition(":")
     if kind.lower() in _LISTED:
@@ -39,6 +41,9 @@ def resolve(spec: str) -> Delegate:
         return load_delegate(spec)
     if "," in name:
         raise ConfigError(f"unknown delegate {spec!r}; to apply several, give -d for each")
+    bare, at, _ = name.partition("@")
+    if at and (known := [each for each in BUILT_IN if each.partition("@")[0] == bare]):
+        raise ConfigError(f"unknown version in {spec!r}; choose from {', '.join(known)}")
     raise ConfigError(
         f"unknown delegate {spec!r}{did_you_mean(spec, BUILT_IN)}; "
         f"choose from {', '.join(BUILT_IN)}, ops:..., nodes:... or a .toml file"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.graph.model import Node
 
 
@@ -32,6 +33,7 @@ PARTITION_LIMIT = "partition-limit"
 TOO_FEW_NODES = "too-few-nodes"
 KEPT_OFF = "kept-off"
 REFUSED = "delegate-refused"
+REMOVED = "delegate-removed"
 SKIPPED_SUBGRAPH = "skipped-subgraph"
 
 
@@ -59,3 +61,20 @@ class RuleBook(NamedTuple):
             if (found := rule.check(node, scope)) is not None:
                 return rule.reason(found)
         return None
+
+    def broken(self, node: Node, scope: Scope) -> list[Reason]:
+        """Every rule that the node breaks, each id once, from the one that `judge` gives."""
+        own = self.ops.get(op_key(node))
+        if own is None:
+            return [unsupported_op(node)]
+        reasons: dict[str, Reason] = {}
+        for rule in (*own, *self.every_op):
+            try:
+                found = rule.check(node, scope)
+            except (*UNANSWERABLE, AttributeError, AssertionError):
+                if not reasons:
+                    raise
+                continue  # a rule may count on what an earlier one demands, and then has no answer
+            if found is not None:
+                reasons.setdefault(rule.id, rule.reason(found))
+        return list(reasons.values())

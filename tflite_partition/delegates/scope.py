@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from tflite_partition.facts.constants import Constants
+from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph import dataflow
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
 from tflite_partition.partitioner.subsets import ExecutionPlan
@@ -15,12 +16,18 @@ T = TypeVar("T")
 
 class Scope:
     def __init__(
-        self, model: Model, plan: ExecutionPlan, tensors: Sequence[Tensor], known: Collection[int] = ()
+        self,
+        model: Model,
+        plan: ExecutionPlan,
+        tensors: Sequence[Tensor],
+        known: Collection[int] = (),
+        facts: Facts | None = None,
     ) -> None:
         self.model, self.plan, self.subgraph = model, plan, plan.subgraph
         self.tensors = tensors  # the file's, or as Prepare left them
         self._cache: dict[object, Any] = {}
         self.known = known  # the tensors whose values Prepare computed
+        self.facts = facts or Facts(model)
 
     @property
     def nodes(self) -> list[Node]:
@@ -29,7 +36,7 @@ class Scope:
 
     def over(self, plan: ExecutionPlan) -> "Scope":
         """The same tensors, under other steps."""
-        return Scope(self.model, plan, self.tensors, self.known)
+        return Scope(self.model, plan.grouped(self.plan.grouping), self.tensors, self.known, self.facts)
 
     def input(self, node: Node, position: int) -> Tensor | None:
         """None where the node has no such input, or leaves it out."""

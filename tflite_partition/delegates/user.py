@@ -8,7 +8,6 @@ from typing import Any
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, either
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.registry import BUILT_IN
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.selectors import CUSTOM_PREFIX, parse_op
 from tflite_partition.errors import ConfigError
@@ -32,7 +31,19 @@ _FILE_KEYS = (
 _DEFAULT_KEYS = ("types", "constant_types", "min_rank", "max_rank", "max_version")
 _OP_KEYS = (*_DEFAULT_KEYS, "constant_inputs", "options")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-_TAKEN_NAMES = (*BUILT_IN, "ops", "nodes", "cpu")
+# Part of the format: a file that opens must go on opening, so a new built-in name does not join these.
+_TAKEN_NAMES = (
+    "flex",
+    "xnnpack",
+    "gpu",
+    "gpu-classic",
+    "ethos-u55",
+    "ethos-u65",
+    "ethos-u85",
+    "ops",
+    "nodes",
+    "cpu",
+)
 _FLOAT32_MAX = 3.4028234663852886e38
 
 

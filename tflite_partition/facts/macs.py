@@ -1,4 +1,4 @@
-"""An estimate of the multiply-accumulates (MACs) that a node does, from the shapes in the file."""
+"""An estimate of the multiply-accumulates (MACs) that a node does, from its tensors' shapes."""
 
 from collections.abc import Callable, Sequence
 from math import prod

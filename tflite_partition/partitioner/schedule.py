@@ -39,8 +39,12 @@ class Scheduler:
         if self._predecessors is None:
             return _Simulation(self._steps, self._edges, claimed).run(self._preserve_order)
         if self._preserve_order:
-            return [list(run) for _, run in groupby(range(len(claimed)), claimed.__getitem__)]
+            return consecutive_runs(claimed)
         return _alternating_epochs(self._predecessors, claimed)
+
+
+def consecutive_runs(claimed: Sequence[bool]) -> list[list[int]]:
+    return [list(run) for _, run in groupby(range(len(claimed)), claimed.__getitem__)]
 
 
 def _predecessors_if_in_order(steps: Sequence[HasOperands], edges: ControlEdges) -> list[list[int]] | None:

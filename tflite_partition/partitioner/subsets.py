@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from tflite_partition.graph.dataflow import side_effect_positions
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
-from tflite_partition.partitioner.schedule import Scheduler, Unschedulable
+from tflite_partition.partitioner.schedule import Scheduler, Unschedulable, consecutive_runs
 
 
 class NodeSubset(NamedTuple):
@@ -23,16 +23,29 @@ class NodeSubset(NamedTuple):
 
 
 Step = Node | NodeSubset  # a node on the CPU kernels, or a macro node
+# "subsets" are the runtime's NodeSubsets; with "runs", each run of consecutive nodes is a partition.
+Grouping = Literal["subsets", "runs"]
 
 
 class ExecutionPlan:
     """One subgraph's steps in execution order. Its methods raise `Unschedulable` where the runtime fails."""
 
     def __init__(
-        self, subgraph: Subgraph, preserve_order: bool = False, steps: Sequence[Step] | None = None
+        self,
+        subgraph: Subgraph,
+        preserve_order: bool = False,
+        steps: Sequence[Step] | None = None,
+        grouping: Grouping = "subsets",
     ) -> None:
         self.subgraph, self.preserve_order = subgraph, preserve_order
         self.steps: Sequence[Step] = subgraph.nodes if steps is None else steps
+        self.grouping: Grouping = grouping
+
+    def grouped(self, grouping: Grouping) -> "ExecutionPlan":
+        """The same steps, for a delegate that makes its partitions in this way."""
+        if grouping == self.grouping:
+            return self
+        return ExecutionPlan(self.subgraph, self.preserve_order, self.steps, grouping)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -48,14 +61,14 @@ class ExecutionPlan:
         if not claimed:
             return []
         flags, indices = self._flags(claimed), self._indices
-        return [[indices[at] for at in epoch] for epoch in self._scheduler.epochs(flags) if flags[epoch[0]]]
+        return [[indices[at] for at in epoch] for epoch in self._epochs(flags) if flags[epoch[0]]]
 
     def replace(self, claimed: Collection[int], delegate: str) -> "ExecutionPlan":
         """The plan after ReplaceNodeSubsetsWithDelegateKernels."""
         if not claimed:
             return self
         flags = self._flags(claimed)
-        epochs = self._scheduler.epochs(flags)
+        epochs = self._epochs(flags)
         groups = [[self.steps[position] for position in epoch] for epoch in epochs]
         steps: list[Step] = []
         for epoch, group, ends in zip(
@@ -65,9 +78,9 @@ class ExecutionPlan:
                 steps.append(NodeSubset(delegate, tuple([self._indices[at] for at in epoch]), *ends))
             else:
                 steps += group
-        if not self._scheduler.is_in_order:
+        if self.grouping == "subsets" and not self._scheduler.is_in_order:
             _check_shared_outputs(self.steps, steps)
-        return ExecutionPlan(self.subgraph, self.preserve_order, steps)
+        return ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)
 
     def rewired(self, inputs: Mapping[int, tuple[int, ...]]) -> "ExecutionPlan":
         """The same plan, in which some nodes read other tensors."""
@@ -77,7 +90,7 @@ class ExecutionPlan:
             cast(Node, step)._replace(inputs=inputs[index]) if index in inputs else step
             for index, step in zip(self._indices, self.steps, strict=True)
         ]
-        return ExecutionPlan(self.subgraph, self.preserve_order, steps)
+        return ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)
 
     def macros_since(self, earlier: "ExecutionPlan") -> list[NodeSubset]:
         old = {id(step) for step in earlier.steps if isinstance(step, NodeSubset)}
@@ -104,6 +117,9 @@ class ExecutionPlan:
 
     def _flags(self, claimed: Collection[int]) -> list[bool]:
         return list(map(frozenset(claimed).__contains__, self._indices))
+
+    def _epochs(self, claimed: Sequence[bool]) -> list[list[int]]:
+        return consecutive_runs(claimed) if self.grouping == "runs" else self._scheduler.epochs(claimed)
 
     @cached_property
     def _scheduler(self) -> Scheduler:

@@ -30,7 +30,7 @@ def overview(delegates: Sequence[Delegate], format: str, view: View) -> str:
     if format == "json":
         own = [{"example": example, "summary": summary} for example, summary in _OWN_DELEGATES]
         return _json(delegates=[_heading_entry(each) for each in delegates], own_delegates=own)
-    rows = [(each.name, " ".join(_facts(each))) for each in delegates]
+    rows = [(each.full_name, " ".join(_facts(each))) for each in delegates]
     rows += [(example, f"{summary}.") for example, summary in _OWN_DELEGATES]
     if format == "markdown":
         return escape.markdown_table(("Delegate", "What it is"), rows) + "\n"
@@ -66,10 +66,14 @@ def _facts(delegate: Delegate) -> Iterator[str]:
         yield f"Keeps the largest {'partition' if most == 1 else f'{most} partitions'} of each subgraph."
     if delegate.limits.min_nodes > 1:
         yield f"Drops partitions of fewer than {delegate.limits.min_nodes} nodes."
+    if delegate.grouping == "runs":
+        yield "Makes a partition of each run of consecutive nodes."
     if delegate.static_only:
         yield "Needs static shapes."
     if delegate.checked_against:
         yield f"Checked against {delegate.checked_against}."
+    if delegate.caveat:
+        yield delegate.caveat
 
 
 def _applies_to(row: _Row, delegate: Delegate) -> str:
@@ -80,7 +84,7 @@ def _applies_to(row: _Row, delegate: Delegate) -> str:
 
 
 def _text(delegate: Delegate, view: View) -> Iterator[Line]:
-    yield from paragraph(delegate.name, view, "bold")
+    yield from paragraph(delegate.full_name, view, "bold")
     yield from paragraph(" ".join(_facts(delegate)), view, lead="  ")
     if delegate.rules.ops:
         yield from (_BLANK, [("Ops", "bold")])
@@ -95,7 +99,7 @@ def _text(delegate: Delegate, view: View) -> Iterator[Line]:
 
 
 def _markdown(delegate: Delegate) -> Iterator[str]:
-    yield f"# {escape.markdown(delegate.name)}\n"
+    yield f"# {escape.markdown(delegate.full_name)}\n"
     yield f"{escape.markdown(' '.join(_facts(delegate)))}\n"
     if delegate.rules.ops:
         yield f"## Ops\n\n{escape.markdown(', '.join(sorted(delegate.rules.ops)))}\n"
@@ -107,9 +111,11 @@ def _markdown(delegate: Delegate) -> Iterator[str]:
 
 def _heading_entry(delegate: Delegate) -> dict[str, Any]:
     return {
-        "name": delegate.name,
+        "name": delegate.full_name,
         "summary": delegate.summary,
         "checked_against": delegate.checked_against,
+        "accuracy": delegate.accuracy,
+        "caveat": delegate.caveat,
         "max_partitions": delegate.limits.max_partitions,
         "min_nodes": delegate.limits.min_nodes,
         "static_only": delegate.static_only,

@@ -8,7 +8,7 @@ from tflite_partition.delegates.ethos.operands import as_vela_reads
 from tflite_partition.delegates.ethos.refusals import first_refusal
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.graph.model import OPTIONAL, Model
+from tflite_partition.graph.model import OPTIONAL, Model, Node
 from tflite_partition.partitioner.selection import Limits
 
 
@@ -17,13 +17,16 @@ class _Ethos(Delegate):
     accuracy = "checked"
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
-        scope = as_vela_reads(scope)
+        scope = scope.cached(as_vela_reads)
         rejected = super().judge(scope)
         for found in neighbours.dilated_convolutions(scope):
             if self.rules.judge(found.merged, scope) is None:
                 for node in (found.convolution, *found.absorbed):
                     rejected.pop(node.index, None)
         return rejected
+
+    def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
+        return node, scope.cached(as_vela_reads)
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         """A node that Vela removes counts as taken, since the CPU does not run it."""

@@ -54,7 +54,7 @@ def as_vela_reads(scope: Scope) -> Scope:
                 rank = max(map(len, shapes), default=0)
                 sizes = zip(*(padded(shape, rank) for shape in shapes), strict=True)
                 tensors[output.index] = output._replace(shape=tuple(map(max, sizes)))
-    return Scope(scope.model, scope.plan, tensors)
+    return Scope(scope.model, scope.plan, tensors, facts=scope.facts)
 
 
 def _as_read(tensor: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from tflite_partition.delegates.gpu.operands import MAX_RANK, Table
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
-from tflite_partition.graph.model import Model
+from tflite_partition.graph.model import Model, Node
 from tflite_partition.partitioner.selection import Limits, TieBreak
 from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
 
@@ -58,6 +58,9 @@ class _GpuDelegate(Delegate):
                 rank = MAX_RANK.check(node, scope) if reason.rule != UNSUPPORTED_OP else None
                 rejected[node.index] = MAX_RANK.reason(rank) if rank else reason
         return rejected
+
+    def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
+        return node._replace(inputs=float16.weights(scope).rewired.get(node.index, node.inputs)), scope
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         weights = float16.weights(scope)

@@ -2,6 +2,6 @@
 
 from tflite_partition.facts.prepare.preparer import Preparer
 from tflite_partition.facts.prepare.result import DynamicTensor, PreparedSubgraph
-from tflite_partition.facts.prepare.walk import Delegated
+from tflite_partition.facts.prepare.walk import ReplacedNodes
 
-__all__ = ["Delegated", "DynamicTensor", "PreparedSubgraph", "Preparer"]
+__all__ = ["DynamicTensor", "PreparedSubgraph", "Preparer", "ReplacedNodes"]

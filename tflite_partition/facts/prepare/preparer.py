@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tflite_partition.facts.prepare.calls import Returned
 from tflite_partition.facts.prepare.result import PreparedSubgraph, describe_dynamic
-from tflite_partition.facts.prepare.walk import Delegated, Walk
+from tflite_partition.facts.prepare.walk import ReplacedNodes, Walk
 from tflite_partition.graph.model import OPTIONAL, Model
 
 Arguments = tuple[tuple[int, ...], ...]
@@ -17,7 +17,7 @@ _MOST_VARIANTS = 8  # of one subgraph, by the shapes of its arguments
 class Preparer:
     """Prepares each subgraph when it is first asked for."""
 
-    def __init__(self, model: Model, delegated: Mapping[int, Delegated] | None = None) -> None:
+    def __init__(self, model: Model, delegated: Mapping[int, ReplacedNodes] | None = None) -> None:
         self._model, self._delegated = model, delegated or {}
         self._in_order: list[PreparedSubgraph] = []
         self._variants: dict[int, dict[Arguments, tuple[PreparedSubgraph, Returned]]] = {}
@@ -37,7 +37,7 @@ class Preparer:
     def _walk(self, index: int, arguments: Arguments | None) -> PreparedSubgraph:
         self._running.append(index)
         try:
-            delegated = self._delegated.get(index, Delegated())
+            delegated = self._delegated.get(index, ReplacedNodes())
             return Walk(self._model.subgraphs[index], delegated, self._call).run(arguments)
         finally:
             self._running.pop()

@@ -3,7 +3,7 @@
 The runtime stops at the first dynamic tensor. This goes on, to find the others and the shapes behind them.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from tflite_partition.facts.prepare.allocation import STATIC_OUTPUTS
@@ -20,15 +20,15 @@ _MOST_AXES = 32
 _SIZES = range(2**31)
 
 
-class Delegated(NamedTuple):
+class ReplacedNodes(NamedTuple):
     """What earlier delegates took of a subgraph. Those nodes' CPU kernels are not prepared."""
 
-    nodes: Collection[int] = ()
-    outputs: Collection[int] = ()  # the tensors that leave their macro nodes
+    nodes: frozenset[int] = frozenset()
+    outputs: frozenset[int] = frozenset()  # the tensors that leave their macro nodes
 
 
 class Walk:
-    def __init__(self, subgraph: Subgraph, delegated: Delegated, callee: Callee) -> None:
+    def __init__(self, subgraph: Subgraph, delegated: ReplacedNodes, callee: Callee) -> None:
         self._subgraph, self._delegated, self._callee = subgraph, delegated, callee
         self._state = WalkState(subgraph)
         self._dynamic: list[DynamicTensor] = []

@@ -1,0 +1,38 @@
+"""What a delegate can say of a model beyond which nodes it takes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class NodeFailure(NamedTuple):
+    """A node that a delegate takes and then cannot build, or that a runtime with no fallback cannot run."""
+
+    id: str  # stable, so that a configuration can allow it
+    delegate: str
+    subgraph: int
+    node: int
+    message: str  # the cause, as a sentence
+    log: str | None = None  # the line that the runtime prints
+    workaround: str | None = None
+    in_invoke: bool = False  # the model loads and allocates, so the runtime never removes the delegate
+
+
+class Hazard(NamedTuple):
+    """Known trouble that only some back ends or devices have."""
+
+    id: str
+    delegate: str
+    subgraph: int
+    nodes: tuple[int, ...]
+    message: str  # a sentence that names the back end
+    source: str  # where it is reported, or how it was seen
+
+
+class ReportSection(NamedTuple):
+    """A delegate's own part of the report."""
+
+    name: str  # the delegate's, which is the key of `data` in the JSON
+    title: str
+    lines: Sequence[str]  # sentences for the readable formats
+    data: Mapping[str, Any]
+    code: Sequence[str] = ()  # lines to paste, which a format must not wrap

@@ -1,0 +1,42 @@
+"""What holds of a model whatever the delegates, worked out once for rules, costs and any number of plans."""
+
+from collections.abc import Mapping, Sequence
+
+from tflite_partition.facts.constants import Constants
+from tflite_partition.facts.macs import macs
+from tflite_partition.facts.prepare import PreparedSubgraph, Preparer, ReplacedNodes
+from tflite_partition.graph.model import Model
+
+
+class Facts:
+    """Each answer is worked out when it is first asked for. Subgraphs are named by index."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.preparer = model, Preparer(model)
+        self._preparers = {frozenset[tuple[int, ReplacedNodes]](): self.preparer}
+        self._constants: dict[int, Constants] = {}
+        self._macs: dict[int, list[int]] = {}
+
+    def prepared(self, subgraph: int) -> PreparedSubgraph:
+        return self.preparer.subgraph(subgraph)
+
+    def preparer_after(self, replaced: Mapping[int, ReplacedNodes]) -> Preparer:
+        """For a model of which delegates have taken these nodes, by subgraph."""
+        key = frozenset((index, each) for index, each in replaced.items() if each.nodes)
+        if key not in self._preparers:
+            self._preparers[key] = Preparer(self.model, replaced)
+        return self._preparers[key]
+
+    def constants(self, subgraph: int) -> Constants:
+        if subgraph not in self._constants:
+            prepared, nodes = self.prepared(subgraph), self.model.subgraphs[subgraph].nodes
+            self._constants[subgraph] = Constants(prepared.tensors, nodes, prepared.known)
+        return self._constants[subgraph]
+
+    def macs(self, subgraph: int) -> Sequence[int]:
+        """For each node, at each invoke. Weights are unpacked only once, so that counts for nothing."""
+        if subgraph not in self._macs:
+            tensors, once = self.prepared(subgraph).tensors, self.constants(subgraph).unpackers
+            nodes = self.model.subgraphs[subgraph].nodes
+            self._macs[subgraph] = [0 if node.index in once else macs(node, tensors) for node in nodes]
+        return self._macs[subgraph]
