@@ -40,7 +40,7 @@ _RULES: dict[str, Rules] = {
     "CONCATENATION": _types(INT8=2, INT16=3, UINT32=4, INT4=5, FLOAT16=6, FLOAT8=7),
     "COS SIN": _types(FLOAT16=2),
     "DEPTH_TO_SPACE GREATER LESS_EQUAL LOG_SOFTMAX SPACE_TO_DEPTH SQUARED_DIFFERENCE SUM": _INT8,
-    "EQUAL": _types(INT8=2, STRING=3, INT16=5),
+    "EQUAL": _types(INT8=2, STRING=3, INT16=4),  # the converter now gives 5, which 2.18 refuses needlessly
     "EXP LOG REDUCE_PROD SQRT": _types(INT8=2, INT16=2),
     "FILL": _types(1, BOOL=2, STRING=2, INT8=3, INT16=3, FLOAT16=4, FLOAT8=5),
     "FLOOR_DIV": _types(FLOAT32=2, INT8=3, INT16=3),
