@@ -10,6 +10,7 @@ from tests.support.model_builder import ModelBuilder
 
 MODELS = Path(__file__).parents[2] / "models"
 _WORDS = (0, 1, 2, 3, 4, 5, 8, 127, 255, 65535, -1, -2, 2**31 - 1, -(2**31))
+_TOKENS = (b"", b" ", b"\\\n", b"/*", b"*/", b"//", *(bytes([each]) for each in b"0179fx,,{}[]=;#-'\""))
 
 
 def seeds() -> list[bytes]:
@@ -18,7 +19,19 @@ def seeds() -> list[bytes]:
     nested = zipped({"a.tflite": small, "b.task": zipped({"c": small}, prefix=b"\0\0")}, zipfile.ZIP_DEFLATED)
     bundles = [nested, zipped({"a.tflite": small}), litertlm([("embedder", small), (None, small)])]
     labelled = zipped({"labels.txt": b"cat"}, prefix=small)
-    return [*((MODELS / f"{name}.tflite").read_bytes() for name in names), small, labelled, *bundles]
+    sources = [_c_array(small, "{:#04x}"), _c_array(small, "{}") + _c_array(small, "{:#x}")]
+    return [
+        *((MODELS / f"{name}.tflite").read_bytes() for name in names),
+        small,
+        labelled,
+        *bundles,
+        *sources,
+    ]
+
+
+def _c_array(model: bytes, spelling: str) -> bytes:
+    elements = ", ".join(map(spelling.format, model))
+    return f'#include "m.h"\r\n/* a */ alignas(16) const char m[] = {{ // b\n{elements}}};\n'.encode()
 
 
 def _with_control_edges() -> bytes:
@@ -34,6 +47,10 @@ def _with_control_edges() -> bytes:
 def mutate(data: bytes, rng: random.Random) -> bytes:
     """Mostly small numbers are changed, since those are indices, sizes and options, not weights."""
     damaged = bytearray(data)
+    if data and data.isascii():
+        place = rng.randrange(len(data))
+        damaged[place : place + rng.randint(0, 2)] = rng.choice(_TOKENS)
+        return bytes(damaged)
     words = struct.unpack_from(f"<{len(data) // 4}i", data)
     small = [4 * place for place, word in enumerate(words) if -2 <= word < 256] or [0]
     for _ in range(rng.randint(1, 3) if words else 0):

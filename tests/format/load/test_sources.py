@@ -117,3 +117,11 @@ def test_a_bomb_is_refused_before_it_is_unpacked(model, monkeypatch):
     monkeypatch.setattr(limits, "UNCHECKED_BYTES", 1 << 20)
     with pytest.raises(ModelError, match="unpacks to more than"):
         load(zipped({"m.tflite": model[:64] + bytes(8 << 20)}, zipfile.ZIP_DEFLATED))
+
+
+def test_a_folder_search_opens_app_packages(found, model):
+    split = zipped({"base.apk": zipped({"m.tflite": model})})
+    files = {"apps/a.ipa": zipped({"m": model}), "apps/b.xapk": split, "apps/c.apks": split}
+    assert found({**files, "apps/none.ipa": zipped({"Info.plist": b"<"})}, "apps") == dict.fromkeys(
+        ["apps/a.ipa::m", "apps/b.xapk::base.apk::m.tflite", "apps/c.apks::base.apk::m.tflite"]
+    )

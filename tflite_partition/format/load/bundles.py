@@ -1,6 +1,5 @@
 """Finding the models in ZIP archives (.task, .apk, .aar) and .litertlm files, nested ones too."""
 
-import io
 import lzma
 import zipfile
 import zlib
@@ -8,11 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from struct import error as StructError
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tflite_partition.errors import ModelError, did_you_mean
 from tflite_partition.format.flatbuffer import reader
-from tflite_partition.format.load import limits, litertlm
+from tflite_partition.format.load import c_source, limits, litertlm
 from tflite_partition.format.load.files import spool
 from tflite_partition.format.load.identify import (
     EMPTY_BUNDLE,
@@ -21,8 +20,11 @@ from tflite_partition.format.load.identify import (
     MODEL,
     MODEL_SUFFIXES,
     SEPARATOR,
+    SOURCE_SUFFIXES,
     kind_of,
+    may_be_source,
 )
+from tflite_partition.format.load.view_file import ViewFile
 
 _ZIP_ERRORS = (
     zipfile.BadZipFile, zlib.error, lzma.LZMAError, StructError,
@@ -76,6 +78,11 @@ class _Search:
             for result in self.visit(member, path + SEPARATOR + member.name, wanted is not None, rest, depth):
                 found = True
                 yield result
+        if not found and wanted is None and depth == 1:  # beside a model, an array is as a rule its copy
+            for member in members:
+                for result in self.arrays(member, path + SEPARATOR + member.name):
+                    found = True
+                    yield result
         if not found and (depth == 1 or wanted is not None):
             raise ModelError(_no_models(members))
 
@@ -88,6 +95,8 @@ class _Search:
             is_expected = is_expected or kind in (MODEL, LITERTLM) or member.name.lower().endswith(".task")
             if kind not in (None, MODEL):
                 yield from self.walk(member.read(), path, rest, depth + 1)
+            elif named and kind is None and may_be_source(member.head()):
+                yield from c_source.find_arrays(member.read(), path, rest)
             elif rest is not None:
                 raise ModelError("this is not a bundle, so it has no members")
             elif is_expected:
@@ -97,6 +106,16 @@ class _Search:
         except ModelError as error:
             if is_expected:
                 yield path if rest is None else path + SEPARATOR + rest, error
+
+    def arrays(self, member: _Member, path: str) -> Iterator[tuple[str, memoryview | ModelError]]:
+        try:
+            is_source = member.name.lower().endswith(SOURCE_SUFFIXES) and may_be_source(member.head())
+            if is_source and c_source.holds_model(text := member.read()):
+                yield from c_source.find_arrays(text, path, None)
+        except _OverLimit:
+            raise
+        except ModelError:
+            return  # like any other unreadable member that need not be a model
 
     def members(self, data: memoryview) -> list[_Member]:
         if kind_of(bytes(data[:HEAD_BYTES])) == LITERTLM:
@@ -110,7 +129,7 @@ class _Search:
             ]
         else:
             with _zip_errors():
-                archive = zipfile.ZipFile(_ViewFile(data))
+                archive = zipfile.ZipFile(ViewFile(data))
             members = [
                 _Member(
                     info.filename, partial(_head, archive, info), partial(self.unpack, data, archive, info)
@@ -192,25 +211,3 @@ def _zip_errors() -> Iterator[None]:
         yield
     except _ZIP_ERRORS as error:
         raise ModelError(f"the ZIP archive is truncated or damaged ({error})") from None
-
-
-class _ViewFile(io.RawIOBase):
-    """A file over a memoryview. BytesIO would copy it."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._data, self._position = data, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, len(self._data))[whence]
-        if position < 0:
-            raise OSError("an offset points before the start")
-        self._position = position
-        return position
-
-    def read(self, size: int | None = -1) -> Any:
-        chunk = self._data[self._position :][: None if size is None or size < 0 else size]
-        self._position += len(chunk)
-        return bytes(chunk)

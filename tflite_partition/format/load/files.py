@@ -6,8 +6,8 @@ import stat
 from typing import IO
 
 from tflite_partition.errors import ModelError
-from tflite_partition.format.load.identify import HEAD_BYTES, kind_of
-from tflite_partition.format.load.limits import MAX_UNPACKED_BYTES
+from tflite_partition.format.load.identify import HEAD_BYTES, kind_of, may_be_source
+from tflite_partition.format.load.limits import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, TEXT_TOO_LONG
 
 _SMALL_FILE = 256 << 10  # reading these is quicker than mapping, and holds no descriptor
 _CHUNK = 1 << 20
@@ -29,13 +29,18 @@ def map_file(path: str) -> memoryview:
 def spool(stream: IO[bytes]) -> memoryview:
     """Read a stream to its end; a long one goes through a temporary file."""
     chunk = stream.read(_CHUNK)
-    if len(chunk) < _CHUNK or kind_of(chunk[:HEAD_BYTES]) is None:  # enough to name what it is
+    if len(chunk) < _CHUNK:
+        return memoryview(chunk)
+    is_binary = kind_of(chunk[:HEAD_BYTES]) is not None
+    if not (is_binary or may_be_source(chunk[:HEAD_BYTES])):  # enough to name what it is
         return memoryview(chunk)
     from tempfile import TemporaryFile
 
     with TemporaryFile() as file:
         while chunk:
             file.write(chunk)
+            if not is_binary and file.tell() > MAX_TEXT_BYTES:
+                raise ModelError(TEXT_TOO_LONG)
             if file.tell() > MAX_UNPACKED_BYTES:
                 raise ModelError(
                     f"the stream is longer than {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit"

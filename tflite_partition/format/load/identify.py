@@ -4,11 +4,14 @@ MODEL, ZIP, LITERTLM = "model", "zip", "litertlm"
 HEAD_BYTES = 512
 SEPARATOR = "::"  # between a bundle and its member
 MODEL_SUFFIXES = (".tflite", ".lite", ".tfl")
-BUNDLE_SUFFIXES = (".task", ".litertlm", ".zip", ".apk", ".aar", ".aab")
+ARCHIVE_SUFFIXES = (".zip", ".apk", ".aar", ".aab", ".xapk", ".apks", ".ipa")  # these need not hold a model
+BUNDLE_SUFFIXES = (".task", ".litertlm", *ARCHIVE_SUFFIXES)
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".ino")
 EMPTY_BUNDLE = "the bundle holds no TFLite model"
 
 _CONVERT = "convert it to .tflite first"
 _UNPACK = "unpack it first"
+_TEXT, _JSON = "text", "JSON text"
 _SIGNATURES = (
     (0, b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull`"),
     (0, b"/annex/objects/", "a git-annex pointer", "run `git annex get`"),
@@ -41,6 +44,11 @@ def kind_of(head: bytes) -> str | None:
     return None
 
 
+def may_be_source(head: bytes) -> bool:
+    """Whether a file that `kind_of` does not know is worth searching for C arrays."""
+    return (_recognise(head) or ("",))[0] in (_TEXT, _JSON)
+
+
 def why_no_model(head: bytes) -> str:
     """A sentence for a file that `kind_of` does not know."""
     if not head:
@@ -68,8 +76,12 @@ def _recognise(head: bytes) -> tuple[str, str] | None:
         return "a protocol buffer (an ONNX model?)", _CONVERT
     if head[:1] == b"\n" and b"Placeholder" in head:
         return "a protocol buffer (a TensorFlow GraphDef?)", _CONVERT
-    if len(head) >= 8 and all(byte >= 32 or byte in b"\t\r\n" for byte in head) and head[:8].isascii():
-        return "JSON text" if text.startswith((b"{", b"[")) else "text", ""
+    from json import detect_encoding
+
+    characters = str(head, detect_encoding(head), "replace")
+    is_readable = all(each >= " " or each.isspace() for each in characters)
+    if len(head) >= 8 and is_readable and any(map(str.isascii, characters)):
+        return _JSON if text.startswith((b"{", b"[")) else _TEXT, ""
     if len(head) >= 8 and not any(head):
         return "a run of zero bytes", "the download or copy may have failed"
     return None

@@ -19,6 +19,8 @@ MAX_BUNDLE_MEMBERS = 200_000
 MAX_UNPACKED_BYTES = 16 << 30  # from one bundle, or from one stream
 MAX_COMPRESSION_RATIO = 200  # for what a bundle unpacks beyond UNCHECKED_BYTES
 UNCHECKED_BYTES = 256 << 20
+MAX_TEXT_BYTES = 512 << 20  # C source is held in memory
+TEXT_TOO_LONG = f"this is text of more than {MAX_TEXT_BYTES >> 20} MiB, which is the limit for C arrays"
 
 _MAXIMA = {
     "subgraphs": MAX_SUBGRAPHS,

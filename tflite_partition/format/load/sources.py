@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.files import map_file, spool
+from tflite_partition.format.load.folders import is_taken, passed_over, walk
 from tflite_partition.format.load.identify import (
+    ARCHIVE_SUFFIXES,
     BUNDLE_SUFFIXES,
     EMPTY_BUNDLE,
     HEAD_BYTES,
@@ -15,6 +17,7 @@ from tflite_partition.format.load.identify import (
     MODEL_SUFFIXES,
     SEPARATOR,
     kind_of,
+    may_be_source,
     why_no_model,
 )
 from tflite_partition.format.load.parse import parse_model
@@ -22,7 +25,6 @@ from tflite_partition.format.load.validate import check_lazy_fields
 from tflite_partition.graph.model import Model
 
 STDIN = "-"
-_GENERAL_ARCHIVES = (".zip", ".apk", ".aar", ".aab")
 
 
 class Source(NamedTuple):
@@ -43,32 +45,26 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     sources = []
     for path in paths:
         if path != STDIN and os.path.isdir(path):
-            suffixes = ", ".join(MODEL_SUFFIXES + BUNDLE_SUFFIXES)
-            sources += list(_walk(path, set())) or [Source(path, f"the folder holds no model ({suffixes})")]
+            sources += list(_search(path)) or [Source(path, _why_empty(path))]
         else:
             sources.append(Source(path))
     return sources
 
 
-def _walk(folder: str, ancestors: set[str]) -> Iterator[Source]:
-    real = os.path.realpath(folder)
-    if real in ancestors:  # a link back up
-        return
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-    except OSError as error:
-        yield Source(folder, f"cannot read the folder: {error.strerror}")
-        return
-    for entry in entries:
-        path = folder + ("" if folder.endswith(("/", os.sep)) else "/") + entry.name
-        if entry.name.startswith("._") or entry.name in (".git", ".venv"):  # "._" holds macOS attributes
-            continue
-        if os.path.isdir(path):
-            yield from _walk(path, ancestors | {real})
-        elif entry.name.lower().endswith(MODEL_SUFFIXES + BUNDLE_SUFFIXES):
+def _search(folder: str) -> Iterator[Source]:
+    for path, error in walk(folder):
+        if error:
+            yield Source(path, error)
+        elif is_taken(path):
             is_special = os.path.exists(path) and not os.path.isfile(path)
             yield Source(path, "this is not a regular file" if is_special else None, from_folder=True)
+
+
+def _why_empty(folder: str) -> str:
+    reason = f"the folder holds no model ({', '.join(MODEL_SUFFIXES + BUNDLE_SUFFIXES)} or a C array)"
+    if others := passed_over([folder]):
+        return f"{reason}; name the files that look like models, such as {others[0]} ({len(others)} in all)"
+    return reason
 
 
 def open_source(source: Source) -> Iterator[Model | Failure]:
@@ -82,22 +78,31 @@ def open_source(source: Source) -> Iterator[Model | Failure]:
     except ModelError as error:
         yield Failure(source.path, str(error))
         return
-    may_hold_none = source.from_folder and path.lower().endswith(_GENERAL_ARCHIVES)
+    may_hold_none = source.from_folder and path.lower().endswith(ARCHIVE_SUFFIXES)
     for result in open_bytes(data, path, member):
         if not (may_hold_none and result == Failure(path, EMPTY_BUNDLE)):
             yield result
 
 
 def open_bytes(data: memoryview, path: str, member: str | None = None) -> Iterator[Model | Failure]:
-    if kind_of(bytes(data[:HEAD_BYTES])) not in (None, MODEL):
+    head = bytes(data[:HEAD_BYTES])
+    kind = kind_of(head)
+    if kind not in (None, MODEL):
         from tflite_partition.format.load.bundles import find_models
 
-        for name, found in find_models(data, path, member):
-            yield Failure(name, str(found)) if isinstance(found, ModelError) else _parse(found, name)
+        members = find_models(data, path, member)
+    elif kind is None and may_be_source(head):
+        from tflite_partition.format.load.c_source import find_arrays
+
+        members = find_arrays(data, path, member)
     elif member is None:
-        yield _parse(data, path)
+        members = iter([(path, data)])
     else:
-        yield Failure(path + SEPARATOR + member, f"{path} is not a bundle, so it has no members")
+        members = iter(
+            [(path + SEPARATOR + member, ModelError(f"{path} is not a bundle, so it has no members"))]
+        )
+    for name, found in members:
+        yield Failure(name, str(found)) if isinstance(found, ModelError) else _parse(found, name)
 
 
 def split_member(path: str) -> tuple[str, str | None]:
@@ -119,7 +124,7 @@ def load_one(source: str | bytes) -> Model:
     )
     first, *others = results
     if others:
-        raise ModelError(f"the bundle holds {len(others) + 1} models; name one, as in {first.path}")
+        raise ModelError(f"the file holds {len(others) + 1} models; name one, as in {first.path}")
     if isinstance(first, Failure):
         raise ModelError(first.error)
     return first

@@ -1,0 +1,41 @@
+"""Writing a model as a C array, which is how a microcontroller's firmware holds it."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from tflite_partition.atomic import atomic_file
+
+_HEADER_SUFFIXES = (".h", ".hpp")
+C_ARRAY_SUFFIXES = (".cc", ".cpp", *_HEADER_SUFFIXES)
+_ALIGNMENT = 16  # Micro reads weights in place, and the file aligns them to this from its start
+_BYTES_PER_LINE = 12
+
+
+def array_name(path: str) -> str:
+    """`model.cc` holds `g_model`, as in Micro's examples. The prefix also keeps it from being a keyword."""
+    words = re.findall(r"[A-Za-z0-9]+", os.path.splitext(os.path.basename(path))[0])
+    return "g_" + ("_".join(words).removeprefix("g_") or "model")
+
+
+def write_c_array(model: IO[bytes], path: str) -> None:
+    """Write the rest of an open model file to `path`, whole or not at all."""
+    with atomic_file(path) as file:
+        file.writelines(text.encode() for text in _source(model, path))
+
+
+def _source(model: IO[bytes], path: str) -> Iterator[str]:
+    name, size = array_name(path), 0
+    is_header = path.lower().endswith(_HEADER_SUFFIXES)
+    storage = "static const" if is_header else "const"
+    yield "// A TFLite model, written by tflite-partition.\n\n"
+    if is_header:
+        yield "#pragma once\n\n#ifndef __cplusplus\n#include <stdalign.h>\n#endif\n\n"
+    else:  # without these, C++ would hide the constants from other files
+        yield f"extern const unsigned char {name}[];\nextern const unsigned int {name}_len;\n\n"
+    yield f"alignas({_ALIGNMENT}) {storage} unsigned char {name}[] = {{\n"
+    while line := model.read(_BYTES_PER_LINE):
+        size += len(line)
+        yield f"  0x{line.hex(',').replace(',', ', 0x')},\n"
+    yield f"}};\n{storage} unsigned int {name}_len = {size};\n"
