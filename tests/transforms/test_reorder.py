@@ -58,7 +58,7 @@ def test_the_command_joins_two_partitions(run_cli, tmp_path):
 
 def test_under_a_limit_more_nodes_are_taken():
     found = search(load_one(diamond().pack()), "ops:TANH,ADD", max_partitions=1)
-    assert found[1:] == ("ops", (1, 1), (2, 1))
+    assert (found.delegate, found.before[:3], found.after[:3]) == ("ops", (1, 1, 4), (2, 1, 8))
 
 
 def test_without_clustering_the_file_gathers_the_nodes():
