@@ -21,12 +21,14 @@ from tests.support.writer_checks import Finding, claim_for, compare_in_fork, kin
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import Source, load_one, open_source
+from tflite_partition.format.save import save
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.outline.layout import lay_out
 from tflite_partition.transforms.outline.write import write_outline
-from tflite_partition.transforms.reorder import write_reordered
+from tflite_partition.transforms.reorder import reorder
 from tflite_partition.verify.job import as_file, same_entry_points
 from tflite_partition.verify.parent import verify
 
@@ -43,8 +45,9 @@ def check_reorder(model: Model, claim: str, folder: str) -> tuple[str, str]:
     found = best_order(apply_chain(model, resolve_chain(claim.split("+"))), Options())
     if found is None:
         return "unchanged", ""
-    result = _written(partial(write_reordered, model, found.orders), folder)
-    promised = tuple(found.before), tuple(found.after)
+    reorder(draft := draft_of(model), found.orders)
+    result = _written(partial(save, draft), folder)
+    promised = tuple((each.nodes, each.partitions) for each in (found.before, found.after))
     real = tuple(isolated(_taken, bytes(each.data), claim, found.delegate).value for each in (model, result))
     if real[0] is not None and real != promised:
         return "worse", f"promised {promised} as (nodes, partitions), and the runtime gave {real}"
@@ -63,7 +66,7 @@ def _taken(data: bytes, claim: str, delegate: str) -> tuple[int, int]:
     return sum(sizes), len(sizes)
 
 
-def _written(write: Callable[[BinaryIO], None], folder: str) -> Model:
+def _written(write: Callable[[BinaryIO], object], folder: str) -> Model:
     descriptor, path = tempfile.mkstemp(".tflite", dir=folder)
     with open(descriptor, "wb") as file:
         write(file)

@@ -63,10 +63,11 @@ def test_different_outputs_exit_with_1_and_keep_the_earlier_file(run_cli, monkey
 
 
 @pytest.mark.skipif(bool(find_spec("tensorflow")), reason="TensorFlow may have the Flex delegate")
-def test_could_not_verify_exits_with_3_and_writes_nothing(run_cli, models, tmp_path):
+def test_could_not_verify_exits_with_3_and_writes_nothing(run_cli, models, tmp_path, monkeypatch):
+    monkeypatch.delenv("TFLITE_FLEX_PYTHON", raising=False)
     run = run_cli(models / "cnn_flex.tflite", "-d", "flex", "-o", tmp_path / "new.tflite", "--verify")
     assert run.status == 3
-    assert "could not verify: the model needs the Flex delegate" in run.err
+    assert "could not verify: the original needs the Flex delegate" in run.err
     assert not list(tmp_path.iterdir())
 
 

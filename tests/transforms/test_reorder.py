@@ -15,8 +15,10 @@ from tflite_partition.analysis.reorder import best_order
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.what_if import WhatIf
+from tflite_partition.draft.read import draft_of
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.transforms.reorder import write_reordered
+from tflite_partition.format.save import save
+from tflite_partition.transforms.reorder import reorder
 
 
 def search(model, *delegates, **settings):
@@ -26,7 +28,8 @@ def search(model, *delegates, **settings):
 
 def written(model, orders):
     file = io.BytesIO()
-    write_reordered(model, orders, file)
+    reorder(draft := draft_of(model), orders)
+    save(draft, file)
     return file.getvalue()
 
 

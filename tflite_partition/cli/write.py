@@ -1,8 +1,10 @@
 """`-o NEW.tflite`: write the outlined or the reordered model, and say what was written."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
@@ -12,8 +14,12 @@ from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
+from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.format.c_array import C_ARRAY_SUFFIXES, write_c_array
 from tflite_partition.format.load.sources import STDIN, load_one, split_member
+from tflite_partition.format.save import save
+from tflite_partition.format.save.beside import weight_files_beside
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import View
@@ -21,33 +27,76 @@ from tflite_partition.transforms.edition import write_copy
 from tflite_partition.transforms.outline.differences import differences
 from tflite_partition.transforms.outline.layout import lay_out
 from tflite_partition.transforms.outline.write import write_outline
-from tflite_partition.transforms.reorder import write_reordered
-from tflite_partition.transforms.weight_files import weight_files_beside
+from tflite_partition.transforms.reorder import reorder as reorder_nodes
 from tflite_partition.verify.job import as_file, same_entry_points
 
 _MOST_DIFFERENCES = 12
 
 
 class _Result(NamedTuple):
-    write: Callable[[BinaryIO], None]
+    write: Callable[[BinaryIO], object]
     summary: str  # completes "Wrote NEW.tflite: "
     differences: list[str]
+
+
+class Output(NamedTuple):
+    file: BinaryIO
+    notes: list[str]  # to print once the model is in place; filled when the block ends
+
+
+@contextmanager
+def model_output(
+    model: Model, path: str, verify: Callable[[Model], str] | None = None, delegates: Iterable[str] = ()
+) -> Iterator[Output]:
+    """Yield a file for a model that is made from `model`. If all goes well it becomes `path`, as a C
+    array where the suffix asks for one.
+
+    `verify` gets the result, whose `path` is a file that holds its weights too. It returns a note, or raises
+    so that nothing is written. `delegates` are as the user named them; some may be files.
+    """
+    check_output(model, path, verify is not None, delegates)
+    with _model_file(path) as file, ExitStack() as copies:
+        output = Output(file, [])
+        yield output
+        file.flush()
+        written = _read_back(file.name) if os.path.isfile(file.name) else None
+        names = (written or model).external_files
+        output.notes.extend(copies.enter_context(weight_files_beside(model, names, path)))
+        if written and verify:
+            output.notes.append(_verify_whole(model, written, verify))
+        del written  # Windows renames no file that is mapped
+
+
+@contextmanager
+def _model_file(path: str) -> Iterator[BinaryIO]:
+    if not path.lower().endswith(C_ARRAY_SUFFIXES):
+        with atomic_file(path) as file:
+            yield file
+        return
+    with TemporaryDirectory() as folder:
+        binary = os.path.join(folder, "model.tflite")
+        with atomic_file(binary) as file:
+            yield file
+        with open(binary, "rb") as model:
+            write_c_array(model, path)
+
+
+def _verify_whole(model: Model, result: Model, verify: Callable[[Model], str]) -> str:
+    if any(tensor.external_buffer for subgraph in result.subgraphs for tensor in subgraph.tensors):
+        result = result._replace(path=model.path)  # its weights are not yet beside it
+    with as_file(result) as path:
+        return verify(result._replace(path=path))
 
 
 def write_model(
     plan: Plan, options: Options, output: str, *, reorder: bool, composite_name: str | None, verify: bool
 ) -> int:
     model = plan.model
-    _check_usage(model, output, reorder, composite_name, verify)
+    _check_usage(reorder, composite_name)
     try:
-        result = _reordered(plan, options) if reorder else _outlined(plan, composite_name)
-        with weight_files_beside(model, output) as notes, atomic_file(output) as file:
+        with model_output(model, output, partial(_verified, model) if verify else None) as (file, notes):
+            result = _reordered(plan, options) if reorder else _outlined(plan, composite_name)
             result.write(file)
-            file.flush()
-            if os.path.isfile(file.name):
-                written = _read_back(file.name)
-                notes += [_verified(model, written)] if verify else []
-                del written  # Windows renames no file that is mapped
     except NotVerified as failure:
         return failure.report()
     except ModelError as error:
@@ -72,23 +121,22 @@ def print_cut(text: Callable[[View], str], warnings: Iterable[str], verdict: str
         print_note(verdict)
 
 
-def is_input(model: Model, path: str) -> bool:
+def is_input(model: Model, path: str, delegates: Iterable[str] = ()) -> bool:
+    """The model, its weights, or a delegate's file."""
     source, _ = split_member(model.path)
-    return _is_standard_input(path) if source == STDIN else is_same_file(source, path)
+    weights = (os.path.join(os.path.dirname(model.path), name) for name in model.external_files)
+    is_model = _is_standard_input(path) if source == STDIN else is_same_file(source, path)
+    return is_model or any(is_same_file(each, path) for each in (*weights, *delegates))
 
 
-def check_output(model: Model, output: str, verify: bool) -> None:
-    if is_input(model, output):
-        raise ConfigError(f"{output} is the input; choose another name for the result")
-    folder = os.path.dirname(model.path)
-    if any(is_same_file(os.path.join(folder, name), output) for name in model.external_files):
-        raise ConfigError(f"{output} holds the model's weights; choose another name for the result")
+def check_output(model: Model, output: str, verify: bool, delegates: Iterable[str] = ()) -> None:
+    if is_input(model, output, delegates):
+        raise ConfigError(f"{output} is an input; choose another name for the result")
     if verify and os.path.exists(output) and not os.path.isfile(output):
         raise ConfigError(f"--verify reads the result back, and {output} is not a regular file")
 
 
-def _check_usage(model: Model, output: str, reorder: bool, composite_name: str | None, verify: bool) -> None:
-    check_output(model, output, verify)
+def _check_usage(reorder: bool, composite_name: str | None) -> None:
     if composite_name is not None and reorder:
         raise ConfigError("--reorder writes no composite, so --composite-name does not go with it")
     if composite_name is not None and not (composite_name and composite_name.isprintable()):
@@ -127,7 +175,9 @@ def _reordered(plan: Plan, options: Options) -> _Result:
         f"in {counted(found.after.partitions, 'partition')}, "
         f"where it took {found.before.nodes:,} in {found.before.partitions:,}"
     )
-    return _Result(partial(write_reordered, plan.model, found.orders), summary, [])
+    draft = draft_of(plan.model)
+    reorder_nodes(draft, found.orders)
+    return _Result(partial(save, draft), summary, [])
 
 
 def _read_back(path: str) -> Model:
@@ -139,7 +189,5 @@ def _read_back(path: str) -> Model:
 
 
 def _verified(model: Model, result: Model) -> str:
-    if model.external_files:  # they are not yet beside the result
-        result = result._replace(path=model.path)
-    with as_file(model) as original, as_file(result) as path:
-        return require_identical(same_entry_points(model, original, result._replace(path=path)))
+    with as_file(model) as original:
+        return require_identical(same_entry_points(model, original, result))

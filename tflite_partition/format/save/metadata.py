@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tflite_partition.errors import ModelError
+from tflite_partition.facts.runtime_versions import parse_release, release_of
 from tflite_partition.format.load import control_edges
 from tflite_partition.format.save.storage import Copied, Storage
 from tflite_partition.graph.model import ControlEdges, Model
 
 BUFFER_LOCATION = "buffer_location"  # marks a file whose weights follow the flatbuffer
 DEBUG = "debug_metadata"  # operators and subgraphs hold indices into it
+RUNTIME_VERSION, _RUNTIME_VERSION_BYTES = "min_runtime_version", 16
 
 Metadata = dict[str, bytes | memoryview]
 
@@ -17,14 +19,26 @@ Metadata = dict[str, bytes | memoryview]
 def updated_metadata(source: Model, model: Model) -> Metadata:
     """`model` is the frozen draft."""
     metadata: Metadata = dict(model.metadata)
-    name = control_edges.METADATA_NAME
-    old, new = ([each.control_edges or () for each in m.subgraphs] for m in (source, model))
+    name, new = control_edges.METADATA_NAME, [each.control_edges or () for each in model.subgraphs]
     if any(new) or (name in metadata and source.subgraphs[0].control_edges is not None):
-        if name not in metadata or list(map(set, old)) != list(map(set, new)):
+        if name not in metadata or [set(each.control_edges or ()) for each in source.subgraphs] != [
+            *map(set, new)
+        ]:
             metadata[name] = encode_control_edges(new)
     elif name in metadata and control_edges.parse_control_edges(model.metadata[name], len(new)):
         raise ModelError("its control edges, which the runtime ignores today, would come into force")
-    return metadata
+    return metadata | _raised_runtime_version(source, model)
+
+
+def _raised_runtime_version(source: Model, model: Model) -> Metadata:
+    """Only for the ops that the draft has added. A model that states no version still states none."""
+    stated = parse_release(str(model.metadata.get(RUNTIME_VERSION, b""), "ascii", "replace").rstrip("\0"))
+    added = set(model.operator_codes).difference(source.operator_codes)
+    releases = (parse_release(release_of(op, version) or "") for op, _, version in added)
+    needed = max(filter(None, releases), default=None)
+    if stated is None or needed is None or needed <= stated:
+        return {}
+    return {RUNTIME_VERSION: ".".join(map(str, needed)).encode().ljust(_RUNTIME_VERSION_BYTES, b"\0")}
 
 
 def encode_control_edges(edges: Sequence[ControlEdges]) -> bytes:
