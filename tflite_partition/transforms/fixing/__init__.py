@@ -1,0 +1,1 @@
+"""`fix`: trying rewrites where delegates refuse nodes, and keeping those that pay."""

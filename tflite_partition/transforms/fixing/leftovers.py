@@ -1,0 +1,114 @@
+"""What still stands in a delegate's way after `fix`, why, and which flags would get further."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.draft.freeze import freeze
+from tflite_partition.draft.graph import DraftNode
+from tflite_partition.facts.input_shapes import model_inputs, resolve_input_shapes
+from tflite_partition.graph.model import Model
+from tflite_partition.transforms.fixes.rule import OPT_INS, PIN_FLAG, Skip
+from tflite_partition.transforms.fixing.attempt import Attempt
+from tflite_partition.transforms.fixing.request import FixRequest
+from tflite_partition.transforms.fixing.result import FixResult, fix_model, why_locked
+from tflite_partition.transforms.fixing.rewriter import NO_REWRITE
+from tflite_partition.transforms.fixing.score import score_of
+from tflite_partition.transforms.fixing.verdicts import FLEX_OP, obstacles
+
+_NO_GAIN = Skip("it can be rewritten, but that gains nothing while the other blockers remain")
+_MOST_NODES_FOR_TRIALS = 3000  # trying other flags repeats all the work
+
+
+class Leftover(NamedTuple):
+    """Nodes of one op that stay for one reason."""
+
+    delegate: str | None  # None for Flex ops
+    op: str
+    found: str  # what the delegate objects to, in the first of them
+    why: str  # why `fix` left them
+    flag: str | None
+    tensors: list[str]  # each node's output
+
+
+class Further(NamedTuple):
+    """What `fix` reaches with more flags."""
+
+    flags: list[str]
+    after: Report
+
+
+def leftovers(result: FixResult) -> list[Leftover]:
+    attempt = result.attempt
+    locked = why_locked(result.before.model)
+    # Where nothing was kept, the attempt's nodes still tell why.
+    report = result.after if result.draft or attempt is None else attempt.report
+    nodes = freeze(attempt.draft).nodes if attempt else None
+    groups: dict[tuple[str | None, str, Skip], Leftover] = {}
+    for delegate, subgraph, index, found in _blocked(report):
+        graph = report.model.subgraphs[subgraph]
+        node = graph.nodes[index]
+        skip = _skip(attempt, nodes[subgraph][index]) if attempt and nodes else Skip(locked or NO_REWRITE.why)
+        group = groups.setdefault(
+            (delegate, node.name, skip), Leftover(delegate, node.name, found, *skip, [])
+        )
+        group.tensors.append(next((graph.tensors[t].name for t in node.outputs if t >= 0), ""))
+    return sorted(groups.values(), key=lambda group: -len(group.tensors))
+
+
+def _blocked(report: Report) -> Iterator[tuple[str | None, int, int, str]]:
+    subgraphs = report.model.subgraphs
+    yield from (
+        (None, g.index, node.index, FLEX_OP.found) for g in subgraphs for node in g.nodes if node.is_flex
+    )
+    for outcome in report.plan.outcomes:
+        if outcome.delegate.is_fallback:
+            continue
+        name = outcome.delegate.name
+        for (subgraph, index), obstacle in sorted(obstacles(outcome).items()):
+            if not (subgraphs[subgraph].nodes[index].is_flex or obstacle.is_tolerable):
+                yield name, subgraph, index, obstacle.found
+        if outcome.dynamic_subgraph is not None:
+            subgraph = outcome.dynamic_subgraph
+            causes = {each.node: each.cause for each in report.plan.facts.preparer.subgraph(subgraph).dynamic}
+            for index, cause in causes.items():
+                if not subgraphs[subgraph].nodes[index].is_flex:
+                    yield name, subgraph, index, f"its output is dynamic, because {cause}"
+
+
+def _skip(attempt: Attempt, node: DraftNode) -> Skip:
+    if attempt.sites.get(node) in attempt.omitted and node not in attempt.skips:
+        return _NO_GAIN
+    skip = attempt.skips.get(node, NO_REWRITE)
+    is_resizable = any(
+        not value.is_static for graph in attempt.draft.entry_graphs() for value in graph.inputs if value
+    )
+    if skip is NO_REWRITE and is_resizable and not all(value.is_static for value in node.results):
+        return Skip("its shape follows from a resizable input", PIN_FLAG)
+    if skip.flag == PIN_FLAG and not is_resizable:
+        return Skip("its shapes depend on values that are computed while the model runs")
+    return skip
+
+
+def further(model: Model, request: FixRequest, result: FixResult) -> Further | None:
+    """Try every opt-in, and a batch of 1 where only the batch is resizable."""
+    size = sum(len(subgraph.nodes) for subgraph in model.subgraphs)
+    reached = score_of(result.after)
+    if reached.is_perfect or size > _MOST_NODES_FOR_TRIALS:
+        return None
+    trials: list[tuple[list[str], FixRequest]] = (
+        [([], request._replace(allowed=frozenset(OPT_INS)))] if request.allowed != set(OPT_INS) else []
+    )
+    signatures = [each.tensor.shape_signature for each in model_inputs(model)]
+    if not request.input_shapes and not any(-1 in each[1:] for each in signatures):
+        shapes = resolve_input_shapes(model, (), 1)
+        trials += [(["--batch 1"], request._replace(allowed=frozenset(OPT_INS), input_shapes=shapes))] * bool(
+            shapes
+        )
+    best = None
+    for flags, wider in trials:
+        tried = fix_model(model, wider)
+        if (score := score_of(tried.after)).rank < reached.rank:
+            used = sorted({change.opt_in for change in tried.changes if change.opt_in} | request.allowed)
+            best, reached = Further([*flags, *[f"--allow {','.join(used)}"] * bool(used)], tried.after), score
+    return best
