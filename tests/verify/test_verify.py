@@ -1,36 +1,16 @@
 """The comparison finds each kind of difference, and never takes "could not verify" for success."""
 
 import sys
+import venv
 
 import numpy as np
 import pytest
 
 from tests.support.model_builder import ModelBuilder
 from tests.support.writer_checks import compare_in_fork
-from tflite_partition.format.load.sources import load_one
-from tflite_partition.verify.job import Call, Job, Trial, same_entry_points
+from tests.verify.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
+from tflite_partition.verify.job import Call, Job, Trial
 from tflite_partition.verify.parent import verify
-
-
-@pytest.fixture
-def job_of(tmp_path):
-    def job(original, result):
-        models = []
-        for name, builder in (("original", original), ("result", result)):
-            (tmp_path / name).write_bytes(builder.pack())
-            models.append(load_one(str(tmp_path / name)))
-        return same_entry_points(models[0], models[0].path, models[1])
-
-    return job
-
-
-def unary(*ops, type="FLOAT32"):
-    builder = ModelBuilder()
-    last = builder.main.input([4], type)
-    for op in ops:
-        last = builder.main.apply(op, [last])
-    builder.main.outputs = [last]
-    return builder
 
 
 def gather(table, type="FLOAT32"):
@@ -38,15 +18,6 @@ def gather(table, type="FLOAT32"):
     graph = builder.main
     operands = [graph.constant(table, type), graph.input([16], "INT32")]
     graph.outputs = [graph.apply("GATHER", operands, [16], "GatherOptions")]
-    return builder
-
-
-def recurrent(feedback):
-    builder = ModelBuilder()
-    graph = builder.main
-    weights = [graph.constant([[1.0]]), graph.constant([[feedback]]), graph.constant([0.0])]
-    operands = [graph.input([1, 1]), *weights, graph.tensor([1, 1], is_variable=True)]
-    graph.outputs = [graph.apply("RNN", operands, options="RNNOptions")]
     return builder
 
 
@@ -145,3 +116,71 @@ def test_a_python_without_a_runtime_says_what_to_install(job_of, tmp_path):
     verdict = verify(job_of(unary("NEG"), unary("NEG")), str(python))
     assert verdict.kind == "unverified"
     assert "tflite-partition[verify]" in verdict.detail
+
+
+def test_a_fault_that_shows_only_at_a_second_shape(job_of):
+    verdict = compare_in_fork(job_of(reduced("SUM"), reduced("MEAN")))
+    assert verdict.kind == "different"
+    assert "after resizing to [2, 4]" in verdict.detail
+    assert "at two shapes" in compare_in_fork(job_of(reduced("SUM"), reduced("SUM"))).detail
+
+
+def test_a_second_shape_that_the_original_refuses_is_not_claimed(job_of):
+    builder = with_constant("ADD", [1.0, 2, 3, 4], shape_signature=[-1])
+    kind, detail = compare_in_fork(job_of(builder, builder))
+    assert kind == "identical"
+    assert "not at a second shape" in detail and "two shapes" not in detail
+
+
+def test_xnnpack_is_claimed_only_where_it_ran(job_of):
+    def detail(builder):
+        return compare_in_fork(job_of(builder, builder)).detail
+
+    assert detail(dense(2)).endswith("on the CPU kernels and with XNNPACK")
+    assert "on the CPU kernels; not with XNNPACK, where the original fails" in detail(dense(7))
+    assert "on the CPU kernels; no node of the main subgraph is delegated" in detail(recurrent(0.5))
+
+
+def test_a_constant_output_leads_to_other_inputs(job_of):
+    verdict = compare_in_fork(job_of(detector(1, 50), detector(1, 1e9)))
+    assert verdict.kind == "different"
+    assert verdict.detail.startswith("output 0")
+
+
+def test_zeroed_weights_show_before_the_saturation(job_of):
+    verdict = compare_in_fork(job_of(detector(1), detector(0)))
+    assert verdict.kind == "different"
+    assert "inner tensor 'score'" in verdict.detail
+    assert compare_in_fork(job_of(detector(1), detector(1))).kind == "identical"
+
+
+@pytest.mark.parametrize(("weight", "name"), [(0, "score"), (1, "renamed")])
+def test_nothing_that_varies_after_the_weights_is_unverified(job_of, weight, name):
+    verdict = compare_in_fork(job_of(detector(weight), detector(weight, name=name)))
+    assert verdict.kind == "unverified"
+    assert "stayed the same" in verdict.detail
+
+
+def test_inner_tensors_are_read_inside_composites(run_cli, tmp_path):
+    (tmp_path / "in").write_bytes(detector(1).pack())
+    claim = "ops:FULLY_CONNECTED,GREATER"
+    run = run_cli(tmp_path / "in", "-d", claim, "-o", tmp_path / "out.tflite", "--verify")
+    assert run.status == 0
+    assert "1 inner tensor compared too" in run.err
+
+
+def test_an_output_that_no_input_value_reaches_is_rightly_constant(job_of):
+    assert compare_in_fork(job_of(unary("ZEROS_LIKE"), unary("ZEROS_LIKE"))).kind == "identical"
+
+
+def test_a_flex_model_without_its_runtime_says_how_to_get_one(job_of, monkeypatch, tmp_path):
+    job = job_of(flex_sine(), flex_sine())
+    monkeypatch.setenv("TFLITE_FLEX_PYTHON", str(tmp_path / "missing"))
+    assert "missing, which TFLITE_FLEX_PYTHON names" in verify(job).detail
+    without_tensorflow = tmp_path / "bare"
+    venv.create(without_tensorflow, symlinks=sys.platform != "win32")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TFLITE_FLEX_PYTHON", f"bare/{'Scripts' if sys.platform == 'win32' else 'bin'}/python")
+    kind, detail = verify(job)
+    assert kind == "unverified"
+    assert "pip install tensorflow==2.18.1" in detail

@@ -20,8 +20,12 @@ class NotVerified(Exception):
 def require_identical(job: Job) -> str:
     """Return the sentence to print once the result is in place."""
     kind, detail = verify(job)
+    require_passed(kind, detail)
+    return f"Verified: identical to the bit ({detail})."
+
+
+def require_passed(kind: str, detail: str) -> None:
     if kind == "different":
         raise NotVerified(f"verification failed: {detail.rstrip('.')}", EXIT_BREACH)
     if kind == "unverified":
         raise NotVerified(f"could not verify: {detail.rstrip('.')}", EXIT_MODEL)
-    return f"Verified: identical to the bit ({detail})."

@@ -1,1 +1,1 @@
-"""Running an original and a result on the real runtime, and comparing their outputs' bits."""
+"""Running an original and a result on the real runtime, and comparing their outputs."""

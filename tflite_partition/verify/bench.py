@@ -1,16 +1,15 @@
 """One runtime, on which the original is recorded and the result is held against the recording."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tflite_partition.formatting import shorten
 from tflite_partition.verify.difference import unequal_bits
-from tflite_partition.verify.inputs import Step
-from tflite_partition.verify.job import Job, Verdict
+from tflite_partition.verify.inputs import GIVEN, Step
+from tflite_partition.verify.job import Job, Key, Verdict
 from tflite_partition.verify.recording import Probes, Run, in_empty_folder, record, replay
 from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side
-from tflite_partition.verify.saturation import Key
 
 _REPEATS = 4  # of the original, before a difference is blamed on the result
 
@@ -32,6 +31,10 @@ class Stop(Exception):
         self.verdict = verdict
 
 
+class ResultFails(Exception):
+    """The runtime refuses to load or invoke the result."""
+
+
 class Bench:
     def __init__(self, job: Job, runtime: Runtime, announce: Callable[[Verdict], None]) -> None:
         self.job, self.runtime, self.announce = job, runtime, announce
@@ -43,30 +46,39 @@ class Bench:
         yield from record(self.job, side, session.steps, session.probes)
         self.saw_xnnpack |= side.is_delegated
 
-    def check(self, session: Session, runs: Sequence[Run]) -> None:
-        """Raise Stop unless the result gives what the original gave."""
+    def check(self, session: Session, runs: Sequence[Run], others: Sequence[Run] = ()) -> None:
+        """Raise Stop unless the result gives what the original gave. `others` are for `difference`."""
         self.announce(Verdict("different", f"the result crashes {self.runtime.name} {session.kernels}"))
-        side = Side(self.runtime, session.xnnpack, bool(session.probes))
+        try:
+            self.hold(session, runs, others)
+        except ResultFails as failure:
+            raise Stop(Verdict("different", str(failure))) from None
+
+    def hold(self, session: Session, runs: Sequence[Run], others: Sequence[Run] = ()) -> None:
+        side = Side(self.runtime, session.xnnpack, bool(session.probes), narrows=bool(self.job.fix))
         with in_empty_folder():
             for position, run in enumerate(runs):
-                when = (
-                    f"at invoke {session.steps.index(run.step) + 1} {session.kernels}{_shapes(session, run)}"
-                )
+                label, when = run.trial.label, _when(session, run)
                 try:
                     values = list(replay(side, run, session.probes))
                 except RUNTIME_ERRORS as error:
-                    what = f"the result fails on {run.trial.label} {when}"
-                    raise Stop(Verdict("different", f"{what}: {first_line(error)}")) from None
+                    raise ResultFails(f"the result fails on {label} {when}: {first_line(error)}") from None
                 for wire, value in values:
-                    self.compared.add((run.trial.label, wire))
-                    if found := unequal_bits(run.outputs[wire], value):
-                        self._require_repeatable(session, position, run, wire)
-                        raise Stop(
-                            Verdict("different", f"{wire} of {run.trial.label} differs {when}: {found}")
-                        )
+                    other = others[position].outputs[wire] if others else None
+                    if found := self.difference(session, (label, wire), run.outputs[wire], value, other):
+                        self.require_repeatable(session, position, (others or runs)[position], wire)
+                        raise Stop(Verdict("different", f"{wire} of {label} differs {when}: {found}"))
         self.saw_xnnpack |= side.is_delegated
 
-    def _require_repeatable(self, session: Session, position: int, run: Run, wire: str) -> None:
+    def difference(self, session: Session, key: Key, expected: Any, actual: Any, other: Any) -> str | None:
+        self.compared.add(key)
+        return unequal_bits(expected, actual)
+
+    def are_distinct(self, key: Key, one: Any, another: Any, margin: float = 1) -> bool:
+        """Whether the comparison would tell two values of the original apart, by `margin` tolerances."""
+        return bool(unequal_bits(one, another))
+
+    def require_repeatable(self, session: Session, position: int, run: Run, wire: str) -> None:
         """Random ops without a seed, and memory that nothing writes, make a model differ from itself."""
         verdict = Verdict(
             "unverified", f"{wire} of {run.trial.label} changes from run to run of the original"
@@ -74,7 +86,9 @@ class Bench:
         self.announce(verdict)
         try:
             repeats = (list(self.record(session))[position].outputs[wire] for _ in range(_REPEATS))
-            is_repeatable = not any(unequal_bits(run.outputs[wire], again) for again in repeats)
+            is_repeatable = not any(
+                self.are_distinct((run.trial.label, wire), run.outputs[wire], again) for again in repeats
+            )
         except RUNTIME_ERRORS:
             is_repeatable = False
         if not is_repeatable:
@@ -85,8 +99,12 @@ def first_line(error: BaseException) -> str:
     return shorten(str(error).strip().partition("\n")[0], 300) or type(error).__name__
 
 
-def _shapes(session: Session, run: Run) -> str:
-    if not any(step.growth for step in session.steps[: session.steps.index(run.step) + 1]):
-        return ""
-    shapes: Iterable[str] = (str(list(value.shape)) for value in run.inputs.values())
-    return f", after resizing {'' if run.step.growth else 'back '}to {shorten(' '.join(shapes), 80)}"
+def _when(session: Session, run: Run) -> str:
+    place = session.steps.index(run.step)
+    when = f"at invoke {place + 1} {session.kernels}"
+    if run.step.style == GIVEN:
+        return f"{when}, on your inputs"
+    if any(step.growth for step in session.steps[: place + 1]):
+        shapes = " ".join(str(list(value.shape)) for value in run.inputs.values())
+        return f"{when}, after resizing {'' if run.step.growth else 'back '}to {shorten(shapes, 80)}"
+    return when

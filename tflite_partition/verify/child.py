@@ -1,4 +1,4 @@
-"""The child process: a job on standard input, and verdicts on standard output, of which the last holds."""
+"""The child process: a job on standard input, and facts on standard output; the last of each name holds."""
 
 import json
 import os
@@ -9,21 +9,25 @@ from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Verdict
 
 
 def main() -> None:
-    job = pickle.load(sys.stdin.buffer)
+    pickled, job = sys.stdin.buffer.read(), None
     with open(os.dup(1), "w", encoding="ascii") as answers:
         os.dup2(2, 1)  # the runtime prints too
 
-        def announce(verdict: Verdict) -> None:
-            print(json.dumps({"verdict": verdict, "attempt": None}), file=answers, flush=True)
+        def tell(**facts: object) -> None:
+            print(json.dumps(facts), file=answers, flush=True)
 
-        def attempting(name: str) -> None:
-            print(json.dumps({"attempt": name}), file=answers, flush=True)
+        def announce(verdict: Verdict) -> None:
+            tell(verdict=verdict, attempt=None)
 
         try:
+            job = pickle.loads(pickled)
             from tflite_partition.verify.compare import compare
+            from tflite_partition.verify.compare_fix import compare_fix
 
-            announce(compare(job, announce, attempting))
+            announce((compare_fix if job.fix else compare)(job, announce, tell))
         except ImportError as error:
-            announce(Verdict("unverified", f"{error}; {FLEX_ADVICE if job.needs_flex else INSTALL_ADVICE}"))
+            announce(
+                Verdict("unverified", f"{error}; {FLEX_ADVICE if job and job.needs_flex else INSTALL_ADVICE}")
+            )
         except Exception as error:  # such as a type that the interpreter cannot pass
             announce(Verdict("unverified", f"{type(error).__name__}: {error}"))

@@ -1,44 +1,52 @@
 """The comparison itself, which runs in the child process: what is tried, and what may then be claimed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from tflite_partition.formatting import counted
 from tflite_partition.verify.bench import Bench, Session, Stop, first_line
-from tflite_partition.verify.difference import unequal_bits
-from tflite_partition.verify.inputs import GROWTHS, LEVELS, STYLES, Step, Style
-from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Verdict
+from tflite_partition.verify.inputs import GIVEN, GROWTHS, LEVELS, STYLES, Level, Step, Style
+from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Key, Verdict
 from tflite_partition.verify.recording import Run, input_shapes
 from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side, find_runtime
-from tflite_partition.verify.saturation import Key, Saturation, Variety
+from tflite_partition.verify.saturation import Saturation, Variety
 
 TURNS = 3  # lost state shows from the second
+_LIVELY = 4  # tolerances that an output has to move by: a constant could pass for one that moves by two
 
 Announce = Callable[[Verdict], None]
+Tell = Callable[..., None]  # takes facts as keywords
 
 
-def compare(job: Job, announce: Announce, attempting: Callable[[str], None] = lambda _: None) -> Verdict:
+def compare(job: Job, announce: Announce, tell: Tell = lambda **_: None) -> Verdict:
     """Before each step, `announce` gets the verdict that holds if the process dies in it.
 
-    If the step can be done without, `attempting` then gets the name to put in `Job.fatal`.
+    If the step can be done without, `tell` then gets its name as `attempt`, to be put in `Job.fatal`.
     """
-    runtime = find_runtime(job.needs_flex)
-    if runtime is None:
-        advice = FLEX_ADVICE if job.needs_flex else f"no runtime is installed; {INSTALL_ADVICE}"
-        return Verdict("unverified", advice)
     try:
-        return _Comparison(job, runtime, announce, attempting).run()
+        return Comparison(Bench(job, runtime_for(job), announce), tell).run()
     except Stop as stop:
         return stop.verdict
 
 
-class _Comparison:
-    def __init__(
-        self, job: Job, runtime: Runtime, announce: Announce, attempting: Callable[[str], None]
-    ) -> None:
-        self.job, self.runtime, self.announce, self.attempting = job, runtime, announce, attempting
-        self.bench = Bench(job, runtime, announce)
-        self.variety, self.saturation = Variety(unequal_bits), Saturation(job.trials)
-        self.sessions: list[Session] = []  # those that agreed on the CPU kernels
+def runtime_for(job: Job) -> Runtime:
+    if runtime := find_runtime(job.needs_flex):
+        return runtime
+    advice = FLEX_ADVICE if job.needs_flex else f"no runtime is installed; {INSTALL_ADVICE}"
+    raise Stop(Verdict("unverified", advice))
+
+
+def first_session(style: Style, level: Level | None = None) -> Session:
+    return Session(tuple(Step(style, turn, level=level) for turn in range(TURNS)))
+
+
+class Comparison:
+    def __init__(self, bench: Bench, tell: Tell) -> None:
+        self.bench, self.tell = bench, tell
+        self.job, self.runtime, self.announce = bench.job, bench.runtime, bench.announce
+        self.variety = Variety(partial(bench.are_distinct, margin=_LIVELY))
+        self.saturation = Saturation(self.job.trials)
+        self.agreed: list[tuple[Session, list[Run]]] = []  # on the CPU kernels
         self.outputs: set[Key] = set()
         self.vouched_for: set[Key] = set()  # constant outputs, with varying tensors before them that agreed
         self.is_resized = self.is_with_xnnpack = False
@@ -46,12 +54,13 @@ class _Comparison:
 
     def run(self) -> Verdict:
         style = self.at_first_shape()
-        self.outputs = set(self.bench.compared)
         if not self.outputs:
             return Verdict("unverified", "the model has no outputs to compare")
-        self.at_second_shape(style)
-        if self.saturated():
-            self.on_other_inputs(style)
+        if style != GIVEN:
+            self.at_second_shape(style)
+        for level in LEVELS[:1] if style == GIVEN else LEVELS:
+            if self.saturated() and not isinstance(runs := self.attempt(first_session(style, level)), str):
+                self.agree(first_session(style, level), runs)
         if self.saturated():
             self.before_saturation()
         if self.job.with_xnnpack:
@@ -59,20 +68,22 @@ class _Comparison:
         return self.verdict()
 
     def at_first_shape(self) -> Style:
+        return self.first_that_runs(STYLES, "does not run on the CPU kernels")
+
+    def first_that_runs(self, styles: Iterable[Style], failing: str) -> Style:
         self.announce(Verdict("unverified", f"the original crashes {self.runtime.name} on the CPU kernels"))
         errors = []
-        for style in STYLES:
-            session = Session(tuple(Step(style, turn) for turn in range(TURNS)))
+        for style in styles:
             try:
-                runs = list(self.bench.record(session))
+                runs = list(self.bench.record(first_session(style)))
             except RUNTIME_ERRORS as error:
                 errors.append(first_line(error))
             else:
-                self.agree(session, runs)
+                self.agree(first_session(style), runs)
                 return style
         if self.job.needs_flex and "Select TensorFlow op(s)" in errors[0]:
             raise Stop(Verdict("unverified", FLEX_ADVICE))
-        raise Stop(Verdict("unverified", f"the original does not run on the CPU kernels: {errors[0]}"))
+        raise Stop(Verdict("unverified", f"the original {failing}: {errors[0]}"))
 
     def at_second_shape(self, style: Style) -> None:
         side, failures = Side(self.runtime, False), []
@@ -89,16 +100,10 @@ class _Comparison:
         if failures:
             self.notes.append(f"not at a second shape, where the original {failures[0]}")
 
-    def on_other_inputs(self, style: Style) -> None:
-        for level in LEVELS:
-            session = Session(tuple(Step(style, turn, level=level) for turn in range(TURNS)))
-            if self.saturated() and not isinstance(runs := self.attempt(session), str):
-                self.agree(session, runs)
-
     def before_saturation(self) -> None:
         """Only the CPU kernels keep inner tensors."""
-        saturated, first = self.saturated(), self.sessions[0]
-        steps = first.steps + tuple(each.steps[1] for each in self.sessions[1:] if each.steps[1].level)
+        saturated, steps = self.saturated(), self.agreed[0][0].steps
+        steps += tuple(session.steps[1] for session, _ in self.agreed[1:] if not session.steps[1].growth)
         survey = Session(steps, probes=self.saturation.probes(saturated))
         if isinstance(self.attempt(survey, keep=False), str):
             return
@@ -109,32 +114,44 @@ class _Comparison:
             _, self.vouched_for = self.saturation.nearest(saturated, probes, seen)
 
     def with_xnnpack(self) -> None:
-        for session in (each._replace(xnnpack=True) for each in self.sessions):
-            if not isinstance(runs := self.attempt(session), str):
-                self.bench.check(session, runs)
-                self.is_with_xnnpack = self.bench.saw_xnnpack
-            elif session.steps == self.sessions[0].steps:
-                self.notes.append(f"not with XNNPACK, where the original {runs}")
+        for place, (session, runs) in enumerate(self.agreed):
+            failure = self.check_with_xnnpack(session._replace(xnnpack=True), runs)
+            if failure and place == 0:
+                self.notes.append(f"not with XNNPACK, where the original {failure}")
                 return
-            elif session.steps[1].growth:
-                self.notes.append(f"not at the second shape with XNNPACK, where the original {runs}")
+            if failure and session.steps[1].growth:
+                self.notes.append(f"not at the second shape with XNNPACK, where the original {failure}")
+            self.is_with_xnnpack = self.bench.saw_xnnpack
         if not self.is_with_xnnpack:
             self.notes.append(
                 "no node of the main subgraph is delegated, so it runs alike without and with XNNPACK"
             )
 
-    def attempt(self, session: Session, keep: bool = True) -> list[Run] | str:
-        """The original's runs, or how it fails."""
-        name = repr((session.steps, session.xnnpack, bool(session.probes)))
+    def check_with_xnnpack(self, session: Session, on_cpu: list[Run]) -> str | None:
+        """How the original fails, if that leaves nothing to compare."""
+        if isinstance(runs := self.attempt(session), str):
+            return runs
+        self.bench.check(session, runs)
+        return None
+
+    def may_try(self, name: str) -> bool:
         if name in self.job.fatal:
+            return False
+        self.announce(self.verdict(f"then {self.runtime.name} crashed"))
+        self.tell(attempt=name)
+        return True
+
+    def attempt(self, session: Session, keep: bool = True) -> list[Run] | str:
+        """The original's runs, or how it fails. Runs that are not kept only show what varies."""
+        if not self.may_try(repr((session.steps, session.xnnpack, bool(session.probes)))):
             return "crashes"
-        self.announce(self.verdict(f"then the original crashed {self.runtime.name}"))
-        self.attempting(name)
         runs = []
         try:
             for run in self.bench.record(session):
-                runs += [run] if keep else []
-                self.variety.add([] if keep else [run])
+                if keep:
+                    runs.append(run)
+                else:
+                    self.variety.add([run])
         except RUNTIME_ERRORS as error:
             return f"fails: {first_line(error).rstrip('.')}"
         return runs
@@ -142,7 +159,8 @@ class _Comparison:
     def agree(self, session: Session, runs: list[Run]) -> None:
         self.bench.check(session, runs)
         self.variety.add(runs)
-        self.sessions.append(session)
+        self.agreed.append((session, runs))
+        self.outputs |= self.bench.compared
 
     def saturated(self) -> set[Key]:
         return self.saturation.among(self.outputs - self.variety.varied)
@@ -160,7 +178,7 @@ class _Comparison:
         if self.vouched_for:
             inner = counted(len(self.bench.compared - self.outputs), "inner tensor")
             notes.append(f"{inner} compared too, before {counted(len(self.vouched_for), 'constant output')}")
-        invokes = sum(len(session.steps) for session in self.sessions)
+        invokes = sum(len(session.steps) for session, _ in self.agreed)
         claim = (
             f"{counted(len(self.outputs), 'output')}, {invokes} invokes each"
             f"{', at two shapes' if self.is_resized else ''}, in {self.runtime.name} on the CPU kernels"

@@ -23,6 +23,7 @@ STYLES = (
     Style(range(2), 8),
     Style(range(2), 1024),
 )
+GIVEN = Style(range(0))  # stands for the user's own inputs
 _MAX_RESIZED_ELEMENTS = 1 << 22
 
 
@@ -93,7 +94,7 @@ def seeded(slot: Slot, step: Step, place: int) -> Any:
         return np.asarray(random.integers(span.start, span.stop, shape, dtype))
     # The first turn is positive, so that roots and logarithms give more than NaN.
     bounds = level.floats if level else (-1 if turn else 0.05, 1)
-    values = random.uniform(*bounds, shape)
+    values = random.uniform(bounds[0], bounds[1], shape)
     return np.asarray(values + 1j * random.uniform(-1, 1, shape) if dtype.kind == "c" else values, dtype)
 
 

@@ -5,16 +5,18 @@ the original, so a result may be one model, a chain of parts, or a piece that is
 Every wire that both sides write is compared.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os.path import abspath, getsize, isfile, join
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 
 Wires = tuple[tuple[str, int], ...]  # (wire, tensor index)
+Key = tuple[str, str]  # (a trial's label, wire)
+Shape = tuple[int, ...]
 
 INSTALL_ADVICE = "run pip install ai-edge-litert, which the extra tflite-partition[verify] adds"
 FLEX_PYTHON = "TFLITE_FLEX_PYTHON"
@@ -40,18 +42,32 @@ class Trial(NamedTuple):
     result: tuple[Call, ...]
 
 
+class FixTerms(NamedTuple):
+    """What a comparison within a tolerance has to know of the two models."""
+
+    shapes: Mapping[Key, tuple[Shape, Shape]]  # the shape and shape signature of the result's inputs
+    given: Mapping[Key, Any]  # the user's own inputs
+    random: frozenset[Key]  # outputs that only have to keep their shape
+    quantized: frozenset[Key]
+    has_8_bit_tensors: bool
+    rounds: bool  # it has float or quantized tensors
+    timed: bool
+    handover: str | None = None  # the file in which the original's values go from TensorFlow to LiteRT
+
+
 class Job(NamedTuple):
     trials: tuple[Trial, ...]
     needs_flex: bool
     with_xnnpack: bool = False  # compare under XNNPACK as well as on the CPU kernels
     reads_inner_tensors: bool = False  # the original's calls list more than its outputs
     fatal: frozenset[str] = frozenset()  # the attempts in which the original has crashed the runtime
+    fix: FixTerms | None = None  # None compares bits
 
 
 class Verdict(NamedTuple):
     """`different` includes a result that fails where the original runs."""
 
-    kind: Literal["identical", "different", "unverified"]
+    kind: Literal["identical", "close", "different", "unverified"]
     detail: str
 
 
@@ -59,7 +75,7 @@ def needs_flex(model: Model) -> bool:
     return any(node.is_flex for subgraph in model.subgraphs for node in subgraph.nodes)
 
 
-def _entry_points(model: Model, path: str) -> dict[str, Call]:
+def entry_points(model: Model, path: str) -> dict[str, Call]:
     """A call for each signature, by label, and for subgraph 0 if no signature names it."""
     calls = {}
     for signature in model.signatures:
@@ -90,8 +106,8 @@ def _call(path: str, subgraph: Subgraph, inputs: Wires, outputs: Wires) -> Call:
 
 def same_entry_points(model: Model, path: str, result: Model) -> Job:
     """The job for a `result` that can stand in for the `model` at `path`."""
-    calls = _entry_points(result, result.path)
-    trials = tuple(Trial(label, call, (calls[label],)) for label, call in _entry_points(model, path).items())
+    calls = entry_points(result, result.path)
+    trials = tuple(Trial(label, call, (calls[label],)) for label, call in entry_points(model, path).items())
     return Job(trials, needs_flex(model), with_xnnpack=True)
 
 

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
 
-from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 
 Place = tuple[int, int]  # (subgraph, tensor)
 
 _READ_NO_VALUES = frozenset({"SHAPE", "RANK", "ZEROS_LIKE", "FlexShape", "FlexSize", "FlexZerosLike"})
+_RANDOM = ("RANDOM", "MULTINOMIAL", "TRUNCATEDNORMAL")
 _LAYERS = ("CONV", "FULLYCONNECTED", "MATMUL", "LSTM", "RNN", "SVDF")
 
 
@@ -25,6 +27,27 @@ def after_weights(subgraph: Subgraph) -> set[int]:
     return downstream(
         subgraph, (), lambda node: any(word in node.name.upper().replace("_", "") for word in _LAYERS)
     )
+
+
+def random_tensors(model: Model) -> set[Place]:
+    """The tensors that a random op may reach, also through a call or a variable."""
+
+    def draws(node: Node) -> bool:
+        return any(word in node.name.upper() for word in _RANDOM)
+
+    drawing = {subgraph.index for subgraph in model.subgraphs if any(map(draws, subgraph.nodes))}
+    if not drawing:
+        return set()
+
+    @cache
+    def may_draw(subgraph: int) -> bool:
+        return not drawing.isdisjoint(reachable_subgraphs(model, subgraph))
+
+    def starts(node: Node) -> bool:
+        is_read = node.name in ("READ_VARIABLE", "FlexReadVariableOp")
+        return draws(node) or is_read or any(map(may_draw, called_subgraphs(node)))
+
+    return {(each.index, tensor) for each in model.subgraphs for tensor in downstream(each, (), starts)}
 
 
 def upstream(subgraph: Subgraph, ends: Iterable[int], stops: Container[int] = ()) -> set[int]:

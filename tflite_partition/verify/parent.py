@@ -49,7 +49,7 @@ def _answer(job: Job, python: str, shown: str) -> dict[str, Any]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         child = subprocess.run(
             [python, "-c", _START, os.path.abspath(tflite_partition.__file__)],
-            input=pickle.dumps(job),
+            input=pickle.dumps(job, protocol=4),  # another numpy has to read the arrays
             capture_output=True,
             cwd=folder,
             timeout=MAX_SECONDS,

@@ -6,8 +6,10 @@ from contextlib import chdir, contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from tflite_partition.verify.inputs import Step, seeded, shape_at
-from tflite_partition.verify.job import Call, Job, Trial
+import numpy as np
+
+from tflite_partition.verify.inputs import GIVEN, Slot, Step, seeded, shape_at
+from tflite_partition.verify.job import Call, Job, Shape, Trial
 from tflite_partition.verify.lineage import Place
 from tflite_partition.verify.runtime import Side, Values
 
@@ -36,10 +38,8 @@ def record(job: Job, side: Side, steps: Sequence[Step], probes: Probes) -> Itera
         for step in steps:
             for trial in _restores_last(job.trials):
                 call = trial.original
-                inputs = {
-                    wire: seeded(side.slot(call, tensor), step, place)
-                    for place, (wire, tensor) in enumerate(call.inputs)
-                }
+                if (inputs := _inputs(job, side, trial, step)) is None:
+                    continue
                 outputs = side.run(call, inputs)
                 for probe in probes.get(trial.label, ()):
                     if (value := side.read(call, call.subgraph, probe.tensor)) is not None:
@@ -47,9 +47,31 @@ def record(job: Job, side: Side, steps: Sequence[Step], probes: Probes) -> Itera
                 yield Run(trial, step, inputs, outputs)
 
 
-def input_shapes(job: Job, side: Side, step: Step) -> tuple[tuple[int, ...], ...]:
-    calls = [trial.original for trial in job.trials]
-    return tuple(shape_at(side.slot(call, tensor), step) for call in calls for _, tensor in call.inputs)
+def input_shapes(job: Job, side: Side, step: Step) -> tuple[Shape, ...]:
+    return tuple(shape_at(slot, step) for trial in job.trials for slot in _slots(job, side, trial).values())
+
+
+def _slots(job: Job, side: Side, trial: Trial) -> dict[str, Slot]:
+    slots = {wire: side.slot(trial.original, tensor) for wire, tensor in trial.original.inputs}
+    if job.fix:
+        for wire, slot in slots.items():
+            shape, shape_signature = job.fix.shapes[trial.label, wire]
+            slots[wire] = slot._replace(shape=shape, shape_signature=shape_signature)
+    return slots
+
+
+def _inputs(job: Job, side: Side, trial: Trial, step: Step) -> Values | None:
+    """None for a signature that the user's inputs leave out."""
+    slots = _slots(job, side, trial)
+    if not job.fix or step.style != GIVEN:
+        return {wire: seeded(slot, step, place) for place, (wire, slot) in enumerate(slots.items())}
+    if any((trial.label, wire) not in job.fix.given for wire in slots):
+        return None
+    given = {wire: job.fix.given[trial.label, wire] for wire in slots}
+    if step.level:  # other inputs are wanted; integers beside a signal are often its sizes
+        signals = [wire for wire, slot in slots.items() if slot.is_quantized or given[wire].dtype.kind == "f"]
+        given |= {wire: np.roll(given[wire], step.turn + 1) for wire in signals or slots}
+    return given
 
 
 def replay(side: Side, run: Run, probes: Probes) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
+from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +41,13 @@ def find_runtime(needs_flex: bool) -> Runtime | None:
 class Side:
     """The interpreters of the original, or of the result. They keep their state from call to call."""
 
-    def __init__(self, runtime: Runtime, xnnpack: bool, keep_inner_tensors: bool = False) -> None:
+    def __init__(
+        self, runtime: Runtime, xnnpack: bool, keep_inner_tensors: bool = False, narrows: bool = False
+    ) -> None:
+        """`narrows` lets an INT32 input take INT64 values."""
         resolvers = runtime.resolvers
-        self._runtime, self._xnnpack = runtime, xnnpack
+        self._runtime, self._xnnpack, self._narrows = runtime, xnnpack, narrows
+        self.cpu_seconds = 0.0  # in invokes
         self.is_delegated = False  # XNNPACK has been seen to take nodes
         self._settings = {
             "num_threads": 1,
@@ -80,8 +85,13 @@ class Side:
             native.AllocateTensors(subgraph)
             self._allocated.add((call.path, subgraph))
         for wire, tensor in call.inputs:
-            native.SetTensor(tensor, _settable(wires[wire]), subgraph)
+            value = wires[wire]
+            if self._narrows and value.dtype == np.int64 and native.TensorType(tensor, subgraph) == np.int32:
+                value = value.astype(np.int32)
+            native.SetTensor(tensor, _settable(value), subgraph)
+        start = process_time()
         native.Invoke(subgraph)
+        self.cpu_seconds += process_time() - start
         return {wire: _read(native, tensor, subgraph) for wire, tensor in call.outputs}
 
     def read(self, call: Call, subgraph: int, tensor: int) -> Any:

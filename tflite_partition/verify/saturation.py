@@ -6,27 +6,26 @@ from typing import Any
 
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.verify.job import Trial
+from tflite_partition.verify.job import Key, Trial
 from tflite_partition.verify.lineage import after_weights, downstream, readable_by_name, upstream
 from tflite_partition.verify.recording import Probe, Probes, Run
-
-Key = tuple[str, str]  # (a trial's label, wire)
 
 
 class Variety:
     """Which wires have been seen with two values that the comparison would tell apart."""
 
-    def __init__(self, differ: Callable[[Any, Any], object]) -> None:
+    def __init__(self, differ: Callable[[Key, Any, Any], object]) -> None:
         self._differ = differ
         self._first: dict[tuple[Key, object], Any] = {}
         self.varied: set[Key] = set()
 
     def add(self, runs: Iterable[Run]) -> None:
         for run in runs:
+            shapes = tuple(value.shape for value in run.inputs.values())
             for wire, value in run.outputs.items():
                 if (key := (run.trial.label, wire)) not in self.varied:
-                    first = self._first.setdefault((key, run.step.growth), value)
-                    if first is not value and self._differ(first, value):
+                    first = self._first.setdefault((key, shapes), value)
+                    if first is not value and self._differ(key, first, value):
                         self.varied.add(key)
 
 
