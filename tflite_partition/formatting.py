@@ -1,6 +1,10 @@
 """Small pieces of wording that messages and every format share."""
 
+import re
 from collections.abc import Iterable
+
+# GitHub obeys a line that starts with `::`. It and other runners obey `##[` or `##vso[` anywhere.
+_COMMAND_START = re.compile(r"^(?: |\x1b\[[\d;]*m)*:(?=:)|##\w*(?=\[)", re.MULTILINE)
 
 
 def printable(text: str) -> str:
@@ -8,6 +12,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def inert(lines: str) -> str:
+    """Put a backslash into whatever a CI runner would take for a command. Wrap the lines first."""
+    return _COMMAND_START.sub(r"\g<0>\\", lines)
 
 
 def shorten(text: str, width: int) -> str:

@@ -76,7 +76,7 @@ def test_each_policy_on_each_side(run_cli, flags, breach):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--require-full", "--min-delegated 5", "--partitions-at-most 9", "--no-dynamic"]
+    "flags", ["--require-full", "--min-delegated 5", "--min-work 5", "--partitions-at-most 9", "--no-dynamic"]
 )
 def test_a_dynamic_tensor_fails_and_is_named(run_cli, flags):
     run = run_cli("check", ROOT / "models/dynamic_where.tflite", "-d", "gpu-classic", *flags.split())
@@ -141,7 +141,9 @@ def test_a_delegate_file_is_relative_to_the_configuration(run_cli, monkeypatch):
     assert run_cli("check", "--update-baseline").status == 0
     assert list(recorded()["m/a.tflite"]["chains"]) == ["npu.toml"]
     monkeypatch.chdir("m")
-    assert run_cli("check") == (0, "Checked 1 model: 1 passed.\n", "")
+    caveat, summary = run_cli("check").out.splitlines()
+    assert caveat.startswith("caveat: npu: its rules are not checked")
+    assert summary == "Checked 1 model: 1 passed."
 
 
 def test_a_hook_may_name_only_an_excluded_file(run_cli):
@@ -172,7 +174,12 @@ def test_a_configuration_leaves_other_folders_alone(run_cli, monkeypatch):
 @pytest.mark.parametrize(
     ("before", "after", "kind", "message"),
     [
-        ("ABS ABS ABS", "ABS ABS NEG", "breach", "3 → 2 nodes of 3; new: NEG at node 2 (op not supported)"),
+        (
+            "ABS ABS ABS",
+            "ABS ABS NEG",
+            "breach",
+            "3 → 2 nodes of 3, 100% → 67% of the work; new: NEG at node 2",
+        ),
         ("ABS ABS NEG", "ABS NEG ABS", "breach", "2 nodes of 3, 1 → 2 partitions; blocked by NEG at node 1"),
         ("ABS " * 9 + "NEG", "ABS NEG", "breach", "9 → 1 node (the model: 10 → 2)"),
         ("ABS " * 30 + "NEG NEG", "NEG", "breach", "30 → 0 nodes"),

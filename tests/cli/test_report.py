@@ -128,10 +128,28 @@ def test_a_report_that_is_cut_short_fails(model, unbuffered):
     assert (run.returncode, run.stderr) == (3, "error: cannot write the report: File too large\n")
 
 
-def test_termination_leaves_no_temporary_file(run_cli, model, monkeypatch):
-    monkeypatch.setattr(os, "replace", lambda *_: signal.raise_signal(signal.SIGTERM))
-    assert run_cli(model, "-o", model.parent / "new.tflite").status == 143
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_termination_leaves_no_temporary_file(run_cli, model, monkeypatch, number):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    monkeypatch.setattr(os, "replace", lambda *_: signal.raise_signal(number))
+    assert run_cli(model, "-o", model.parent / "new.tflite").status == 128 + number
     assert os.listdir(model.parent) == ["model.tflite"]
+
+
+def test_nohup_is_respected(run_cli, model):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    run_cli(model)
+    assert signal.signal(signal.SIGHUP, before) == signal.SIG_IGN
+
+
+@pytest.mark.parametrize("flag", ["--keep-off", "--assume-supported"])
+@pytest.mark.parametrize(
+    ("spec", "node"), [("14", None), ("15", 15), ("xnnpack:ADD,3-999", 999), ("custom:99", None)]
+)
+def test_a_node_that_does_not_exist_gets_a_warning(run_cli, model, flag, spec, node):
+    warning = f"warning: {model}: {flag} names node {node}, but subgraph 0 has only 15 nodes\n"
+    run = run_cli(model, flag, spec, "--format", "json")
+    assert (run.status, run.err) == (0, warning if node else "")
 
 
 def test_no_fix_is_advised_that_would_lose_nodes(run_cli, report, models, tmp_path):

@@ -5,13 +5,21 @@ import pytest
 from tflite_partition.errors import ConfigError
 from tflite_partition.gate.baseline import Record, TakeRecord, format_baseline, read_baseline
 
-SAMPLE = Path(__file__).parent / "samples/baseline_v1.json"
+SAMPLE = Path(__file__).parent / "samples/baseline_v2.json"
+RELEASED = SAMPLE.with_name("baseline_v1.json")
 
 
-def test_version_1_is_read_and_written_back_sorted():
-    baseline = read_baseline(str(SAMPLE))
+def test_version_1_is_read_whole():
+    baseline = read_baseline(str(RELEASED))
     take = TakeRecord("gpu", 164, 164, 1, False, {})
     assert baseline["models/café.tflite"] == Record("1.14", {}, {}, {}, {"gpu --max-partitions 0": [take]})
+    assert format_baseline(baseline) == RELEASED.read_text().replace('version": 1', 'version": 2')
+
+
+def test_version_2_is_read_and_written_back_sorted():
+    baseline = read_baseline(str(SAMPLE))
+    take = baseline["app.task::detector.tflite"].chains["gpu-classic + xnnpack"][1]
+    assert (take.work, take.macs) == (97.25, 5000)
     assert format_baseline(dict(reversed(baseline.items()))) == SAMPLE.read_text()
 
 
@@ -24,8 +32,13 @@ def test_windows_may_have_saved_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"schema_version": 1', '"schema_version": 2', "reads version 1, not 2"),
-        ('"schema_version": 1,', "", "'schema_version' is missing"),
+        ('"schema_version": 2', '"schema_version": 3', "reads versions 1 and 2, not 3"),
+        ('"schema_version": 2,', "", "'schema_version' is missing"),
+        ("app.task::detector.tflite", "models/café.tflite", "'models/café.tflite' is in the baseline twice"),
+        ("app.task::detector.tflite", "models/cafe\\u0301.tflite", "in the baseline twice"),
+        ('"nodes": 164', '"nodes": 1, "nodes": 164', "'nodes' is in the baseline twice"),
+        ("97.25", "NaN", "must be a percentage"),
+        ('"work": 97.25, ', "", "must be a percentage"),
         ('"models": {', '<<<<<<< HEAD\n"models": {', "not valid JSON"),
         ('"nodes": 164', '"nodes": null', "must be an integer"),
         ('"nodes": 164', '"nodes": 165', "not possible"),

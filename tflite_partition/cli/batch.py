@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import TypeVar
 
 from tflite_partition.cli import progress
+from tflite_partition.cli.inputs import OutputIsInput, protect_weights
 from tflite_partition.errors import Error
 from tflite_partition.format.load.sources import STDIN, Failure, Source, open_source, split_member
 from tflite_partition.graph.model import Model
@@ -21,16 +22,16 @@ _LEAST_SECONDS_PER_MODEL = 0.0005  # so that a large zoo need not be timed first
 
 
 def run_batch(
-    sources: Sequence[Source], work: Callable[[Model], T], jobs: int | None
+    sources: Sequence[Source], work: Callable[[Model], T], jobs: int | None, output: str = ""
 ) -> Iterator[T | Failure]:
     """Yield one result for each model, in the order of `sources`.
 
     `work` and its results must be picklable. With `jobs` None, the pace of the first models decides
-    how many processes do the rest.
+    how many processes do the rest. The run stops at a model whose weights are in the file `output`.
     """
     with (
         progress.file_count(len(sources)) as advance,
-        closing(_by_source(sources, partial(_run_source, work), jobs)) as batches,
+        closing(_by_source(sources, partial(_run_source, work, output), jobs)) as batches,
     ):
         for results in batches:
             yield from results
@@ -77,11 +78,17 @@ def _is_stream(source: Source) -> bool:
     return file == STDIN or file.startswith(("/dev/stdin", "/dev/fd/")) or is_special
 
 
-def _run_source(work: Callable[[Model], T], source: Source) -> list[T | Failure]:
+def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list[T | Failure]:
     results: list[T | Failure] = []
     try:
         for model in open_source(source):
-            results.append(model if isinstance(model, Failure) else _run_model(work, model))
+            if isinstance(model, Failure):
+                results.append(model)
+            else:
+                protect_weights(output, model)
+                results.append(_run_model(work, model))
+    except OutputIsInput:
+        raise
     except Exception as error:
         results.append(_failure(source.path, error))
     return results

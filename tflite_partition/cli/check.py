@@ -7,20 +7,19 @@ from typing import Any
 
 import click
 
-from tflite_partition.atomic import atomic_file, is_same_file
-from tflite_partition.cli import options
+from tflite_partition.cli import check_baseline, options
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.cli.check_options import flag_layer, policy_options
 from tflite_partition.cli.console import EXIT_BREACH, EXIT_MODEL, print_note
 from tflite_partition.cli.destination import Destination, choose_destination
+from tflite_partition.cli.inputs import OutputIsInput, delegate_files, protect_files
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.sources import Failure, split_member
-from tflite_partition.formatting import counted
-from tflite_partition.gate.baseline import Baseline, format_baseline, read_baseline
+from tflite_partition.gate.baseline import read_baseline, read_for_update
 from tflite_partition.gate.config import NO_CONFIG, Config, find_config, read_config
 from tflite_partition.gate.judge import Gate, Judgement
-from tflite_partition.gate.results import BASELINE, UNCHECKED, VANISHED, Finding, Result
+from tflite_partition.gate.results import BASELINE, REQUIRE_BASELINE, UNCHECKED, Result
 from tflite_partition.gate.settings import Layer
 from tflite_partition.gate.targets import Targets, is_about
 from tflite_partition.render.gate import FORMATS, SUFFIXES
@@ -53,25 +52,29 @@ def command(paths: tuple[str, ...], update_baseline: bool, jobs: int | None, **f
     """
     config = _config(flags.pop("config"), flags.pop("no_config"), paths)
     targets = Targets(paths, flags.pop("exclude"), config)
-    destination = _destination(flags.pop("output"), flags.pop("format_name"), targets)
-    baseline_path = _baseline_path(flags.pop("baseline"), config, flags["delegates"])
-    for other in (config.path, baseline_path):
-        if other and destination.report_path and _is_same_path(destination.report_path, other):
-            raise ConfigError(f"{other} is an input; write the results to another file")
+    output, format_name, typed_baseline = (flags.pop(name) for name in ("output", "format_name", "baseline"))
+    layer = flag_layer(flags)
+    baseline_path = check_baseline.choose_baseline(typed_baseline, config, layer, update_baseline)
+    inputs = [source.path for source in targets.sources]
+    inputs += [config.path, *delegate_files([*flags["delegates"], *config.delegates])]
+    destination = _destination(output, format_name, inputs, baseline_path)
     if flags["delegates"]:
         resolve_chain(flags["delegates"])  # so that a wrong name fails once, and not for each model
-    gate = _gate(config, flag_layer(flags), baseline_path, update_baseline)
-    judgements = _judge_all(gate, targets, jobs)
+    gate = _gate(config, layer, baseline_path, update_baseline)
+    if update_baseline:
+        protect_files(baseline_path, inputs)
+    judgements = _judge_all(gate, targets, jobs, destination.report_path)
     results = [judgement.result for judgement in judgements]
     targets.check_overrides(results)
     if results and all(result.status == UNCHECKED for result in results) and not targets.names_files:
         raise ConfigError(f"no policy of {config.path} applies to any of these models")
     vanished = targets.vanished(gate.baseline or {}, gate.baseline_folder, results)
     if update_baseline:
-        _update_baseline(baseline_path, gate, judgements, vanished)
+        check_baseline.update_baseline(baseline_path, gate, judgements, vanished)
     else:
-        _check_baseline_applies(baseline_path, gate, targets, results)
-    _show([*results, *(_vanished_result(gate, key) for key in vanished)], destination)
+        check_baseline.check_baseline_applies(baseline_path, gate, targets, results)
+        check_baseline.note_missing_work(baseline_path, gate, results)
+    _show([*results, *(check_baseline.vanished_result(gate, key) for key in vanished)], destination)
     return _status(results, update_baseline)
 
 
@@ -87,85 +90,38 @@ def _config(path: str | None, is_off: bool, typed: Sequence[str]) -> Config:
     return NO_CONFIG
 
 
-def _destination(output: str | None, format_name: str | None, targets: Targets) -> Destination:
+def _destination(
+    output: str | None, format_name: str | None, inputs: list[str], baseline: str
+) -> Destination:
     if output not in (None, "-") and format_name is None:
         format_name = SUFFIXES.get(os.path.splitext(output or "")[1].lower())
         if format_name is None:
             raise ConfigError(f"the suffix of {output} names no format; give --format")
-    destination = choose_destination(output, format_name, targets.sources)
+    destination = choose_destination(output, format_name, [*inputs, baseline])
+    if output and baseline and os.path.realpath(output) == os.path.realpath(baseline):  # even a new one
+        raise OutputIsInput(f"{output} is an input; write to another file")
     if destination.model_path:
         raise ConfigError(f"check writes no model, so -o cannot be {output}")
     return destination
 
 
-def _baseline_path(typed: str | None, config: Config, delegates: Sequence[str]) -> str:
-    if typed == "":
-        raise ConfigError("--baseline needs the name of a file")
-    if typed is None and config.baseline and delegates and config.names_chains:
-        print_note(f"{config.baseline} is not used, because -d replaces its chains; --baseline applies it.")
-        return ""
-    return typed or config.baseline or ""
-
-
-def _is_same_path(first: str, second: str) -> bool:
-    return is_same_file(first, second) or os.path.realpath(first) == os.path.realpath(second)
-
-
 def _gate(config: Config, flags: Layer, baseline_path: str, is_update: bool) -> Gate:
-    if is_update and not baseline_path:
-        raise ConfigError("--update-baseline needs --baseline FILE, or 'baseline' in the configuration")
-    baseline: Baseline | None = None
-    if baseline_path:
-        is_blank = not os.path.exists(baseline_path) or not os.path.getsize(baseline_path)
-        baseline = {} if is_update and is_blank else read_baseline(baseline_path)
+    read = read_for_update if is_update else read_baseline
+    baseline = read(baseline_path) if baseline_path else None
     gate = Gate(config, flags, baseline, os.path.dirname(baseline_path) or os.curdir, is_update)
     if not gate.has_policy:
         raise ConfigError(_NO_POLICY)
     return gate
 
 
-def _judge_all(gate: Gate, targets: Targets, jobs: int | None) -> list[Judgement]:
+def _judge_all(gate: Gate, targets: Targets, jobs: int | None, output: str) -> list[Judgement]:
     if not targets.sources:
         print_note("Every file that was named is excluded.")
     judgements = (
         Judgement(Result(each.path, error=each.error)) if isinstance(each, Failure) else each
-        for each in run_batch(targets.sources, gate.judge, jobs)
+        for each in run_batch(targets.sources, gate.judge, jobs, output)
     )
     return [each for each in judgements if not targets.excludes(each.result.path)]  # a bundle's member
-
-
-def _check_baseline_applies(path: str, gate: Gate, targets: Targets, results: Sequence[Result]) -> None:
-    """After a move, every model would count as new, and pass."""
-    keys = [gate.key(result.path) for result in results if not result.error]
-    if gate.baseline is None or not keys or any(gate.key(each.path) in gate.baseline for each in results):
-        return
-    files = (split_member(os.path.join(gate.baseline_folder, key))[0] for key in gate.baseline)
-    if not (targets.names_files and any(map(os.path.exists, files))):  # a hook may name only new models
-        example = f", which has {min(gate.baseline)}" if gate.baseline else ""
-        raise ConfigError(
-            f"{path}: none of these models, such as {keys[0]}, is in the baseline{example}; "
-            "paths count from its folder, and --update-baseline records them"
-        )
-
-
-def _update_baseline(path: str, gate: Gate, judgements: Sequence[Judgement], vanished: Sequence[str]) -> None:
-    before = gate.baseline or {}
-    records = {gate.key(each.result.path): each.record for each in judgements if each.record}
-    if not records and not vanished:
-        return
-    if "chains" in gate.flags or not gate.config.names_chains:  # other runs may record other chains
-        for key in records.keys() & before.keys():
-            records[key] = records[key]._replace(chains={**before[key].chains, **records[key].chains})
-    kept = {key: before[key] for key in before.keys() - vanished}
-    with atomic_file(path) as file:
-        file.write(format_baseline(kept | records).encode())
-    print_note(f"Recorded {counted(len(records), 'model')} in {path}.")
-
-
-def _vanished_result(gate: Gate, key: str) -> Result:
-    path = os.path.normpath(os.path.join(gate.baseline_folder, key))
-    message = "removed from the baseline" if gate.is_update else "in the baseline, but no longer there"
-    return Result(path, [Finding(VANISHED, BASELINE, message)])
 
 
 def _show(results: Sequence[Result], destination: Destination) -> None:
@@ -176,7 +132,7 @@ def _show(results: Sequence[Result], destination: Destination) -> None:
 
 def _status(results: Sequence[Result], is_update: bool) -> int:
     policies = {breach.policy for result in results for breach in result.breaches}
-    if BASELINE in policies:
+    if policies & {BASELINE, REQUIRE_BASELINE}:
         print_note("To accept a change from the baseline, run again with --update-baseline.")
     elif policies and is_update:
         print_note("A baseline excuses no breach of a policy; an override in the configuration does.")

@@ -52,11 +52,18 @@ _OPTIONS = (
         help="Fail if the delegates take a smaller share of the nodes.",
     ),
     click.option(
+        "--min-work",
+        callback=_parsed_by(parse_percent),
+        metavar="PERCENT",
+        help="Fail if the delegates take a smaller share of the work (MACs).",
+    ),
+    click.option(
         "--partitions-at-most",
         type=click.IntRange(min=0),
         metavar="N",
         help="Fail if the delegates make more than N partitions.",
     ),
+    click.option("--require-baseline", is_flag=True, help="Fail on a model that is not in the baseline."),
     options.delegate,
     options.max_partitions,
     options.min_nodes,

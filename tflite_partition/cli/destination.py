@@ -2,14 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from tflite_partition.atomic import atomic_file, is_same_file
+from tflite_partition.atomic import atomic_file
 from tflite_partition.cli import progress
+from tflite_partition.cli.inputs import protect_files
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.identify import MODEL_SUFFIXES
-from tflite_partition.format.load.sources import Source, split_member
+from tflite_partition.render.escape import without_commands
 from tflite_partition.render.formats import SUFFIXES, View
 
 _DEFAULT_WIDTH, _NARROWEST, _WIDEST = 80, 40, 120
@@ -33,6 +34,7 @@ class Destination(NamedTuple):
         return View(verbose, one_source, width, console.encoding.startswith("utf"), has_colour)
 
     def write(self, chunks: Iterable[str]) -> None:
+        chunks = (without_commands(chunk, self.format) for chunk in chunks)
         if self.report_path:
             with atomic_file(self.report_path) as file:
                 file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
@@ -56,13 +58,12 @@ def _print(data: memoryview) -> None:
             raise ModelError(f"cannot write the report: {error.strerror}") from None
 
 
-def choose_destination(output: str | None, format_name: str | None, sources: Sequence[Source]) -> Destination:
+def choose_destination(output: str | None, format_name: str | None, inputs: Iterable[str]) -> Destination:
     if output is None or output == "-":
         return Destination(format_name or "text")
     if not os.path.basename(output) or os.path.isdir(output):
         raise ConfigError(f"-o needs the name of a file, not {output!r}")
-    if os.path.exists(output) and any(is_same_file(output, split_member(s.path)[0]) for s in sources):
-        raise ConfigError(f"{output} is an input; write to another file")
+    protect_files(output, inputs)
     suffix = os.path.splitext(output)[1].lower()
     if suffix in MODEL_SUFFIXES:
         return Destination(format_name or "text", model_path=output)

@@ -10,10 +10,17 @@ from typing import Any
 
 import click
 
-from tflite_partition.cli.console import EXIT_INTERRUPTED, EXIT_MODEL, EXIT_USAGE, print_error
+from tflite_partition.cli.console import (
+    EXIT_INTERRUPTED,
+    EXIT_MODEL,
+    EXIT_USAGE,
+    print_error,
+    print_usage_error,
+)
 from tflite_partition.errors import ConfigError, ModelError
 
 SUBCOMMANDS = ("check", "delegates", "extract", "split")  # each is `command` in the module of its name
+ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _PROGRAM = "tflite-partition"
 
 
@@ -29,8 +36,9 @@ class _Commands(click.Group):
     def make_context(
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
     ) -> click.Context:
-        command = super() if args and args[0] in SUBCOMMANDS else _load("report")
-        return command.make_context(info_name, args, parent, **extra)
+        if args and args[0] in SUBCOMMANDS:
+            return super().make_context(info_name, args, parent, **extra)
+        return _load("report").make_context(info_name, args, parent, **extra)
 
     def invoke(self, ctx: click.Context) -> Any:
         return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
@@ -50,18 +58,24 @@ def main(arguments: list[str] | None = None) -> None:
             arguments, _PROGRAM, standalone_mode=False, help_option_names=["-h", "--help"]
         )
     except click.ClickException as error:
-        error.show()
+        print_usage_error(error)
         status = EXIT_USAGE
     except (click.Abort, KeyboardInterrupt):
         status = EXIT_INTERRUPTED
     except (ConfigError, ModelError) as error:
         print_error(str(error))
         status = EXIT_USAGE if isinstance(error, ConfigError) else EXIT_MODEL
-    except OSError as error:
+    except (OSError, UnicodeEncodeError) as error:  # the latter: a path that the locale cannot spell
         print_error(str(error))
         status = EXIT_MODEL
     gc.freeze()  # spares the collections that shutting down would run
     sys.exit(status or 0)
+
+
+def _end(number: int, frame: object) -> None:
+    for each in ENDING_SIGNALS:  # a closing terminal may send two, and the second would stop the tidying
+        signal.signal(each, lambda number, frame: None)
+    sys.exit(128 + number)
 
 
 def _set_up_process() -> None:
@@ -71,6 +85,8 @@ def _set_up_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # An exception, unlike the default action, lets a half-written file be removed.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _end)
     gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # flatbuffers imports numpy: 40 MB for each core

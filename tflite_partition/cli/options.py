@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import glob
+import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -41,6 +44,19 @@ jobs = click.option(
     metavar="N",
     help="Spread the models over N processes.  [default: by the amount of work]",
 )
+
+
+def expand_wildcards(
+    context: click.Context, parameter: click.Parameter, paths: Sequence[str]
+) -> tuple[str, ...]:
+    """A callback for PATH..., since Windows' shells leave this to the program."""
+    if sys.platform != "win32":
+        return tuple(paths)
+    return tuple(found for path in paths for found in _matches(path))
+
+
+def _matches(path: str) -> list[str]:
+    return [path] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True)) or [path]
 
 
 def output_format(formats: Sequence[str]) -> Callable[[Any], Any]:

@@ -1,6 +1,7 @@
 """`tflite-partition PATH...`: report the plan, and on request write it into a model."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -10,15 +11,18 @@ import click
 from tflite_partition.analysis.report import Report
 from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
-from tflite_partition.cli.console import EXIT_MODEL, print_error
+from tflite_partition.cli.console import EXIT_MODEL, print_error, print_warning
 from tflite_partition.cli.destination import Destination, choose_destination
 from tflite_partition.cli.group import SUBCOMMANDS
+from tflite_partition.cli.inputs import delegate_files, protect_inputs
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.delegates.selectors import NodeRanges
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
 from tflite_partition.format.load.sources import Failure, find_sources, load_whole
+from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import FORMATS, View, load_format
 from tflite_partition.version import VERSION
@@ -42,10 +46,16 @@ class _Job(NamedTuple):
     options: Options
     format: str
     view: View
+    last_nodes: dict[str, int]  # the highest index that each what-if flag names
+
+
+class _Done(NamedTuple):
+    section: Any
+    warnings: list[str]
 
 
 @click.command(no_args_is_help=True, epilog=_OTHER_COMMANDS)
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", callback=options.expand_wildcards)
 @options.delegate
 @options.output_format(FORMATS)
 @click.option(
@@ -92,9 +102,16 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     what_if = WhatIf(_chain(delegates), flags["supported"], flags["kept_off"], flags["static"])
     settings = Options(flags["max_partitions"], flags["min_nodes"], flags["preserve_order"], what_if)
     sources = find_sources(paths)
-    destination = choose_destination(flags["output"], flags["format_name"], sources)
+    inputs = [*(source.path for source in sources), *delegate_files(delegates)]
+    destination = choose_destination(flags["output"], flags["format_name"], inputs)
     one_source = len(sources) == 1 and sources[0].path in paths
-    job = _Job(delegates, settings, destination.format, destination.view(flags["verbose"], one_source))
+    last_nodes = {
+        "--assume-supported": _last_node(flags["supported"]),
+        "--keep-off": _last_node(flags["kept_off"]),
+    }
+    job = _Job(
+        delegates, settings, destination.format, destination.view(flags["verbose"], one_source), last_nodes
+    )
     writing = {name: flags[name] for name in ("reorder", "composite_name", "verify")}
     if destination.model_path:
         if not one_source:
@@ -103,8 +120,8 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     if used := [name for name, value in writing.items() if value]:
         raise ConfigError(f"--{used[0].replace('_', '-')} needs -o NEW.tflite")
     failures: list[Failure] = []
-    sections = _noting_failures(run_batch(sources, partial(_section, job), flags["jobs"]), failures)
-    destination.write(load_format(job.format).document(sections, job.view))
+    results = run_batch(sources, partial(_run, job), flags["jobs"], destination.report_path)
+    destination.write(load_format(job.format).document(_sections(results, failures), job.view))
     return EXIT_MODEL if failures else 0
 
 
@@ -116,6 +133,11 @@ def _refuse_stray_command(word: str) -> None:
             raise ConfigError(f"there is no file or command {word!r}{hint}")
 
 
+def _last_node(specs: Iterable[str]) -> int:
+    items = (item for spec in specs for item in re.sub(r"(?i)^(?!custom:)[^,:]*:", "", spec).split(","))
+    return NodeRanges(item for item in items if re.fullmatch(r"\s*[0-9]+\s*(-\s*[0-9]+\s*)?", item)).last
+
+
 @cache
 def _chain(delegates: tuple[str, ...]) -> list[Delegate]:
     return resolve_chain(delegates)
@@ -125,16 +147,31 @@ def _report(job: _Job, model: Model) -> Report:
     return Report(apply_chain(model, _chain(job.delegates), job.options), job.options)
 
 
-def _section(job: _Job, model: Model) -> Any:
-    return load_format(job.format).section(_report(job, model), job.view)
+def _run(job: _Job, model: Model) -> _Done:
+    return _done(job, _report(job, model))
 
 
-def _noting_failures(sections: Iterable[Any], failures: list[Failure]) -> Iterator[Any]:
-    for each in sections:
+def _done(job: _Job, report: Report) -> _Done:
+    count = sum(len(main.nodes) for main in report.model.subgraphs[:1])
+    warnings = [
+        f"{report.model.path}: {flag} names node {last}, but subgraph 0 has only {counted(count, 'node')}"
+        for flag, last in job.last_nodes.items()
+        if last >= count
+    ]
+    return _Done(load_format(job.format).section(report, job.view), warnings)
+
+
+def _sections(results: Iterable[_Done | Failure], failures: list[Failure]) -> Iterator[Any]:
+    """Print what belongs on standard error on the way, and add to `failures`."""
+    for each in results:
         if isinstance(each, Failure):
             failures.append(each)
             print_error(f"{each.path}: {each.error}")
-        yield each
+            yield each
+        else:
+            for warning in each.warnings:
+                print_warning(warning)
+            yield each.section
 
 
 def _rewrite(path: str, job: _Job, destination: Destination, writing: dict[str, Any]) -> int:
@@ -143,9 +180,10 @@ def _rewrite(path: str, job: _Job, destination: Destination, writing: dict[str, 
     output = load_format(job.format)
     try:
         report = _report(job, load_whole(path))
-        section = output.section(report, job.view)
+        protect_inputs(destination.model_path, report.model, job.delegates)
+        done = _done(job, report)
     except ModelError as error:
-        destination.write(output.document(_noting_failures([Failure(path, str(error))], []), job.view))
+        destination.write(output.document(_sections([Failure(path, str(error))], []), job.view))
         return EXIT_MODEL
-    destination.write(output.document([section], job.view))
+    destination.write(output.document(_sections([done], []), job.view))
     return write_model(report.plan, job.options, destination.model_path, **writing)

@@ -1,13 +1,17 @@
 """The baseline file: what each model was like when it was last accepted."""
 
 import json
+import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tflite_partition.errors import ConfigError
+from tflite_partition.gate.paths import portable
 from tflite_partition.toml_file import TomlTable
 
-VERSION = 1
+VERSION = 2  # version 1 had no `work` and no `macs`
 _MAX_BYTES = 256 << 20
 
 
@@ -18,6 +22,8 @@ class TakeRecord(NamedTuple):
     partitions: int
     refused: bool
     rejected: Mapping[str, int]  # nodes by op
+    work: float | None = None  # percent of `macs`; None in an entry that version 1 recorded
+    macs: int | None = None  # the model's
 
 
 class Record(NamedTuple):
@@ -47,7 +53,7 @@ def _stated(record: Record | TakeRecord) -> dict[str, Any]:
     return {
         name: dict(sorted(value.items())) if isinstance(value, dict) else value
         for name, value in record._asdict().items()
-        if value is not False and value != {}
+        if value is not False and value is not None and value != {}
     }
 
 
@@ -57,20 +63,26 @@ def _block(members: Mapping[str, str], depth: int) -> str:
     return f"{{\n{lines}\n{indent}}}" if members else "{}"
 
 
+def read_for_update(path: str) -> Baseline:
+    """An update may also start one."""
+    return read_baseline(path) if os.path.exists(path) and os.path.getsize(path) else {}
+
+
 def read_baseline(path: str) -> Baseline:
     file = TomlTable(_read_json(path), path)
-    if (version := file.require("schema_version", int)) != VERSION:
-        raise file.error(f"this release reads version {VERSION}, not {version}", "schema_version")
+    if (version := file.require("schema_version", int)) not in (1, VERSION):
+        raise file.error(f"this release reads versions 1 and {VERSION}, not {version}", "schema_version")
     file.allow_only(("schema_version", "models"))
     file.require("models", dict)
     models = file.table("models")
-    return {key: _record(models.table(key)) for key in models}
+    return _members(path, [(portable(key), _record(models.table(key))) for key in models])
 
 
 def _read_json(path: str) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
-            values = json.loads(file.read(_MAX_BYTES))  # from bytes, it takes a BOM and UTF-16 too
+            data = file.read(_MAX_BYTES)
+        values = json.loads(data, object_pairs_hook=partial(_members, path))  # it takes a BOM and UTF-16 too
     except FileNotFoundError:
         raise ConfigError(f"{path}: the baseline does not exist; --update-baseline writes it") from None
     except OSError as error:
@@ -82,6 +94,17 @@ def _read_json(path: str) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise ConfigError(f"{path}: this is not a baseline")
     return values
+
+
+def _members(path: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A merge can leave a key twice, and the later one would silently win."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ConfigError(
+            f"{path}: the key {key!r} is in the baseline twice; remove the one that is outdated"
+        )
+    return members
 
 
 def _record(table: TomlTable) -> Record:
@@ -103,7 +126,10 @@ def _take(table: TomlTable) -> TakeRecord:
     if not 0 <= partitions <= nodes <= of < 1 << 32:
         raise table.error(f"{nodes} of {of} nodes in {partitions} partitions is not possible")
     refused, rejected = table.get("refused", bool) or False, _counts(table.table("rejected"))
-    return TakeRecord(table.require("delegate", str), nodes, of, partitions, refused, rejected)
+    work, macs = table.get("work", float), table.integer("macs")
+    if (work is None) != (macs is None) or not 0 <= (work or 0) <= 100:
+        raise table.error("'work' must be a percentage from 0 to 100, with 'macs' beside it")
+    return TakeRecord(table.require("delegate", str), nodes, of, partitions, refused, rejected, work, macs)
 
 
 def _counts(table: TomlTable) -> dict[str, int]:

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.formatting import percent
 from tflite_partition.gate.baseline import Record, TakeRecord
-from tflite_partition.gate.evidence import Evidence, Take
+from tflite_partition.gate.delegation import Delegation
+from tflite_partition.gate.evidence import Evidence
 from tflite_partition.gate.results import BASELINE, BREACH, CHANGED, IMPROVED, Culprit, Finding
 from tflite_partition.gate.settings import ChainPolicy
 
 # Fusing two delegated ops lowers the share a little, and leaves no more on the CPU. That is not worse.
 _HARMLESS_FALL = 0.05
+_WORK_NOISE = 0.01  # MACs are estimates
 
 
 def record_of(evidence: Evidence, chains: Sequence[ChainPolicy]) -> Record:
@@ -19,23 +22,25 @@ def record_of(evidence: Evidence, chains: Sequence[ChainPolicy]) -> Record:
         _counts(evidence.flex),
         _counts(evidence.custom),
         _counts(evidence.dynamic),
-        {chain.label: _take_records(evidence, chain) for chain in chains},
+        {chain.label: _take_records(evidence.delegation(chain)) for chain in chains},
     )
 
 
-def _take_records(evidence: Evidence, chain: ChainPolicy) -> list[TakeRecord]:
-    total = evidence.delegation(chain).nodes
+def _take_records(found: Delegation) -> list[TakeRecord]:
+    total = found.totals
     return [
         TakeRecord(
-            take.delegate, take.nodes, total, take.partitions, bool(take.refused), _counts(take.rejected)
+            outcome.delegate.name,
+            coverage.nodes,
+            total.nodes,
+            coverage.partitions,
+            bool(outcome.refused),
+            _counts(found.rejected(outcome)),
+            round(100 * coverage.macs / total.macs, 2) if total.macs else 0.0,
+            total.macs,
         )
-        for take in _takes(evidence, chain)
+        for outcome, coverage in found.accelerators
     ]
-
-
-def _takes(evidence: Evidence, chain: ChainPolicy) -> list[Take]:
-    """More nodes on Flex are no improvement, so it is judged by its ops alone."""
-    return [take for take in evidence.delegation(chain).takes if take.delegate != "flex"]
 
 
 def _counts(culprits: Sequence[Culprit]) -> dict[str, int]:
@@ -60,7 +65,7 @@ def changes(
             message = f"{chain.label}: the baseline has no record of this chain (it has {recorded})"
             yield Finding(BREACH, BASELINE, message, chain=chain.label)
         else:
-            yield from _chain_changes(chain.label, old, new, _takes(evidence, chain))
+            yield from _chain_changes(chain.label, old, new, evidence.delegation(chain))
 
 
 def _more_than(before: Mapping[str, int], culprits: Sequence[Culprit]) -> list[Culprit]:
@@ -79,31 +84,51 @@ def _op_changes(
 
 
 def _chain_changes(
-    label: str, before: Sequence[TakeRecord], after: Sequence[TakeRecord], takes: Sequence[Take]
+    label: str, before: Sequence[TakeRecord], after: Sequence[TakeRecord], found: Delegation
 ) -> Iterator[Finding]:
     """Each delegate is judged with those before it: a fallback takes less when they take more."""
-    old_total = new_total = 0
     has_improved = False
-    for old, new, take in zip(before, after, takes, strict=True):
-        old_total, new_total = old_total + old.nodes, new_total + new.nodes
-        if old == new:
+    for place, (old, new, (outcome, _)) in enumerate(zip(before, after, found.accelerators, strict=True), 1):
+        if old == new._replace(work=old.work, macs=old.macs) and not _work_change(old, new):
             continue
-        kind = _judge(old._replace(nodes=old_total), new._replace(nodes=new_total), has_improved)
+        kind = _judge(_together(before[:place]), _together(after[:place]), has_improved)
         has_improved |= kind == IMPROVED
         message = f"{label}: {f'{new.delegate}: ' if len(after) > 1 else ''}{_describe(old, new)}"
-        culprits = _more_than(old.rejected, take.rejected)
-        if take.refused:
-            message, culprits = f"{message}; the runtime refuses it: {take.refused}", []
+        rejected = found.rejected(outcome)
+        culprits = _more_than(old.rejected, rejected)
+        if outcome.refused:
+            message, culprits = f"{message}; the runtime refuses it: {outcome.refused}", []
         elif culprits:
             message += "; new:"
-        elif kind == BREACH and take.rejected:
-            message, culprits = f"{message}; blocked by", list(take.rejected)
+        elif kind == BREACH and rejected:
+            message, culprits = f"{message}; blocked by", rejected
         yield Finding(kind, BASELINE, message, culprits, label)
+
+
+def _together(takes: Sequence[TakeRecord]) -> TakeRecord:
+    return takes[-1]._replace(
+        nodes=sum(each.nodes for each in takes), work=sum(each.work or 0 for each in takes)
+    )
+
+
+def _work_change(old: TakeRecord, new: TakeRecord) -> float:
+    """In the share of the work; 0 if it is slight, or if either has no work to compare."""
+    change = ((new.work or 0) - (old.work or 0)) / 100 if old.macs and new.macs else 0
+    return change if abs(change) > _WORK_NOISE else 0
+
+
+def _macs_left(take: TakeRecord) -> float:
+    return (take.macs or 0) * (1 - (take.work or 0) / 100)
 
 
 def _judge(old: TakeRecord, new: TakeRecord, earlier_improved: bool) -> str:
     if old.refused != new.refused:
         return BREACH if new.refused else IMPROVED
+    work_gain = _work_change(old, new)
+    # Making the delegated layers smaller lowers the share too. The margin covers the share's rounding.
+    has_more_left = _macs_left(new) > _macs_left(old) + 1e-4 * max(old.macs or 0, new.macs or 0)
+    if work_gain < 0 and (has_more_left or -work_gain > _HARMLESS_FALL):
+        return BREACH
     gain = _share(new) - _share(old)
     more_left = (new.of - new.nodes) - (old.of - old.nodes)
     if gain < 0 and (more_left > 0 or -gain > _HARMLESS_FALL or not new.nodes):
@@ -112,7 +137,7 @@ def _judge(old: TakeRecord, new: TakeRecord, earlier_improved: bool) -> str:
         return IMPROVED
     if new.partitions > max(old.partitions, 1) and not earlier_improved:
         return BREACH
-    return IMPROVED if gain > 0 or new.partitions < old.partitions else CHANGED
+    return IMPROVED if gain > 0 or work_gain > 0 or new.partitions < old.partitions else CHANGED
 
 
 def _share(take: TakeRecord) -> float:
@@ -121,10 +146,12 @@ def _share(take: TakeRecord) -> float:
 
 def _describe(old: TakeRecord, new: TakeRecord) -> str:
     whole = f"of {new.of}" if old.of == new.of else f"(the model: {old.of} → {new.of})"
-    nodes = f"{_change(old.nodes, new.nodes, 'node')} {whole}"
-    if old.partitions == new.partitions:
-        return nodes
-    return f"{nodes}, {_change(old.partitions, new.partitions, 'partition')}"
+    parts = [f"{_change(old.nodes, new.nodes, 'node')} {whole}"]
+    if old.partitions != new.partitions:
+        parts.append(_change(old.partitions, new.partitions, "partition"))
+    if _work_change(old, new):
+        parts.append(f"{percent(old.work or 0, 100)} → {percent(new.work or 0, 100)} of the work")
+    return ", ".join(parts)
 
 
 def _change(old: int, new: int, noun: str = "") -> str:

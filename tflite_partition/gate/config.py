@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.errors import ConfigError
-from tflite_partition.gate.paths import Globs
+from tflite_partition.gate.paths import Globs, native
 from tflite_partition.gate.settings import (
     Layer,
     is_delegate_file,
@@ -24,11 +24,11 @@ _TOOL = "tflite-partition"
 _OWN_FILE, _PYPROJECT = f"{_TOOL}.toml", "pyproject.toml"
 _CHAIN_KEYS = (
     "delegates", "max-partitions", "min-nodes", "preserve-order",
-    "require-full", "min-delegated", "partitions-at-most",
+    "require-full", "min-delegated", "min-work", "partitions-at-most",
 )  # fmt: skip
 _POLICY_KEYS = (
     "no-flex", "allow-flex", "no-custom", "allow-custom", "no-dynamic", "oldest-runtime",
-    "chains", *_CHAIN_KEYS,
+    "require-baseline", "chains", *_CHAIN_KEYS,
 )  # fmt: skip
 _TOP_KEYS = ("schema_version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS)
 
@@ -48,7 +48,16 @@ class Config(NamedTuple):
 
     @property
     def names_chains(self) -> bool:
-        return any("chains" in layer for layer in (self.layer, *(each.layer for each in self.overrides)))
+        return any("chains" in layer for layer in self.layers)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [self.layer, *(each.layer for each in self.overrides)]
+
+    @property
+    def delegates(self) -> list[str]:
+        """Of every chain."""
+        return [spec for layer in self.layers for chain in merge([layer]).chains for spec in chain.delegates]
 
 
 NO_CONFIG = Config("", Globs((), os.curdir), Globs((), os.curdir), None, {}, ())
@@ -132,7 +141,7 @@ def _beside(table: TomlTable, path: str) -> str:
 def _portable(table: TomlTable, path: str) -> str:
     if not path or "\0" in path:
         raise table.error(f"{path!r} is not a path")
-    return path.replace("\\", "/")
+    return native(path.replace("\\", "/"))
 
 
 def _layer(table: TomlTable) -> Layer:
@@ -145,6 +154,7 @@ def _layer(table: TomlTable) -> Layer:
         "allow_custom": _names(table, "allow-custom"),
         "no_dynamic": table.get("no-dynamic", bool),
         "oldest_runtime": _parsed(table, "oldest-runtime", parse_runtime, table.get("oldest-runtime", str)),
+        "require_baseline": table.get("require-baseline", bool),
         "chains": _chains(table) or None,
     }
     return make_layer(given | _chain_settings(table))
@@ -162,18 +172,21 @@ def _chains(table: TomlTable) -> list[Layer]:
 
 
 def _chain_settings(table: TomlTable) -> dict[str, Any]:
-    share = table.values.get("min-delegated")
     return {
         "delegates": _delegates(table),
         "max_partitions": table.integer("max-partitions"),
         "min_nodes": table.integer("min-nodes"),
         "preserve_order": table.get("preserve-order", bool),
         "require_full": table.get("require-full", bool),
-        "min_delegated": _parsed(
-            table, "min-delegated", parse_percent, None if share is None else str(share)
-        ),
+        "min_delegated": _percent(table, "min-delegated"),
+        "min_work": _percent(table, "min-work"),
         "partitions_at_most": table.integer("partitions-at-most"),
     }
+
+
+def _percent(table: TomlTable, key: str) -> float | None:
+    share = table.values.get(key)
+    return _parsed(table, key, parse_percent, None if share is None else str(share))
 
 
 def _delegates(table: TomlTable) -> tuple[str, ...] | None:

@@ -5,10 +5,20 @@ from typing import NamedTuple
 from tflite_partition.gate.baseline import Baseline, Record
 from tflite_partition.gate.changes import changes, record_of
 from tflite_partition.gate.config import Config
+from tflite_partition.gate.delegation import caveats
 from tflite_partition.gate.evidence import Evidence
 from tflite_partition.gate.paths import relative
 from tflite_partition.gate.policies import breaches
-from tflite_partition.gate.results import BASELINE, BREACH, CHANGED, NEW, UNCHECKED, Finding, Result
+from tflite_partition.gate.results import (
+    BASELINE,
+    BREACH,
+    CHANGED,
+    NEW,
+    REQUIRE_BASELINE,
+    UNCHECKED,
+    Finding,
+    Result,
+)
 from tflite_partition.gate.settings import Layer, merge
 from tflite_partition.graph.model import Model
 
@@ -39,16 +49,19 @@ class Gate(NamedTuple):
     def judge(self, model: Model) -> Judgement:
         overrides = [override.layer for override in self.config.overrides if model.path in override.globs]
         policy, evidence = merge([self.config.layer, *overrides, self.flags]), Evidence(model)
-        findings = list(breaches(evidence, policy))
-        if self.baseline is None:
-            unchecked = [Finding(UNCHECKED, "", "no policy applies to it")]
-            return Judgement(Result(model.path, unchecked if policy.is_empty else findings))
-        before, after = self.baseline.get(self.key(model.path)), record_of(evidence, policy.chains)
-        if before is None:
-            findings += [] if self.is_update else [Finding(NEW, BASELINE, "not in the baseline")]
-        else:
-            findings += map(self._accepted, changes(before, after, evidence, policy.chains))
-        return Judgement(Result(model.path, findings), after if self.is_update else None)
+        if self.baseline is None and policy.is_empty:
+            return Judgement(Result(model.path, [Finding(UNCHECKED, "", "no policy applies to it")]))
+        findings, record = list(breaches(evidence, policy)), None
+        if self.baseline is not None:
+            before, record = self.baseline.get(self.key(model.path)), record_of(evidence, policy.chains)
+            if before is not None:
+                findings += map(self._accepted, changes(before, record, evidence, policy.chains))
+            elif not self.is_update:
+                kind, name = (BREACH, REQUIRE_BASELINE) if policy.require_baseline else (NEW, BASELINE)
+                findings.append(Finding(kind, name, "not in the baseline"))
+        judged = [chain for chain in policy.chains if chain.has_policy or self.baseline is not None]
+        result = Result(model.path, findings, caveats=[text for chain in judged for text in caveats(chain)])
+        return Judgement(result, record if self.is_update else None)
 
     def _accepted(self, change: Finding) -> Finding:
         return change._replace(kind=CHANGED) if self.is_update and change.kind == BREACH else change

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from fractions import Fraction
 
 from tflite_partition.analysis.runtime_versions import Release, format_release, too_new_for
-from tflite_partition.formatting import counted
-from tflite_partition.gate.evidence import Delegation, Evidence
+from tflite_partition.formatting import counted, percent
+from tflite_partition.gate.delegation import Delegation
+from tflite_partition.gate.evidence import Evidence
 from tflite_partition.gate.results import BREACH, Culprit, Finding
 from tflite_partition.gate.settings import ChainPolicy, Policy
 from tflite_partition.graph.model import Model
@@ -55,25 +57,36 @@ def _runtime_breaches(model: Model, release: Release) -> Iterator[Finding]:
 
 def _chain_breaches(found: Delegation, chain: ChainPolicy) -> Iterator[tuple[str, str, Sequence[Culprit]]]:
     """Yield the policy, the message and the culprits."""
-    if refused := next((take for take in found.takes if take.refused), None):
-        share_policy = "require-full" if chain.require_full else "min-delegated"
-        policy = share_policy if chain.require_full or chain.min_delegated else "partitions-at-most"
-        yield policy, f"the runtime refuses {refused.delegate}: {refused.refused}", ()
+    if refused := next((outcome for outcome in found.plan.outcomes if outcome.refused), None):
+        yield chain.policies[0], f"the runtime refuses {refused.delegate.name}: {refused.refused}", ()
         return
-    taken, partitions = sum(take.nodes for take in found.takes), sum(take.partitions for take in found.takes)
-    takes = f"takes {taken:,} of {counted(found.nodes, 'node')}"
-    if chain.require_full and taken < found.nodes:
-        yield "require-full", takes + _what_is_left(found), found.on_cpu
-    elif 100 * taken < chain.min_delegated * found.nodes:
-        share = 1000 * taken // found.nodes / 10  # rounded down, so that it never reads as enough
-        message = f"{takes}, {share:g}% where {chain.min_delegated:g}% is required"
-        yield "min-delegated", message + _what_is_left(found), found.on_cpu
+    total = found.totals
+    nodes, macs = total.nodes - total.cpu.nodes, total.macs - total.cpu.macs
+    takes = f"takes {nodes:,} of {counted(total.nodes, 'node')}"
+    if chain.require_full and nodes < total.nodes:
+        yield "require-full", takes + _what_is_left(found), found.blockers
+    elif share := _short_share(nodes, total.nodes, chain.min_delegated):
+        message = f"{takes}, {share} where {chain.min_delegated:g}% is required"
+        if total.macs:
+            message += f" ({percent(macs, total.macs)} of the work, which --min-work judges)"
+        yield "min-delegated", message + _what_is_left(found), found.blockers
+    work = (macs, total.macs) if total.macs else (nodes, total.nodes)  # it may only move data
+    if share := _short_share(*work, chain.min_work):
+        message = f"takes {share} of the work where {chain.min_work:g}% is required"
+        yield "min-work", message + _what_is_left(found), found.blockers
+    partitions = sum(coverage.partitions for coverage in total.delegates)
     if chain.partitions_at_most is not None and partitions > chain.partitions_at_most:
-        culprits = found.on_cpu or [culprit for take in found.takes for culprit in take.rejected]
+        culprits = found.blockers or [c for outcome, _ in found.accelerators for c in found.rejected(outcome)]
         message = f"makes {counted(partitions, 'partition')}, at most {chain.partitions_at_most} allowed"
         yield "partitions-at-most", message + ("; blocked by" if culprits else ""), culprits
 
 
+def _short_share(part: int, whole: int, least_percent: float) -> str | None:
+    """The share, if it is too small. It is rounded down, so that it never reads as enough."""
+    is_short = 100 * part < Fraction(str(least_percent)) * whole
+    return f"{1000 * part // whole / 10:g}%" if is_short else None
+
+
 def _what_is_left(found: Delegation) -> str:
     dropped = f"; the delegate's limits drop {counted(found.dropped, 'supported node')}"
-    return (dropped if found.dropped else "") + ("; blocked by" if found.on_cpu else "")
+    return (dropped if found.dropped else "") + ("; blocked by" if found.blockers else "")

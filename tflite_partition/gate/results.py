@@ -1,11 +1,14 @@
 """What the gate found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from tflite_partition.graph.model import Node
 
 BREACH, IMPROVED, CHANGED = "breach", "improved", "changed"  # kinds of finding
 NEW, VANISHED, UNCHECKED = "new", "vanished", "unchecked"
 BASELINE = "baseline"  # the policy of every finding that comes from it
+REQUIRE_BASELINE = "require-baseline"
 
 
 class Culprit(NamedTuple):
@@ -14,6 +17,17 @@ class Culprit(NamedTuple):
     op: str
     nodes: Sequence[tuple[int, int]]  # (subgraph, node)
     why: str = ""
+
+
+def by_op(nodes: Iterable[tuple[int, Node, str]]) -> list[Culprit]:
+    """From (subgraph, node, why), the most frequent first. Each keeps its first node's reason."""
+    places: dict[str, list[tuple[int, int]]] = {}
+    whys: dict[str, str] = {}
+    for subgraph, node, why in nodes:
+        places.setdefault(node.name, []).append((subgraph, node.index))
+        whys.setdefault(node.name, why)
+    culprits = [Culprit(op, sorted(set(found)), whys[op]) for op, found in places.items()]
+    return sorted(culprits, key=lambda culprit: (-len(culprit.nodes), culprit.nodes[0]))
 
 
 class Finding(NamedTuple):
@@ -28,6 +42,7 @@ class Result(NamedTuple):
     path: str
     findings: Sequence[Finding] = ()
     error: str | None = None
+    caveats: Sequence[str] = ()  # on the delegates that it was judged with
 
     @property
     def breaches(self) -> list[Finding]:

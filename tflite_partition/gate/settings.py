@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tflite_partition.analysis.runtime_versions import FIRST_RELEASE, Release, parse_release
 from tflite_partition.delegates.registry import DEFAULT_CHAIN
 from tflite_partition.errors import ConfigError
+from tflite_partition.gate.paths import portable
 
 Layer = Mapping[str, Any]  # fields of Policy and of ChainPolicy; "chains" holds a layer for each chain
 
@@ -21,11 +22,23 @@ class ChainPolicy(NamedTuple):
     preserve_order: bool = False
     require_full: bool = False
     min_delegated: float = 0  # percent of the nodes
+    min_work: float = 0  # percent of the MACs
     partitions_at_most: int | None = None
 
     @property
     def has_policy(self) -> bool:
-        return self.require_full or self.min_delegated > 0 or self.partitions_at_most is not None
+        return bool(self.policies)
+
+    @property
+    def policies(self) -> list[str]:
+        """The names of those that are set."""
+        given = {
+            "require-full": self.require_full,
+            "min-delegated": self.min_delegated > 0,
+            "min-work": self.min_work > 0,
+            "partitions-at-most": self.partitions_at_most is not None,
+        }
+        return [name for name, is_set in given.items() if is_set]
 
     @property
     def label(self) -> str:
@@ -42,10 +55,17 @@ class Policy(NamedTuple):
     allow_custom: tuple[str, ...] | None = None
     no_dynamic: bool = False
     oldest_runtime: Release | None = None
+    require_baseline: bool = False
 
     @property
     def is_empty(self) -> bool:
-        return self == Policy(self.chains) and not any(chain.has_policy for chain in self.chains)
+        """Leaving aside the baseline."""
+        bans = (self.allow_flex, self.allow_custom, self.oldest_runtime)
+        return (
+            bans == (None, None, None)
+            and not self.no_dynamic
+            and not any(chain.has_policy for chain in self.chains)
+        )
 
 
 def is_delegate_file(spec: str) -> bool:
@@ -54,7 +74,7 @@ def is_delegate_file(spec: str) -> bool:
 
 def _delegate_label(spec: str) -> str:
     if is_delegate_file(spec):
-        return os.path.basename(spec)
+        return portable(os.path.basename(spec))
     kind, colon, listed = spec.replace(" ", "").partition(":")
     return kind.lower() + colon + listed
 

@@ -9,7 +9,7 @@ from tflite_partition.format.load.identify import BUNDLE_SUFFIXES, MODEL_SUFFIXE
 from tflite_partition.format.load.sources import STDIN, find_sources, split_member
 from tflite_partition.gate.baseline import Baseline
 from tflite_partition.gate.config import Config
-from tflite_partition.gate.paths import Globs, relative
+from tflite_partition.gate.paths import Globs, native, relative
 from tflite_partition.gate.results import Result
 
 
@@ -65,7 +65,7 @@ class Targets:
         return [key for key in sorted(baseline.keys() - met) if self._is_gone(key, folder, opened, unread)]
 
     def _is_gone(self, key: str, folder: str, opened: Collection[str], unread: Globs) -> bool:
-        path = os.path.join(folder, key)
+        path = os.path.join(folder, native(key))
         if (self._typed.patterns and path not in self._typed) or path in unread or key == STDIN:
             return False
         file, member = split_member(path)

@@ -3,12 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tflite_partition.formatting import printable
+from tflite_partition.formatting import inert, printable
 
 _XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 # An underscore inside a word is no emphasis. The rest would make a link, a mention or an emoji on GitHub.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))", re.IGNORECASE)
+_BRACKET_COMMAND = re.compile(r"(?<=#)#(?=\w*\[)")
+
+
+def without_commands(document: str, format: str) -> str:
+    """Respell what a CI runner would obey in a log. A parser of the format reads the same as before."""
+    if format in ("json", "model-explorer"):
+        return _BRACKET_COMMAND.sub(r"\\u0023", document)
+    if format in ("html", "junit", "dot"):
+        return _BRACKET_COMMAND.sub("&#35;", document)
+    return document if format == "github" else inert(document)
 
 
 def xml(text: str) -> str:

@@ -44,7 +44,7 @@ def _cell(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
         return Headline("refused", BAD)
     if not share.nodes:
         return Headline("-", "")
-    tone = BAD if outcome.delegate.name == "flex" else MIXED if total.cpu.nodes else GOOD
+    tone = BAD if outcome.delegate.is_fallback else MIXED if total.cpu.nodes else GOOD
     return Headline(f"{share.nodes:,} ({share.partitions:,})", tone)
 
 

@@ -11,5 +11,8 @@ _ROLES = ("first", "second", "third")
 
 def roles(plan: Plan) -> dict[str | None, str]:
     """A key of `FILLS` for each `NodeSubset.delegate`."""
-    names = dict.fromkeys(each.delegate.name for each in plan.outcomes if each.delegate.name != "flex")
-    return {None: "cpu", "flex": "flex", **{name: _ROLES[i % len(_ROLES)] for i, name in enumerate(names)}}
+    names = dict.fromkeys(each.delegate.name for each in plan.outcomes if not each.delegate.is_fallback)
+    fallbacks: dict[str | None, str] = {
+        each.delegate.name: "flex" for each in plan.outcomes if each.delegate.is_fallback
+    }
+    return {None: "cpu", **fallbacks, **{name: _ROLES[i % len(_ROLES)] for i, name in enumerate(names)}}

@@ -20,7 +20,7 @@ class Headline(NamedTuple):
 def verdicts(report: Report) -> list[Headline]:
     total = report.totals
     found = [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
-    if total.flex_nodes and all(each.delegate.name != "flex" for each in report.plan.outcomes):
+    if total.flex_nodes and not any(each.delegate.is_fallback for each in report.plan.outcomes):
         found.append(Headline(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
     if flags := report.options.what_if.flags:
         found.append(Headline(f"hypothetical, with {' '.join(flags)}", MIXED))
@@ -35,7 +35,7 @@ def _verdict(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
             f" (by then it has {counted(share.nodes, 'node')} of earlier subgraphs)" if share.nodes else ""
         )
         return Headline(f"{name} is refused: {outcome.refused}{earlier}", BAD)
-    if name == "flex":
+    if outcome.delegate.is_fallback:
         if not total.flex_nodes:
             return Headline("no Flex needed", GOOD)
         left = total.flex_nodes - share.nodes
@@ -99,7 +99,11 @@ def notes(report: Report) -> list[str]:
     if crossings:
         found.append(f"Crossing partition boundaries: {', '.join(crossings)}.")
     if logged := [line for outcome in report.plan.outcomes if (line := _logged_count(report, outcome))]:
-        own = " Flex's own log line does not." if logged[0].startswith("flex ") else ""
+        own = (
+            " Flex's own log line does not."
+            if any(each.delegate.is_fallback and _logged_count(report, each) for each in report.plan.outcomes)
+            else ""
+        )
         found.append(
             f'The runtime\'s "yielding N partitions" counts CPU subsets too: {", ".join(logged)}.{own}'
         )

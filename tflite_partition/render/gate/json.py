@@ -6,7 +6,7 @@ from typing import Any
 
 from tflite_partition.gate.results import Finding, Result
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.messages import has_passed, sentence, totals
+from tflite_partition.render.gate.messages import caveats, has_passed, sentence, totals
 
 SCHEMA_VERSION = 1
 
@@ -16,6 +16,7 @@ def render(results: Sequence[Result], view: View) -> str:
         "schema_version": SCHEMA_VERSION,
         "passed": has_passed(results),
         "summary": totals(results),
+        "caveats": caveats(results),
         "models": [_model(result) for result in results],
     }
     return json.dumps(document) + "\n"

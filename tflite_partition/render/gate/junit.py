@@ -32,7 +32,8 @@ def _body(result: Result) -> str:
     body, breaches = "", result.breaches
     if breaches:  # most readers show only one failure of a case
         body = f'<failure message="{_lines(breaches[:1])}">{_lines(breaches)}</failure>'
-    if notes := [finding for finding in result.findings if finding.kind != BREACH]:
+    notes = [finding for finding in result.findings if finding.kind != BREACH]
+    if notes := notes + [Finding("caveat", "", text) for text in dict.fromkeys(result.caveats)]:
         body += f"<system-out>{_lines(notes)}</system-out>"
     return body
 

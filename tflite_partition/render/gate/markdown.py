@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tflite_partition.gate.results import BREACH, Result
 from tflite_partition.render.escape import markdown
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.messages import has_passed, sentence, summary, tag
+from tflite_partition.render.gate.messages import caveats, has_passed, sentence, summary, tag
 
 # GitHub takes comments of up to 65,536 characters.
 _FAILURE_CHARACTERS, _NOTE_CHARACTERS = 45_000, 15_000
@@ -21,6 +21,7 @@ def render(results: Sequence[Result], view: View) -> str:
             rows = failures if finding.kind == BREACH else notes
             rows.append(_row(result.path, tag(finding), sentence(finding)))
     blocks = [f"### tflite-partition check {'passed' if has_passed(results) else 'failed'}", summary(results)]
+    blocks += [f"**Caveat:** {markdown(text)}." for text in caveats(results)]
     if failures:
         blocks.append(_table("Policy", failures, _FAILURE_CHARACTERS))
     if notes:

@@ -27,6 +27,10 @@ def tag(finding: Finding) -> str:
     return finding.policy if finding.kind == BREACH else finding.kind
 
 
+def caveats(results: Sequence[Result]) -> list[str]:
+    return list(dict.fromkeys(text for result in results for text in result.caveats))
+
+
 def totals(results: Sequence[Result]) -> dict[str, int]:
     """Numbers of models, but for `breaches`."""
     statuses = Counter(result.status for result in results)

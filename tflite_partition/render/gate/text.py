@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tflite_partition.gate.results import BREACH, IMPROVED, Result
 from tflite_partition.render.formats import View
-from tflite_partition.render.gate.messages import has_passed, sentence, summary, tag
+from tflite_partition.render.gate.messages import caveats, has_passed, sentence, summary, tag
 from tflite_partition.render.terminal import Line, clean, paint
 
 
@@ -22,5 +22,6 @@ def render(results: Sequence[Result], view: View) -> str:
             else:
                 style = "green" if finding.kind == IMPROVED else "yellow"
                 notes.append(line(result.path, tag(finding), style, sentence(finding)))
+    notes += [[("caveat", "yellow"), (f": {clean(text, view)}", "")] for text in caveats(results)]
     last = [(summary(results), "bold green" if has_passed(results) else "bold red")]
     return paint([*notes, *failures, last], view)

@@ -8,7 +8,7 @@ from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import magnitude, printable, shorten
 from tflite_partition.graph.model import OPTIONAL
 from tflite_partition.render import advice, labels, overview, verdict
-from tflite_partition.render.escape import xml
+from tflite_partition.render.escape import without_commands, xml
 from tflite_partition.render.formats import View
 from tflite_partition.render.html.drawing import drawing
 from tflite_partition.render.palette import CPU, roles
@@ -52,7 +52,7 @@ def _parts(report: Report) -> Iterator[str]:
     yield _NODE_TABLE
     # With "<" escaped, no name can close the element or open a comment.
     data = json.dumps(list(_node_rows(report)), separators=(",", ":")).replace("<", "\\u003c")
-    yield f'<script type="application/json">{data}</script>'
+    yield f'<script type="application/json">{without_commands(data, "json")}</script>'
     yield from (f'<p class="quiet note">{xml(note)}</p>' for note in verdict.notes(report))
 
 

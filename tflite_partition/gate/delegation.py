@@ -1,0 +1,97 @@
+"""What a chain of delegates does to a model, and which nodes are to blame for the rest."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+from tflite_partition.analysis.coverage import Coverage, Totals, unused_subgraphs
+from tflite_partition.analysis.report import Report
+from tflite_partition.delegates.chain import Options, apply_chain
+from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.listed import ListedNodes, ListedOps
+from tflite_partition.delegates.plan import Outcome
+from tflite_partition.delegates.registry import resolve
+from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, UNSUPPORTED_OP, Reason
+from tflite_partition.gate.results import Culprit, by_op
+from tflite_partition.gate.settings import ChainPolicy
+from tflite_partition.graph.model import Model, Node
+
+_resolve_once = cache(resolve)
+_DOUBTS = {
+    "unchecked": "its rules are not checked against the real delegate, which may take other nodes",
+    "upper-bound": "its result is an upper bound, and the real delegate may take fewer nodes",
+}
+
+
+class Delegation:
+    """It counts the subgraphs that inference can run."""
+
+    def __init__(self, model: Model, chain: ChainPolicy) -> None:
+        options = Options(chain.max_partitions, chain.min_nodes, chain.preserve_order)
+        self.plan = apply_chain(model, [_resolve_once(spec) for spec in chain.delegates], options)
+        self._report, self._unused = Report(self.plan, options), unused_subgraphs(self.plan)
+
+    @property
+    def totals(self) -> Totals:
+        return self._report.totals
+
+    @property
+    def accelerators(self) -> list[tuple[Outcome, Coverage]]:
+        """More nodes on a fallback are no improvement, so a baseline judges Flex by its ops alone."""
+        pairs = zip(self.plan.outcomes, self.totals.delegates, strict=True)
+        return [(outcome, coverage) for outcome, coverage in pairs if not outcome.delegate.is_fallback]
+
+    @cached_property
+    def blockers(self) -> list[Culprit]:
+        """The nodes on the CPU, but for those that only lost their partition."""
+        return by_op((index, node, why) for index, node, why in self._on_cpu if why is not None)
+
+    @property
+    def dropped(self) -> int:
+        return sum(why is None for _, _, why in self._on_cpu)
+
+    def rejected(self, outcome: Outcome) -> list[Culprit]:
+        """By a rule; the nodes that it drops with their partition follow from these."""
+        return by_op(
+            (index, offer.scope.subgraph.nodes[node], _why(reason))
+            for index, offer in outcome.offers.items()
+            if index not in self._unused
+            for node, reason in offer.rejected.items()
+            if node not in offer.after.delegated
+        )
+
+    @cached_property
+    def _on_cpu(self) -> list[tuple[int, Node, str | None]]:
+        fallbacks = [each.delegate.name for each in self.plan.outcomes if each.delegate.is_fallback]
+        return [
+            (graph.index, graph.nodes[node], _cause(self.plan.reasons(graph.index, node), fallbacks))
+            for graph in self.plan.model.subgraphs
+            if graph.index not in self._unused
+            for subset in self.plan.subsets[graph.index]
+            if subset.delegate is None
+            for node in subset.nodes
+        ]
+
+
+def caveats(chain: ChainPolicy) -> list[str]:
+    """Why a pass may not hold on the device."""
+    delegates = map(_resolve_once, chain.delegates)
+    return [f"{each.name}: {_DOUBTS[each.accuracy]}" for each in delegates if _is_in_doubt(each)]
+
+
+def _is_in_doubt(delegate: Delegate) -> bool:
+    """A list of ops or nodes stands for no real delegate."""
+    return delegate.accuracy in _DOUBTS and not isinstance(delegate, ListedOps | ListedNodes)
+
+
+def _cause(reasons: Sequence[tuple[str, Reason]], fallbacks: Sequence[str]) -> str | None:
+    """The last delegate's reason, or None if a delegate supports the node and dropped its partition."""
+    if any(reason.rule in (PARTITION_LIMIT, TOO_FEW_NODES) for _, reason in reasons):
+        return None
+    telling = [reason for name, reason in reasons if name not in fallbacks]
+    return _why(telling[-1]) if telling else ""
+
+
+def _why(reason: Reason) -> str:
+    if reason.rule == UNSUPPORTED_OP:
+        return "op not supported"
+    return f"{reason.found}; required by {reason.rule}: {reason.sentence.removesuffix('.')}"
