@@ -19,8 +19,8 @@ def files(tmp_path, monkeypatch, models, run_cli):
     os.mkdir(".git")
     shutil.copy(models / "cnn_flex.tflite", "other.tflite")
     builder = ModelBuilder()
-    builder.table.external_buffer_groups = [make_table("ExternalBufferGroup", name="weights.bin")]
-    builder.table.external_buffers = [make_table("ExternalBuffer", id=1, group=0, length=4)]
+    builder.table.externalBufferGroups = [make_table("ExternalBufferGroup", name="weights.bin")]
+    builder.table.externalBuffers = [make_table("ExternalBuffer", id=1, group=0, length=4)]
     weights = builder.main.tensor([1], external_buffer=1)
     builder.main.outputs = [builder.main.apply("ADD", [builder.main.input([1]), weights])]
     Path("m.tflite").write_bytes(builder.pack())

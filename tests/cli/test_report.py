@@ -76,6 +76,11 @@ def test_the_suffix_decides_the_format(run_cli, model, name, start):
     assert (model.parent / name).read_text("utf-8").startswith(start)
 
 
+def test_a_c_suffix_gets_the_model_as_an_array(run_cli, report, model):
+    assert run_cli(model, "--reorder", "-o", model.parent / "new.cc").status == 0
+    assert report(model.parent / "new.cc")["totals"] == report(model)["totals"]
+
+
 def test_format_wins_over_the_suffix(run_cli, model):
     run_cli(model, "--format", "model-explorer", "-o", model.parent / "r.json")
     assert list(json.loads((model.parent / "r.json").read_text())) == ["main"]

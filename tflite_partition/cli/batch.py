@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
-from tflite_partition.cli import progress
+from tflite_partition.cli import memory, progress
 from tflite_partition.cli.inputs import OutputIsInput, protect_weights
 from tflite_partition.errors import Error
 from tflite_partition.format.load.sources import STDIN, Failure, Source, open_source, split_member
@@ -81,6 +81,7 @@ def _is_stream(source: Source) -> bool:
 def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list[T | Failure]:
     results: list[T | Failure] = []
     try:
+        memory.watch()
         for model in open_source(source):
             if isinstance(model, Failure):
                 results.append(model)
@@ -96,6 +97,7 @@ def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list
 
 def _run_model(work: Callable[[Model], T], model: Model) -> T | Failure:
     try:
+        memory.watch()
         return work(model)
     except Exception as error:
         return _failure(model.path, error)

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from tflite_partition.cli import memory
 from tflite_partition.cli.console import (
     EXIT_INTERRUPTED,
     EXIT_MODEL,
@@ -20,7 +21,7 @@ from tflite_partition.cli.console import (
 from tflite_partition.errors import ConfigError, ModelError
 
 SUBCOMMANDS = ("check", "delegates", "extract", "split")  # each is `command` in the module of its name
-ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+_ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _PROGRAM = "tflite-partition"
 
 
@@ -54,9 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     _set_up_process()
     try:
-        status = _Commands().main(
-            arguments, _PROGRAM, standalone_mode=False, help_option_names=["-h", "--help"]
-        )
+        status = _run(arguments)
     except click.ClickException as error:
         print_usage_error(error)
         status = EXIT_USAGE
@@ -68,12 +67,25 @@ def main(arguments: list[str] | None = None) -> None:
     except (OSError, UnicodeEncodeError) as error:  # the latter: a path that the locale cannot spell
         print_error(str(error))
         status = EXIT_MODEL
+    except MemoryError:
+        print_error("there is not enough memory")
+        status = EXIT_MODEL
     gc.freeze()  # spares the collections that shutting down would run
     sys.exit(status or 0)
 
 
+def _run(arguments: list[str]) -> Any:
+    try:
+        memory.watch()
+        return _Commands().main(
+            arguments, _PROGRAM, standalone_mode=False, help_option_names=["-h", "--help"]
+        )
+    finally:
+        memory.stop_watching()
+
+
 def _end(number: int, frame: object) -> None:
-    for each in ENDING_SIGNALS:  # a closing terminal may send two, and the second would stop the tidying
+    for each in _ENDING_SIGNALS:  # a closing terminal may send two, and the second would stop the tidying
         signal.signal(each, lambda number, frame: None)
     sys.exit(128 + number)
 
@@ -85,8 +97,8 @@ def _set_up_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # An exception, unlike the default action, lets a half-written file be removed.
-    for number in ENDING_SIGNALS:
+    for number in _ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _end)
     gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # flatbuffers imports numpy: 40 MB for each core
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would take 40 MB for each core

@@ -19,7 +19,7 @@ def protect_inputs(output: str, model: Model, delegates: Iterable[str] = ()) -> 
     protect_weights(output, model)
 
 
-def is_input(model: Model, delegates: Iterable[str], path: str) -> bool:
+def is_input(model: Model, path: str, delegates: Iterable[str] = ()) -> bool:
     """The same question, for the files of a folder that is to be replaced."""
     return _is_among(path, [model.path, *delegate_files(delegates), *_weight_files(model)])
 

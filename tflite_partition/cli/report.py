@@ -62,7 +62,7 @@ class _Done(NamedTuple):
     "-o",
     "--output",
     metavar="FILE",
-    help="Write the report here. A .tflite file gets the model, with a macro op for each partition.",
+    help="Write the report here. A .tflite, .cc or .h file gets the model, with a macro op per partition.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show every subset, node, reason and finding.")
 @options.max_partitions

@@ -11,6 +11,8 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
+from tflite_partition.cli import memory
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -18,6 +20,7 @@ _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" el
 _MOST_WORKERS = 60  # Windows cannot wait for many more
 _LARGEST_CHUNK = 8  # items in one task, whose own cost is that of a small model
 _MOST_AHEAD = 64  # tasks that may pile up behind a slow one, beyond one for each worker
+_THREAD_BYTES = 256 << 20  # stacks and arenas; a thread that runs out as it starts is waited for forever
 _run: Callable[[Any], Any]  # in a worker; it may hold a large baseline, so it is sent once
 
 
@@ -61,6 +64,8 @@ class _Pool:
     def __init__(self, run: Callable[[Any], object], size: int) -> None:
         self._size, self._threads = size, set[threading.Thread]()
         self.workers: list[multiprocessing.process.BaseProcess] = []
+        if memory.is_limited() and not memory.has_room(_THREAD_BYTES):
+            raise _NoPool
         try:
             self._executor = ProcessPoolExecutor(size, _CONTEXT, _set_up_worker, (run,))
         except (OSError, NotImplementedError):
@@ -128,7 +133,10 @@ def _end_with_parent() -> None:
 
 
 def _run_chunk(chunk: Sequence[object]) -> list[Any]:
-    return [_run(item) for item in chunk]
+    try:
+        return [_run(item) for item in chunk]
+    finally:
+        memory.stop_watching()
 
 
 @contextmanager
