@@ -55,18 +55,21 @@ _RECURRENT = frozenset({
     "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM",
     "RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF",
 })  # fmt: skip
+_ESTIMATED = _RECURRENT.union(_ESTIMATES)
 
 
 def macs(node: Node, tensors: Sequence[Tensor]) -> int:
-    return min(abs(_estimate(node, tensors)), LARGEST_COUNT)
-
-
-def _estimate(node: Node, tensors: Sequence[Tensor]) -> int:
     """An op without an estimate of its own counts one for each element that it writes."""
-    outputs = 0
+    count = 0
     for index in node.outputs:
         if index != OPTIONAL:
-            outputs += prod(tensors[index].shape)
+            count += prod(tensors[index].shape)
+    if node.name in _ESTIMATED:
+        count = _estimate(node, tensors, count)
+    return count if 0 <= count <= LARGEST_COUNT else min(abs(count), LARGEST_COUNT)
+
+
+def _estimate(node: Node, tensors: Sequence[Tensor], outputs: int) -> int:
     if estimate := _ESTIMATES.get(node.name):
         shapes = [tensors[index].shape if index != OPTIONAL else () for index in node.inputs[:_OPERANDS]]
         return estimate(node, shapes + [()] * _OPERANDS, outputs)

@@ -40,6 +40,7 @@ class ExecutionPlan:
         self.subgraph, self.preserve_order = subgraph, preserve_order
         self.steps: Sequence[Step] = subgraph.nodes if steps is None else steps
         self.grouping: Grouping = grouping
+        self._subsets: tuple[NodeSubset, ...] | None = None
 
     def grouped(self, grouping: Grouping) -> "ExecutionPlan":
         """The same steps, for a delegate that makes its partitions in this way."""
@@ -70,17 +71,21 @@ class ExecutionPlan:
         flags = self._flags(claimed)
         epochs = self._epochs(flags)
         groups = [[self.steps[position] for position in epoch] for epoch in epochs]
+        subsets = [
+            NodeSubset(
+                delegate if flags[epoch[0]] else None, tuple([self._indices[at] for at in epoch]), *ends
+            )
+            for epoch, ends in zip(epochs, _boundaries(groups, self.subgraph.outputs), strict=True)
+        ]
         steps: list[Step] = []
-        for epoch, group, ends in zip(
-            epochs, groups, _boundaries(groups, self.subgraph.outputs), strict=True
-        ):
-            if flags[epoch[0]]:
-                steps.append(NodeSubset(delegate, tuple([self._indices[at] for at in epoch]), *ends))
-            else:
-                steps += group
+        for subset, group in zip(subsets, groups, strict=True):
+            steps += group if subset.delegate is None else (subset,)
+        after = ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)
         if self.grouping == "subsets" and not self._scheduler.is_in_order:
             _check_shared_outputs(self.steps, steps)
-        return ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)
+        elif -1 not in self._indices:  # kinds alternate, and no earlier macro node divides the CPU's
+            after._subsets = tuple(subsets)
+        return after
 
     def rewired(self, inputs: Mapping[int, tuple[int, ...]]) -> "ExecutionPlan":
         """The same plan, in which some nodes read other tensors."""
@@ -98,6 +103,8 @@ class ExecutionPlan:
 
     def subsets(self) -> tuple[NodeSubset, ...]:
         """Each macro node, and each run of CPU nodes between them."""
+        if self._subsets is not None:
+            return self._subsets
         if not self.nodes:
             return tuple(cast(Sequence[NodeSubset], self.steps))
         groups: list[list[Step]] = []

@@ -47,12 +47,12 @@ _STRIDES, _BOUNDS, _PADDINGS = _needs(strides=3), _needs(begin=1, end=2), _needs
 
 def flex_cause(op: KernelContext) -> str | None:
     """Flex keeps an output static if TensorFlow's shape inference arrives at the file's shape."""
-    inputs, outputs = (
-        any(_is_resizable(op.state.tensors[index]) for index in side if index != OPTIONAL)
-        for side in (op.node.inputs, op.node.outputs)
-    )
-    if outputs and not inputs:
-        return "an output has a dimension of unspecified size, and no input has one"
+    tensors = op.state.tensors
+    for index in op.node.outputs:
+        if index != OPTIONAL and _is_resizable(tensors[index]):
+            if any(_is_resizable(tensors[each]) for each in op.node.inputs if each != OPTIONAL):
+                return None
+            return "an output has a dimension of unspecified size, and no input has one"
     return None
 
 

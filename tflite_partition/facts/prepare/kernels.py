@@ -21,6 +21,7 @@ class Kernel(NamedTuple):
     types: TypesRule | None = None
     folds: Callable[[KernelContext], bool] | None = None
     values: ValueRule | None = None
+    elementwise: int = 0  # the output has the broadcast shape of this many inputs
 
 
 def _for_every_output(rule: ShapeRule) -> ShapesRule:
@@ -40,4 +41,11 @@ def kernel_of(node: Node) -> Kernel:
 
 @cache
 def _kernel_named(name: str) -> Kernel:
-    return Kernel(_SHAPES.get(name), CAUSES.get(name), TYPES.get(name), FOLDS.get(name), VALUES.get(name))
+    return Kernel(
+        _SHAPES.get(name),
+        CAUSES.get(name),
+        TYPES.get(name),
+        FOLDS.get(name),
+        VALUES.get(name),
+        layer_shapes.ELEMENTWISE.get(name, 0),
+    )

@@ -32,7 +32,9 @@ class KernelContext:
         self.node, self.state = node, state
 
     def input(self, position: int) -> Tensor:
-        return self._tensor(self.node.inputs[position])
+        if (index := self.node.inputs[position]) == OPTIONAL:
+            raise LookupError("the operand is left out")
+        return self.state.tensors[index]
 
     def output(self, position: int = 0) -> Tensor:
         return self._tensor(self.node.outputs[position])
@@ -43,7 +45,9 @@ class KernelContext:
         return self.state.tensors[index]
 
     def shape(self, position: int = 0) -> tuple[int, ...]:
-        return self.input(position).shape
+        if (index := self.node.inputs[position]) == OPTIONAL:
+            raise LookupError("the operand is left out")
+        return self.state.tensors[index].shape
 
     def shapes(self) -> list[tuple[int, ...]]:
         return [self._tensor(index).shape for index in self.node.inputs]

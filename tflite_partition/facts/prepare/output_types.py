@@ -8,6 +8,8 @@ _LIKE_FIRST_INPUT = """ADD_N BITWISE_XOR CEIL DENSIFY DYNAMIC_UPDATE_SLICE EXP E
     FLOOR_DIV FLOOR_MOD GATHER GATHER_ND LOGICAL_AND LOGICAL_OR MATRIX_DIAG MATRIX_SET_DIAG MAXIMUM
     MINIMUM NEG POW PRELU RANGE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RIGHT_SHIFT ROUND
     SPLIT_V STABLEHLO_SHIFT_LEFT ZEROS_LIKE"""
+_LIKE_SECOND_INPUT = "ADD DIV FILL SCATTER_ND SELECT SELECT_V2 SPLIT SQUARED_DIFFERENCE SUB"
+KEEPS_TYPE = frozenset(f"{_LIKE_FIRST_INPUT} {_LIKE_SECOND_INPUT}".split())
 
 TypesRule = Callable[[KernelContext], Sequence[str]]  # one type for each output
 
@@ -23,7 +25,7 @@ def _fixed(*types: str) -> TypesRule:
 TYPES: dict[str, TypesRule] = by_op(
     {
         _LIKE_FIRST_INPUT: _like(0),
-        "ADD DIV FILL SCATTER_ND SELECT SELECT_V2 SPLIT SQUARED_DIFFERENCE SUB": _like(1),
+        _LIKE_SECOND_INPUT: _like(1),
         "ONE_HOT SPARSE_TO_DENSE": _like(2),
         "ARG_MAX ARG_MIN": lambda op: [op.node.options["output_type"]],
         "SHAPE": lambda op: [op.node.options["out_type"]],

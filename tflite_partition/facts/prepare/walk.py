@@ -4,12 +4,14 @@ The runtime stops at the first dynamic tensor. This goes on, to find the others 
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from tflite_partition.facts.prepare.allocation import STATIC_OUTPUTS
 from tflite_partition.facts.prepare.calls import SELECTORS, Callee, prepare_call
 from tflite_partition.facts.prepare.kernels import Kernel, kernel_of
 from tflite_partition.facts.prepare.operands import UNANSWERABLE, KernelContext, Shape, WalkState
+from tflite_partition.facts.prepare.output_types import KEEPS_TYPE
 from tflite_partition.facts.prepare.result import HEAP_TYPES, DynamicTensor, PreparedSubgraph
 from tflite_partition.facts.prepare.values import values_of
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
@@ -32,40 +34,80 @@ class Walk:
         self._subgraph, self._delegated, self._callee = subgraph, delegated, callee
         self._state = WalkState(subgraph)
         self._dynamic: list[DynamicTensor] = []
+        # The type that the file declares decides.
+        self._on_heap = {t.index for t in subgraph.tensors if t.type in HEAP_TYPES and not t.is_constant}
 
     def run(self, arguments: Sequence[Shape] | None) -> PreparedSubgraph:
         """`arguments` are the shapes that a caller gives the inputs."""
         subgraph, state = self._subgraph, self._state
         self._resize(subgraph.inputs, arguments or ())
         for node in subgraph.nodes:
-            self._prepare(node)
+            kernel = kernel_of(node)
+            if not (kernel.elementwise and self._is_settled(node, kernel)):
+                self._prepare(KernelContext(node, state), kernel)
         excepted = {each.tensor for each in self._dynamic} | {OPTIONAL}
         if arguments is not None:  # a caller lends its own memory to a string argument
             excepted.update(t for t in subgraph.inputs if t != OPTIONAL and state.tensors[t].type == "STRING")
-        outputs = [index for index in subgraph.outputs if index not in excepted and self._is_on_heap(index)]
+        outputs = [index for index in subgraph.outputs if index not in excepted and index in self._on_heap]
         return PreparedSubgraph(
             state.tensors, frozenset(state.known), self._dynamic, outputs, frozenset(state.unsized)
         )
 
-    def _is_on_heap(self, index: int) -> bool:
-        tensor = self._subgraph.tensors[index]  # the type that the file declares decides
-        return tensor.type in HEAP_TYPES and not tensor.is_constant
-
-    def _prepare(self, node: Node) -> None:
-        op, kernel, unsized = KernelContext(node, self._state), kernel_of(node), self._state.unsized
+    def _prepare(self, op: KernelContext, kernel: Kernel) -> None:
+        """Every report runs this for every node, so it spares calls where the file is right already."""
+        node, state = op.node, op.state
+        outputs, tensors, unsized = node.outputs, state.tensors, state.unsized
+        shapes = cause = None
         if node.op in SELECTORS:
             shapes, cause = _ask(lambda op: prepare_call(op, self._callee), op) or (None, None)
         else:
-            shapes, cause = _ask(kernel.shapes, op), _ask(kernel.cause, op)
+            try:
+                if kernel.shapes:
+                    shapes = kernel.shapes(op)
+            except UNANSWERABLE:
+                pass
+            if kernel.cause:
+                cause = _ask(kernel.cause, op)
         if (cause and not shapes) or (unsized and not unsized.isdisjoint(node.inputs)):
-            unsized.update(index for index in node.outputs if index != OPTIONAL)
-        elif shapes:
-            self._resize(node.outputs, shapes)
+            unsized.update(index for index in outputs if index != OPTIONAL)
+        elif shapes and (
+            len(outputs) != 1 or outputs[0] < 0 or tuple(shapes[0]) != tensors[outputs[0]].shape
+        ):
+            self._resize(outputs, shapes)
         if kernel.types:
-            self._retype(node.outputs, _ask(kernel.types, op) or ())
-        if (kernel.folds or kernel.values) and node.outputs and node.outputs[0] != OPTIONAL:
+            self._retype(outputs, _ask(kernel.types, op) or ())
+        if (kernel.folds or kernel.values) and self._may_have_values(node):
             self._evaluate(op, kernel)
-        self._note_dynamic(node, cause)
+        if cause or self._on_heap:
+            self._note_dynamic(node, cause)
+
+    def _is_settled(self, node: Node, kernel: Kernel) -> bool:
+        """Whether it is elementwise, and so like its computed input that Prepare has nothing to change."""
+        inputs, outputs, state = node.inputs, node.outputs, self._state
+        if len(outputs) != 1 or len(inputs) != kernel.elementwise or OPTIONAL in inputs or outputs[0] < 0:
+            return False
+        tensors = state.tensors
+        first, last, output = tensors[inputs[0]], tensors[inputs[-1]], tensors[outputs[0]]
+        shape = output.shape
+        return (
+            first.shape == shape
+            and (last.shape == shape or _broadcasts_to(last.shape, shape))
+            and (not kernel.types or (node.op in KEEPS_TYPE and first.type == last.type == output.type))
+            and not (state.unsized or self._on_heap)
+            and not (kernel.values and self._may_have_values(node))
+        )
+
+    def _may_have_values(self, node: Node) -> bool:
+        """But for SHAPE and RANK, whatever is folded or evaluated needs its first input's values."""
+        if not node.outputs or node.outputs[0] == OPTIONAL:
+            return False
+        if node.op in ("SHAPE", "RANK") or not node.inputs or (first := node.inputs[0]) == OPTIONAL:
+            return True
+        return (
+            first in self._state.values
+            or first in self._state.known
+            or self._state.tensors[first].is_constant
+        )
 
     def _resize(self, indices: Sequence[int], shapes: Sequence[Shape]) -> None:
         tensors = self._state.tensors
@@ -98,7 +140,7 @@ class Walk:
                 continue
             if cause and position != STATIC_OUTPUTS.get(node.op):
                 self._dynamic.append(DynamicTensor(index, node.index, cause))
-            elif self._is_on_heap(index) and node.op != "VAR_HANDLE":
+            elif index in self._on_heap and node.op != "VAR_HANDLE":
                 why = f"an output of type {self._subgraph.tensors[index].type} has no fixed size"
                 self._dynamic.append(DynamicTensor(index, node.index, why))
 
@@ -108,6 +150,12 @@ def _ask(rule: Callable[[KernelContext], T] | None, op: KernelContext) -> T | No
         return rule(op) if rule else None
     except UNANSWERABLE:
         return None
+
+
+@lru_cache(maxsize=1024)
+def _broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
 def _can_be_shape(sizes: Shape) -> bool:
