@@ -171,3 +171,20 @@ def test_every_broken_rule_is_listed_on_request():
     assert several[0] == offer.rejected[0]
     assert [reason.rule for reason in several] == ["max-rank", "type-float-or-8-bit"]
     assert (malformed[0].rule, fine) == ("operand-count", [])
+
+
+@pytest.mark.parametrize("name", ["xnnpack", "gpu", "gpu-classic"])
+@pytest.mark.parametrize(
+    ("shape", "type"),
+    [([2], "FLOAT32"), ([2], "INT8"), ([2], "INT64"), ([0], "FLOAT32"), ([1] * 7, "FLOAT32")],
+)
+def test_a_narrowed_book_gives_the_same_verdicts(name, shape, type):
+    builder = ModelBuilder()
+    graph = builder.main
+    for x in [graph.input([2])] * 40 + [graph.input(shape, type)]:
+        graph.apply("TANH", [x])
+    book = resolve(name).rules
+    scope = apply_chain(load(builder.pack()), [TakesAbs()]).outcomes[0].offers[0].scope
+    narrowed = book.narrowed(scope)
+    assert list(narrowed.ops) == ["TANH"]
+    assert [narrowed.judge(n, scope) for n in scope.nodes] == [book.judge(n, scope) for n in scope.nodes]

@@ -1,9 +1,9 @@
-"""Checks that any delegate can put in a `Rule`, beside its own id and sentence.
+"""Checks that any delegate can put in a `Rule`, beside its own id and sentence. `operands` has more.
 
 An operand that the node lacks passes every check but `present` and `operand_counts`.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tflite_partition.delegates.scope import Scope
@@ -26,6 +26,30 @@ EVERY_OUTPUT = Operands((), None)
 INPUT = Operands((0,), ())
 OUTPUT = Operands((), (0,))
 INPUT_AND_OUTPUT = Operands((0,), (0,))
+
+
+class TensorKinds(NamedTuple):
+    """All the types and shapes that a subgraph has."""
+
+    types: set[str]
+    ranks: set[int]
+    smallest_size: int
+
+    @classmethod
+    def of(cls, tensors: Sequence[Tensor]) -> "TensorKinds":
+        shapes = {tensor.shape for tensor in tensors}
+        smallest = min(map(min, shapes - {()}), default=1)
+        return cls({tensor.type for tensor in tensors}, set(map(len, shapes)), smallest)
+
+
+def can_fail(check: Check, kinds: TensorKinds) -> bool:
+    condition = getattr(check, "fails_only_if", None)
+    return condition is None or bool(condition(kinds))
+
+
+def _fails_only_if(condition: Callable[[TensorKinds], bool], check: Check) -> Check:
+    vars(check)["fails_only_if"] = condition
+    return check
 
 
 def inputs(*positions: int) -> Operands:
@@ -74,7 +98,7 @@ def each_of_type(operands: Operands, kinds: Collection[str], test: TensorTest) -
                 return exact(node, scope)
         return None
 
-    return check
+    return _fails_only_if(lambda found: not found.types.isdisjoint(kinds), check)
 
 
 def types(operands: Operands, allowed: Collection[str]) -> Check:
@@ -87,7 +111,7 @@ def types(operands: Operands, allowed: Collection[str]) -> Check:
                 return exact(node, scope)
         return None
 
-    return check
+    return _fails_only_if(lambda found: not found.types.issubset(allowed), check)
 
 
 def rank(operands: Operands, least: int, most: int) -> Check:
@@ -100,7 +124,7 @@ def rank(operands: Operands, least: int, most: int) -> Check:
                 return exact(node, scope)
         return None
 
-    return check
+    return _fails_only_if(lambda found: not all(least <= each <= most for each in found.ranks), check)
 
 
 def _covering(positions: tuple[int, ...] | None) -> slice:
@@ -109,9 +133,9 @@ def _covering(positions: tuple[int, ...] | None) -> slice:
     return slice(min(positions, default=0), max(positions, default=-1) + 1)
 
 
-def constant(operands: Operands) -> Check:
-    """The data is in the model's own file."""
-    return each(operands, lambda tensor: None if tensor.is_embedded else "it is not constant")
+def not_empty(operands: Operands) -> Check:
+    check = each(operands, lambda t: wrong_shape(t) if t.shape and min(t.shape) < 1 else None)
+    return _fails_only_if(lambda found: found.smallest_size < 1, check)
 
 
 def present(*positions: int) -> Check:
@@ -161,4 +185,7 @@ def first_of(*checks: Check) -> Check:
 
 
 def when(applies: Callable[[Node, Scope], bool], check: Check) -> Check:
-    return lambda node, scope: check(node, scope) if applies(node, scope) else None
+    return _fails_only_if(
+        lambda found: can_fail(check, found),
+        lambda node, scope: check(node, scope) if applies(node, scope) else None,
+    )

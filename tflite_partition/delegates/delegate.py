@@ -58,7 +58,7 @@ class Delegate:
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         """Return a reason for each node on offer that the delegate does not support."""
-        judge = self.rules.judge
+        judge = self.rules.narrowed(scope).judge
         return {node.index: reason for node in scope.nodes if (reason := judge(node, scope)) is not None}
 
     def broken_rules(self, node: Node, scope: Scope) -> list[Reason]:

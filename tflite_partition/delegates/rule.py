@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_partition.delegates import checks
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.graph.model import Node
@@ -27,6 +28,18 @@ class Rule(NamedTuple):
         return Reason(self.id, self.sentence, found)
 
 
+RuleTable = Mapping[str, Sequence[Rule]]  # by `op_key`
+
+
+def for_ops(ops: str, *rules: Rule) -> dict[str, Sequence[Rule]]:
+    """The same rules for each of the ops, which are separated by spaces."""
+    return dict.fromkeys(ops.split(), rules)
+
+
+def only_if(applies: Callable[[Node, Scope], bool], rule: Rule) -> Rule:
+    return rule._replace(check=checks.when(applies, rule.check))
+
+
 # Reasons that every delegate shares.
 UNSUPPORTED_OP = "unsupported-op"
 PARTITION_LIMIT = "partition-limit"
@@ -35,6 +48,8 @@ KEPT_OFF = "kept-off"
 REFUSED = "delegate-refused"
 REMOVED = "delegate-removed"
 SKIPPED_SUBGRAPH = "skipped-subgraph"
+
+_WORTH_NARROWING = 32  # nodes
 
 
 def unsupported_op(node: Node) -> Reason:
@@ -49,9 +64,22 @@ def op_key(node: Node) -> str:
 class RuleBook(NamedTuple):
     """What a delegate takes. `tflite-partition delegates NAME` and the docs print it."""
 
-    ops: Mapping[str, Sequence[Rule]]  # by `op_key`; the first rule that a node breaks is its reason
+    ops: RuleTable  # the first rule that a node breaks is its reason
     every_op: Sequence[Rule] = ()  # checked after an op's own
     afterwards: Sequence[tuple[str, str]] = ()  # (id, sentence) of reasons that no single node's check gives
+
+    def narrowed(self, scope: Scope) -> "RuleBook":
+        """A quicker book with the same verdicts here: it lacks the rules that no tensor can break."""
+        if len(scope.nodes) < _WORTH_NARROWING:
+            return self
+        kinds = checks.TensorKinds.of(scope.tensors)
+        ops = {op_key(node) for node in scope.nodes}.intersection(self.ops)
+        return RuleBook(
+            {
+                op: [r for r in (*self.ops[op], *self.every_op) if checks.can_fail(r.check, kinds)]
+                for op in ops
+            }
+        )
 
     def judge(self, node: Node, scope: Scope) -> Reason | None:
         own = self.ops.get(op_key(node))

@@ -8,6 +8,7 @@ from typing import Any
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, either
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.operands import stored
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.selectors import CUSTOM_PREFIX, parse_op
 from tflite_partition.errors import ConfigError
@@ -114,9 +115,9 @@ def _operand_rules(table: TomlTable, prefix: str) -> Iterator[tuple[str, Rule]]:
     if types := _names(table, "types", "type", TensorType):
         check = checks.each(EVERY_OPERAND, lambda t: None if t.is_constant else _other_type(t, types))
         yield "types", Rule(f"{prefix}type", f"Tensors other than constants are {either(types)}.", check)
-    if stored := _names(table, "constant_types", "type", TensorType):
-        check = checks.each(EVERY_INPUT, lambda t: _other_type(t, stored) if t.is_constant else None)
-        yield "constant_types", Rule(f"{prefix}constant-type", f"Constants are {either(stored)}.", check)
+    if constants := _names(table, "constant_types", "type", TensorType):
+        check = checks.each(EVERY_INPUT, lambda t: _other_type(t, constants) if t.is_constant else None)
+        yield "constant_types", Rule(f"{prefix}constant-type", f"Constants are {either(constants)}.", check)
     least, most = table.integer("min_rank"), table.integer("max_rank")
     if least is not None and most is not None and least > most:
         raise table.error(f"min_rank is above max_rank: {least} against {most}")
@@ -144,9 +145,7 @@ def _constant_inputs(table: TomlTable, prefix: str) -> Iterator[Rule]:
     if positions := table.array("constant_inputs", int):
         if min(positions) < 0:
             raise table.error(f"positions count from 0, so {min(positions)} is none", "constant_inputs")
-        check = checks.each(
-            checks.inputs(*positions), lambda t: None if t.is_constant else "it is not constant"
-        )
+        check = stored(checks.inputs(*positions))
         sentence = f"These inputs are constant, where present: {', '.join(map(str, positions))}."
         yield Rule(f"{prefix}constant-inputs", sentence, check)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from math import prod
 
+from tflite_partition.facts.prepare.operands import Shape
 from tflite_partition.graph.model import LARGEST_COUNT, OPTIONAL, Node, Tensor
 
-Shape = tuple[int, ...]
 Estimate = Callable[[Node, list[Shape], int], int]  # node, input shapes, output elements
 _OPERANDS = 3  # the most that an estimate indexes
 
@@ -71,7 +71,9 @@ def macs(node: Node, tensors: Sequence[Tensor]) -> int:
 
 def _estimate(node: Node, tensors: Sequence[Tensor], outputs: int) -> int:
     if estimate := _ESTIMATES.get(node.name):
-        shapes = [tensors[index].shape if index != OPTIONAL else () for index in node.inputs[:_OPERANDS]]
+        shapes: list[Shape] = [
+            tensors[index].shape if index != OPTIONAL else () for index in node.inputs[:_OPERANDS]
+        ]
         return estimate(node, shapes + [()] * _OPERANDS, outputs)
     if node.op in _RECURRENT and node.inputs and node.inputs[0] != OPTIONAL:
         operands = [tensors[index] for index in node.inputs[1:] if index != OPTIONAL]

@@ -38,7 +38,7 @@ class Scheduler:
             return []
         if self._predecessors is None:
             return _Simulation(self._steps, self._edges, claimed).run(self._preserve_order)
-        if self._preserve_order:
+        if self._preserve_order or all(claimed):
             return consecutive_runs(claimed)
         return _alternating_epochs(self._predecessors, claimed)
 

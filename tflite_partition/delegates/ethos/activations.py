@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, Check, either
-from tflite_partition.delegates.ethos.operands import operand, result, scales, source, zero_points
+from tflite_partition.delegates.ethos.roles import scales, source, zero_points
+from tflite_partition.delegates.operands import operand, result
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor

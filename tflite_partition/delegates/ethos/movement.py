@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from math import prod
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.ethos.operands import integers, operand, padded, source
+from tflite_partition.delegates.ethos.roles import source
+from tflite_partition.delegates.operands import integers, operand, padded
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.ethos import neighbours, tables
-from tflite_partition.delegates.ethos.operands import as_vela_reads
 from tflite_partition.delegates.ethos.refusals import first_refusal
+from tflite_partition.delegates.ethos.roles import as_vela_reads
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Model, Node

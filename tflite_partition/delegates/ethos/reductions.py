@@ -4,7 +4,8 @@ from math import prod
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT
-from tflite_partition.delegates.ethos.operands import height_and_width, integers, padded, source
+from tflite_partition.delegates.ethos.roles import height_and_width, source
+from tflite_partition.delegates.operands import integers, padded
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tflite_partition.delegates.ethos.activations import EIGHT_BIT_INPUT, SIGNED_INPUT
-from tflite_partition.delegates.ethos.operands import LSTM, result, scales, source
+from tflite_partition.delegates.ethos.roles import LSTM, scales, source
 from tflite_partition.delegates.ethos.tensors import CONSTANT_PARAMETERS, OPERANDS
+from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph

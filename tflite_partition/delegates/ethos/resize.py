@@ -1,6 +1,7 @@
 """Rules on RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR."""
 
-from tflite_partition.delegates.ethos.operands import height_and_width, result, source
+from tflite_partition.delegates.ethos.roles import height_and_width, source
+from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node

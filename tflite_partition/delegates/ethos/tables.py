@@ -16,14 +16,15 @@ from tflite_partition.delegates.ethos.neighbours import (
     FOLLOWS_CONVOLUTION,
     FOLLOWS_VARIABLE,
 )
-from tflite_partition.delegates.ethos.operands import LSTM, ROLES, result
 from tflite_partition.delegates.ethos.refusals import FATAL
+from tflite_partition.delegates.ethos.roles import LSTM, ROLES
+from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 
 _Table = Mapping[str, Sequence[Rule]]
-_Shared = tuple[Collection[str], Sequence[Rule]]  # rules, after the ops that share them
+_SharedRule = tuple[Collection[str], Sequence[Rule]]  # rules, after the ops that share them
 
 
 def _ops(names: str) -> frozenset[str]:
@@ -91,7 +92,7 @@ _U85: _Table = {
 def u55_rules() -> RuleBook:
     """The Ethos-U65 has the same."""
     ops = ROLES.keys() - _U85_ONLY
-    shared: list[_Shared] = [
+    shared: list[_SharedRule] = [
         (ops, [tensors.OPERANDS, tensors.feature_map_type(tensors.INTEGER_TYPES)]),
         (ops - _U55_INT32, [tensors.NO_INT32]),
         (ops - {"ARG_MAX"}, [tensors.NO_INT64]),
@@ -104,7 +105,7 @@ def u55_rules() -> RuleBook:
 
 def u85_rules() -> RuleBook:
     ops = set(ROLES)
-    shared: list[_Shared] = [
+    shared: list[_SharedRule] = [
         (ops, [tensors.OPERANDS, tensors.feature_map_type((*tensors.INTEGER_TYPES, "BOOL"))]),
         *_common(ops),
         (ops - _ANY_ZERO_POINT, tensors.U85_ZERO_POINTS),
@@ -115,7 +116,7 @@ def u85_rules() -> RuleBook:
     return RuleBook(table, afterwards=[FOLLOWS_CONVOLUTION, FOLLOWS_VARIABLE])
 
 
-def _common(ops: set[str]) -> list[_Shared]:
+def _common(ops: set[str]) -> list[_SharedRule]:
     return [
         (ops, [tensors.STATIC_SHAPE]),
         (ops - _VARIABLES, [tensors.HAS_SHAPE]),
@@ -125,7 +126,7 @@ def _common(ops: set[str]) -> list[_Shared]:
     ]
 
 
-def _assemble(ops: set[str], shared: Sequence[_Shared], own: _Table) -> _Table:
+def _assemble(ops: set[str], shared: Sequence[_SharedRule], own: _Table) -> _Table:
     table = {op: [rule for some, rules in shared if op in some for rule in rules] for op in sorted(ops)}
     activation = _fused_activation(table["RELU"])
     for op, rules in table.items():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_OPERAND, EVERY_OUTPUT, Check, TensorTest, either
-from tflite_partition.delegates.ethos.operands import LSTM, ROLES, feature_maps, scales, zero_points
+from tflite_partition.delegates.ethos.roles import LSTM, ROLES, feature_maps, scales, zero_points
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor

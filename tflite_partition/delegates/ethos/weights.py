@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, OUTPUT, Check, TensorTest
-from tflite_partition.delegates.ethos.operands import operand, padded, source, zero_points
+from tflite_partition.delegates.ethos.roles import source, zero_points
 from tflite_partition.delegates.ethos.tensors import QUANTIZED_WEIGHTS
+from tflite_partition.delegates.operands import embedded, operand, padded
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
@@ -105,7 +106,7 @@ def _too_deep(tensor: Tensor) -> str | None:
     return f"depth is {tensor.shape[-1]:,}" if tensor.shape[-1] > _MAX_DEPTH else None
 
 
-CONSTANT_WEIGHTS = Rule("constant-weights", "The weights are constant.", checks.constant(checks.inputs(1)))
+CONSTANT_WEIGHTS = Rule("constant-weights", "The weights are constant.", embedded(checks.inputs(1)))
 MATRIX_WEIGHTS = Rule(
     "weight-shape",
     "The weights are a matrix: any dimensions between the first and the last are 1.",

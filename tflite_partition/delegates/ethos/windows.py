@@ -1,6 +1,7 @@
 """Rules on the kernels and strides of convolutions and pools. Pairs are (height, width)."""
 
-from tflite_partition.delegates.ethos.operands import height_and_width, operand, result, source
+from tflite_partition.delegates.ethos.roles import height_and_width, source
+from tflite_partition.delegates.operands import operand, result
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node

@@ -3,23 +3,19 @@
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT, wrong_shape
 from tflite_partition.delegates.gpu.attributes import attributes, needs
-from tflite_partition.delegates.gpu.operands import (
-    Table,
+from tflite_partition.delegates.gpu.common import (
     computed_count,
     dense,
     float_constants,
-    for_ops,
     four_axes,
     is_row,
     known_parameters,
-    only_if,
     operand_counts,
     output_count,
-    pair,
-    shapes_of,
 )
 from tflite_partition.delegates.gpu.tensor_types import NARROW, narrow, type_rule
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import pair, shapes_of
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Model, Node, Tensor
 
@@ -114,7 +110,7 @@ _BLOCKS = Rule(
     "block-input-count", "A blocked feed-forward layer has 3 inputs, and 2 more for each block.", _odd_blocks
 )
 
-_CHECKED: Table = {
+_CHECKED: RuleTable = {
     "custom_call.rotary_positional_embedding": [*_FLOAT_DATA, *ROTARY_POSITIONS],
     "odml.group_norm": [
         *_FLOAT_DATA,
@@ -147,7 +143,7 @@ _CHECKED: Table = {
 }
 
 # The runtime demands more of these than its published source shows; `assumptions` says so.
-_PARTLY_CHECKED: Table = {
+_PARTLY_CHECKED: RuleTable = {
     "odml.cache_update": [
         _WITH_INDICES,
         computed_count(3, 7),
@@ -176,7 +172,7 @@ def _by_name(rule_id: str) -> Rule:
 
 
 _RULE_IDS = dict.fromkeys(rule.id for rules in _KNOWN.values() for rule in rules)
-LITERT: Table = {
+LITERT: RuleTable = {
     OP: [
         Rule(
             "unknown-composite",

@@ -2,22 +2,18 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, inputs
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
-    Table,
     computed,
-    computed_at_most,
-    computed_inputs,
     constant_parameters,
     dense,
-    for_ops,
     known_parameters,
-    only_if,
 )
 from tflite_partition.delegates.gpu.quantization import per_tensor
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import computed_at_most, computed_inputs
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 
@@ -71,7 +67,7 @@ _SHARED = {
     **for_ops("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", *ONE_COMPUTED),
 }
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     **_SHARED,
     "CONV_2D": [TWO_COMPUTED, ACTIVATION],
     "DEPTHWISE_CONV_2D": [
@@ -85,7 +81,7 @@ CLASSIC: Table = {
     "TRANSPOSE_CONV": [TWO_COMPUTED],
 }
 
-LITERT: Table = {
+LITERT: RuleTable = {
     **_SHARED,
     "CONV_2D": [computed(INPUT), TWO_COMPUTED, ACTIVATION, only_if(_computes_two, per_tensor(inputs(1)))],
     "DEPTHWISE_CONV_2D": [

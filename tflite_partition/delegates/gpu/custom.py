@@ -4,19 +4,16 @@ from struct import unpack_from
 
 from tflite_partition.delegates.checks import INPUT
 from tflite_partition.delegates.gpu import composites, experts
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
-    Table,
     computed,
     computed_count,
     constant_parameters,
     dense,
-    for_ops,
     output_count,
-    pair,
-    shapes_of,
 )
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import pair, shapes_of
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -56,13 +53,13 @@ _SHARED = {
     "custom:MaxUnpooling2D": [*_TWO_IMAGES, _window(4)],
 }
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     **_SHARED,
     "custom:Convolution2DTransposeBias": [_window(2)],
     "custom:Resampler": _TWO_IMAGES,
 }
 
-LITERT: Table = {
+LITERT: RuleTable = {
     **_SHARED,
     **for_ops("custom:custom_call.GroupNorm custom:custom_call.LayerNorm", *composites.norm_weights(1, 2)),
     "custom:custom_call.RmsNorm": composites.norm_weights(1),

@@ -18,8 +18,8 @@ from tflite_partition.delegates.gpu import (
     tensor_types,
     versions,
 )
-from tflite_partition.delegates.gpu.operands import MAX_RANK, Table
-from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook
+from tflite_partition.delegates.gpu.common import MAX_RANK
+from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node
@@ -30,7 +30,7 @@ _FAMILIES = (elementwise, convolution, matrices, movement, slicing, indexing, qu
 
 
 def _rule_book(
-    tables: Sequence[Table], types: Table, caps: Mapping[str, Rule], every_op: Sequence[Rule]
+    tables: Sequence[RuleTable], types: RuleTable, caps: Mapping[str, Rule], every_op: Sequence[Rule]
 ) -> RuleBook:
     """The version comes last: a converter raises it because of a type or a shape, the better reason."""
     ops = {
@@ -48,12 +48,13 @@ class _GpuDelegate(Delegate):
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         weights, rejected = float16.weights(scope), {}
+        judge = self.rules.narrowed(scope).judge
         for node in scope.nodes:
             if node.index in weights.dequantizers:
                 continue
             if node.index in weights.rewired:
                 node = node._replace(inputs=weights.rewired[node.index])
-            if reason := self.rules.judge(node, scope):
+            if reason := judge(node, scope):
                 # Too high a rank breaks other rules as well, and is their cause.
                 rank = MAX_RANK.check(node, scope) if reason.rule != UNSUPPORTED_OP else None
                 rejected[node.index] = MAX_RANK.reason(rank) if rank else reason

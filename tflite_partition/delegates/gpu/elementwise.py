@@ -2,28 +2,23 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     FLOATS,
     NOT_ALL_CONSTANT,
     NUMBERS,
-    Table,
     computed,
-    computed_inputs,
     constant_data_types,
     dense,
     float_constants,
-    for_ops,
     four_axes,
     is_number,
     is_row,
     known_parameters,
-    only_if,
-    pair,
-    shapes_of,
 )
 from tflite_partition.delegates.gpu.quantization import computed_per_tensor, per_tensor
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import computed_inputs, pair, shapes_of
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -101,7 +96,7 @@ _EVEN_RANKS = Rule(
     pair(_uneven_ranks),
 )
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     **for_ops(f"{_UNARY} {_BINARY}", NOT_ALL_CONSTANT),
     **for_ops(f"{_RECTIFIERS} PRELU"),
     **for_ops("DIV SUB", NOT_ALL_CONSTANT, ACTIVATION),
@@ -184,7 +179,7 @@ _OPERANDS = (
 )
 _DISTINCT = Rule("same-input-twice", "The two inputs are different tensors.", pair(_same_tensor))
 
-LITERT: Table = {
+LITERT: RuleTable = {
     **for_ops(f"{_UNARY} {_RECTIFIERS} CAST CEIL LOGICAL_NOT ROUND STABLEHLO_CBRT", NOT_ALL_CONSTANT),
     **for_ops(
         f"{_BINARY} {COMPARISONS} ATAN2 LOGICAL_OR RIGHT_SHIFT STABLEHLO_SHIFT_LEFT", *_OPERANDS, _DISTINCT

@@ -6,7 +6,7 @@ scales if it is quantized), and one scale for each expert.
 
 from tflite_partition.delegates.checks import Operands, wrong_shape
 from tflite_partition.delegates.gpu.attributes import attributes
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     constant_parameters,
     four_axes,
     int32_parameters,

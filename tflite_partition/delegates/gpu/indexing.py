@@ -2,20 +2,17 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs, wrong_shape
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     FLOATS,
     KEEPS_TYPE,
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
-    Table,
     constant_parameters,
-    for_ops,
     int32_parameters,
     int32_results,
-    only_if,
 )
 from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, per_tensor
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -77,7 +74,7 @@ _ONE_HOT = (
     Rule("one-hot-axis", "The axis is -1, or equals the size of the indices' last dimension.", _one_hot_axis),
 )
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     **for_ops(
         "SELECT SELECT_V2",
         Rule("select-branch-type", "Both branches are FLOAT32 or FLOAT16.", checks.types(_BRANCHES, FLOATS)),
@@ -108,7 +105,7 @@ CLASSIC: Table = {
     ],
 }
 
-LITERT: Table = {
+LITERT: RuleTable = {
     **for_ops("SELECT SELECT_V2", _BRANCH_SHAPES, per_tensor(EVERY_INPUT)),
     "EMBEDDING_LOOKUP": [
         Rule(

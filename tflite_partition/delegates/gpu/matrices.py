@@ -2,21 +2,18 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs, wrong_shape
-from tflite_partition.delegates.gpu.convolution import TWO_COMPUTED
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
-    Table,
     computed,
     computed_count,
     dense,
     float_constants,
     known_parameters,
-    only_if,
-    pair,
-    shapes_of,
 )
+from tflite_partition.delegates.gpu.convolution import TWO_COMPUTED
 from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, computed_per_tensor
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import pair, shapes_of
+from tflite_partition.delegates.rule import Rule, RuleTable, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -73,13 +70,13 @@ _LSTM = (
     only_if(_is_basic, computed_count(3)),
 )
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     "BATCH_MATMUL": [],
     "FULLY_CONNECTED": _FULLY_CONNECTED,
     "LSTM": _LSTM,
 }
 
-LITERT: Table = {
+LITERT: RuleTable = {
     "BATCH_MATMUL": [
         computed(INPUT),
         Rule(

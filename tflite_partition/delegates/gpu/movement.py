@@ -2,26 +2,23 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     KEEPS_TYPE,
     NOT_ALL_CONSTANT,
     ONE_COMPUTED,
     RANK_3_OR_4,
-    Table,
     computed,
     constant_data_types,
     constant_parameters,
     dense,
     float_constants,
-    for_ops,
     int32_parameters,
     int32_results,
-    only_if,
-    pair,
 )
 from tflite_partition.delegates.gpu.quantization import per_tensor
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import pair
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
@@ -58,7 +55,7 @@ _SHARED = {
     "CUMSUM": [constant_parameters(1), KEEPS_TYPE],
 }
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     **_SHARED,
     **for_ops("CONCATENATION PACK SPLIT SPLIT_V UNPACK"),
     **for_ops(_REDUCTIONS, *_AXES),
@@ -69,7 +66,7 @@ CLASSIC: Table = {
 
 _PAD = (RANK_3_OR_4, constant_parameters(1, 2), int32_parameters(1), dense(0, 1, 2), constant_data_types(0))
 
-LITERT: Table = {
+LITERT: RuleTable = {
     **_SHARED,
     **for_ops(f"{_REDUCTIONS} REDUCE_ALL REDUCE_ANY REVERSE_V2", *_AXES, _AXES_IN_RANGE),
     "ARG_MAX": [*_AXES, int32_results(0), dense(1)],

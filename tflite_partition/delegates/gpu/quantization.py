@@ -2,8 +2,8 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, OUTPUT, Operands
-from tflite_partition.delegates.gpu.operands import NOT_ALL_CONSTANT, Table, dense, float_constants
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.gpu.common import NOT_ALL_CONSTANT, dense, float_constants
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -50,13 +50,13 @@ _NOT_16_BITS = Rule(
 )
 _HAS_SCALES = ("not-quantized", "The narrow side of the conversion has a scale and a zero point.")
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     "DENSIFY": [],
     "DEQUANTIZE": [_NOT_16_BITS],
     "QUANTIZE": [NOT_ALL_CONSTANT],
 }
 
-LITERT: Table = {
+LITERT: RuleTable = {
     "DEQUANTIZE": [
         float_constants(0),
         Rule(*_HAS_SCALES, checks.each(INPUT, _no_scales)),

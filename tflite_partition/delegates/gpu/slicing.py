@@ -2,17 +2,16 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
-from tflite_partition.delegates.gpu.operands import (
+from tflite_partition.delegates.gpu.common import (
     RANK_3_OR_4,
-    Table,
     computed,
     dense,
     int32_parameters,
     known_parameters,
-    pair,
 )
 from tflite_partition.delegates.gpu.quantization import per_tensor
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import pair
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -62,12 +61,12 @@ def _bounds_outside(node: Node, scope: Scope) -> str | None:
 _MASKS = [_mask(name) for name in ("ellipsis_mask", "new_axis_mask", "shrink_axis_mask")]
 _NOT_SCALAR = Rule("scalar-input", "The input is not a scalar.", checks.rank(INPUT, 1, 4))
 
-CLASSIC: Table = {
+CLASSIC: RuleTable = {
     "SLICE": [RANK_3_OR_4],
     "STRIDED_SLICE": [*_MASKS, RANK_3_OR_4],
 }
 
-LITERT: Table = {
+LITERT: RuleTable = {
     "SLICE": [computed(INPUT), _NOT_SCALAR, known_parameters(1, 2), int32_parameters(1, 2), dense(1, 2)],
     "STRIDED_SLICE": [
         *_MASKS,

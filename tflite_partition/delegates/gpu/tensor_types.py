@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, OUTPUT, Operands, either
+from tflite_partition.delegates.gpu.common import FLOATS
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
-from tflite_partition.delegates.gpu.operands import FLOATS, Table, for_ops
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import Rule, RuleTable, for_ops
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.prepare.result import HEAP_TYPES
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
@@ -39,7 +39,7 @@ def _classic(operands: Operands = EVERY_OPERAND) -> Rule:
 
 
 _CLASSIC_USUAL = [_classic()]
-CLASSIC: Table = defaultdict(
+CLASSIC: RuleTable = defaultdict(
     lambda: _CLASSIC_USUAL,
     {
         **for_ops(COMPARISONS, _classic(EVERY_INPUT)),
@@ -58,7 +58,7 @@ def narrow(operands: Operands = EVERY_OPERAND) -> Rule:
 
 
 _LITERT_USUAL = [narrow()]
-LITERT: Table = defaultdict(
+LITERT: RuleTable = defaultdict(
     lambda: _LITERT_USUAL,
     {
         **for_ops(

@@ -1,12 +1,11 @@
 """Scaled dot-product attention, as a custom op or as a composite."""
 
-from collections.abc import Mapping, Sequence
-
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import Operands
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import at_least
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.operands import FLOAT32, arity, at_least, data_types
+from tflite_partition.delegates.xnnpack.common import FLOAT32, arity, data_types
 from tflite_partition.graph.model import Node
 
 _NAME = "odml.scaled_dot_product_attention"
@@ -33,7 +32,7 @@ _ATTENTION = (
     ),
 )
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     f"custom:{_NAME}": _ATTENTION,
     "STABLEHLO_COMPOSITE": (_IS_ATTENTION, *_ATTENTION),
 }

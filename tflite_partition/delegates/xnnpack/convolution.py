@@ -1,18 +1,13 @@
 """Convolutions, transposed ones included."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, Operands, each, inputs, wrong_shape
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import values
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.filters import (
-    BIAS_SUITS_FILTER,
-    bias_rules,
-    filter_rules,
-    filter_suits_input,
-)
-from tflite_partition.delegates.xnnpack.operands import (
+from tflite_partition.delegates.xnnpack.common import (
     FLOAT32,
     FLOAT32_OR_8_BIT,
     FLOAT_OR_8_BIT_DATA,
@@ -23,7 +18,12 @@ from tflite_partition.delegates.xnnpack.operands import (
     parameters,
     same_type,
     shapes,
-    values,
+)
+from tflite_partition.delegates.xnnpack.filters import (
+    BIAS_SUITS_FILTER,
+    bias_rules,
+    filter_rules,
+    filter_suits_input,
 )
 from tflite_partition.delegates.xnnpack.options import (
     ACTIVATION,
@@ -109,7 +109,7 @@ def _forward(channel_dimension: int, mixed: Sequence[tuple[str, str]] = ()) -> S
     )
 
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     "CONV_2D": (
         *_forward(0, mixed=[("FLOAT32", "INT8")]),
         Rule("input-channels", "The input has at least as many channels as the filter.", _too_few_channels),

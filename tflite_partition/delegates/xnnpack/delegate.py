@@ -47,7 +47,7 @@ class Xnnpack(Delegate):
     )
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
-        judge = self.rules.judge
+        judge = self.rules.narrowed(scope).judge
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}
         judged = (node for node in scope.nodes if node.index not in unpacking)
         return {node.index: reason for node in judged if (reason := judge(node, scope)) is not None}

@@ -1,12 +1,12 @@
 """Ops that work on each element, and SOFTMAX."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, INPUT, OUTPUT, inputs
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import Rule, RuleTable, only_if
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.operands import (
+from tflite_partition.delegates.xnnpack.common import (
     FLOAT,
     FLOAT_OR_8_BIT_DATA,
     FLOAT_OR_INT8,
@@ -71,10 +71,6 @@ def _negative_slope(node: Node, scales: list[float], output: float) -> str | Non
     return f"product is {found:g}" if is_out_of_range and is_normal(scales[0]) and is_normal(output) else None
 
 
-def _when_requantizing(rule: Rule) -> Rule:
-    return rule._replace(check=checks.when(_input_is_8_bit, rule.check))
-
-
 _RESCALE = Rule("rescale-ratio", "Input scale over output scale is from 1/256 to 128.", _on_scales(_rescale))
 _ADD_SCALES = Rule(
     "add-scale-ratio",
@@ -97,7 +93,7 @@ _FLOAT_UNARY_OPS = (
     "ROUND", "RSQRT", "SIN", "SQRT", "SQUARE",
 )  # fmt: skip
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     **dict.fromkeys(_FLOAT_UNARY_OPS, (*_UNARY, *_FLOAT_DATA)),
     **dict.fromkeys(("LOGISTIC", "TANH"), (*_UNARY, *FLOAT_OR_8_BIT_DATA)),
     "ELU": (*_UNARY, *data_types(EVERY_OPERAND, FLOAT_OR_INT8)),
@@ -115,7 +111,8 @@ RULES: Mapping[str, Sequence[Rule]] = {
     "QUANTIZE": (
         *_UNARY,
         *FLOAT_OR_8_BIT_DATA,
-        *map(_when_requantizing, (same_type(INPUT), valid_quantization(EVERY_OPERAND))),
+        only_if(_input_is_8_bit, same_type(INPUT)),
+        only_if(_input_is_8_bit, valid_quantization(EVERY_OPERAND)),
         _RESCALE,
     ),
     "DEQUANTIZE": (

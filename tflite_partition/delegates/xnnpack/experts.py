@@ -1,10 +1,10 @@
 """The custom op `moe`, a mixture of experts, for which XNNPACK has a kernel of its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from math import isfinite
 from typing import Any, NamedTuple
 
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
@@ -111,7 +111,7 @@ def _bad_weights(node: Node, scope: Scope) -> str | None:
     return None
 
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     f"custom:{_NAME}": (
         Rule(
             "moe-attributes",

@@ -6,7 +6,7 @@ from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import each_of_type, either, inputs
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.operands import FLOAT, FLOAT_OR_8_BIT, valid_quantization
+from tflite_partition.delegates.xnnpack.common import FLOAT, FLOAT_OR_8_BIT, valid_quantization
 from tflite_partition.delegates.xnnpack.quantization import (
     EIGHT_BIT,
     affine,

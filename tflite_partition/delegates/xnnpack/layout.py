@@ -1,6 +1,6 @@
 """Ops that move data without changing it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import (
@@ -14,15 +14,15 @@ from tflite_partition.delegates.checks import (
     inputs,
     wrong_shape,
 )
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import at_least, values
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.operands import (
+from tflite_partition.delegates.xnnpack.common import (
     FLOAT32_OR_8_BIT,
     FLOAT_OR_8_BIT_DATA,
     ONE_TO_ONE,
     TWO_TO_ONE,
     arity,
-    at_least,
     constant_parameters,
     data_types,
     max_rank,
@@ -30,7 +30,6 @@ from tflite_partition.delegates.xnnpack.operands import (
     parameters,
     same_quantization,
     shapes,
-    values,
 )
 from tflite_partition.delegates.xnnpack.quantization import EIGHT_BIT
 from tflite_partition.graph.model import Node, Tensor
@@ -108,7 +107,7 @@ _BLOCK_SIZE = Rule(
     "block-size", "The block size is at least 2.", checks.option("block_size", lambda size: size > 1)
 )
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     "CONCATENATION": (
         arity(at_least(1)),
         *data_types(EVERY_OPERAND),

@@ -1,12 +1,24 @@
 """Matrix products: FULLY_CONNECTED and BATCH_MATMUL."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import product
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, each_of_type, either, inputs
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import at_least
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.delegates.xnnpack.common import (
+    FLOAT,
+    FLOAT_OR_8_BIT,
+    FLOAT_OR_8_BIT_DATA,
+    MAX_RANK,
+    arity,
+    constant_weights,
+    same_type,
+    shapes,
+    valid_quantization,
+)
 from tflite_partition.delegates.xnnpack.filters import (
     BIAS_SUITS_FILTER,
     FILTER,
@@ -15,18 +27,6 @@ from tflite_partition.delegates.xnnpack.filters import (
     filter_quantization,
     filter_suits_input,
     misquantized,
-)
-from tflite_partition.delegates.xnnpack.operands import (
-    FLOAT,
-    FLOAT_OR_8_BIT,
-    FLOAT_OR_8_BIT_DATA,
-    MAX_RANK,
-    arity,
-    at_least,
-    constant_weights,
-    same_type,
-    shapes,
-    valid_quantization,
 )
 from tflite_partition.delegates.xnnpack.options import ACTIVATION
 from tflite_partition.delegates.xnnpack.quantization import BLOCKWISE, affine, describe, scale_and_zero_point
@@ -114,7 +114,7 @@ _SYMMETRIC = Rule(
     checks.when(_is_int8, each_of_type(FILTER, ["INT8"], _asymmetric)),
 )
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     "FULLY_CONNECTED": (
         arity((2, 3), optional=2),
         *FLOAT_OR_8_BIT_DATA,

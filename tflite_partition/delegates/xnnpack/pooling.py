@@ -1,7 +1,5 @@
 """Pooling, resizing and reductions."""
 
-from collections.abc import Mapping, Sequence
-
 from tflite_partition.delegates.checks import (
     EVERY_OPERAND,
     INPUT,
@@ -11,9 +9,10 @@ from tflite_partition.delegates.checks import (
     inputs,
     wrong_shape,
 )
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.operands import values
+from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.operands import (
+from tflite_partition.delegates.xnnpack.common import (
     FLOAT,
     FLOAT32,
     FLOAT32_OR_8_BIT,
@@ -26,7 +25,6 @@ from tflite_partition.delegates.xnnpack.operands import (
     parameter_shape,
     parameters,
     shapes,
-    values,
 )
 from tflite_partition.delegates.xnnpack.options import (
     ACTIVATION,
@@ -97,7 +95,7 @@ _REDUCTION = (
     Rule("reduction-axes", f"There are 1 to {MAX_RANK} axes to reduce.", _unusable_axes),
 )
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     "AVERAGE_POOL_2D": (ONE_TO_ONE, *data_types(INPUT_AND_OUTPUT, FLOAT), *_POOL),
     "MAX_POOL_2D": (ONE_TO_ONE, *data_types(INPUT, FLOAT32_OR_8_BIT), *data_types(OUTPUT), *_POOL),
     "custom:MaxPoolingWithArgmax2D": (arity((1,), (2,)), *_MEDIAPIPE_POOL),

@@ -1,12 +1,13 @@
 """Resource variables, whose nodes XNNPACK takes or leaves depending on each other."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import OUTPUT, inputs
-from tflite_partition.delegates.rule import Reason, Rule
+from tflite_partition.delegates.operands import at_least
+from tflite_partition.delegates.rule import Reason, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.xnnpack.operands import arity, at_least, data_types
+from tflite_partition.delegates.xnnpack.common import arity, data_types
 from tflite_partition.graph.model import Node, Tensor
 
 NO_HANDLE = (
@@ -16,7 +17,7 @@ NO_HANDLE = (
 CHANGED_VALUE = ("variable-value", "The value has the type and shape of the variable's first read or write.")
 UNUSED_HANDLE = ("variable-unused", "XNNPACK takes a read or a write of the variable.")
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     "VAR_HANDLE": (arity(at_least(0), at_least(1)),),
     "READ_VARIABLE": (
         arity(at_least(1), at_least(1)),

@@ -1,8 +1,8 @@
 """Weights that XNNPACK unpacks once, ahead of time: DEQUANTIZE and DENSIFY of constants."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container
 
-from tflite_partition.delegates.rule import Reason, Rule
+from tflite_partition.delegates.rule import Reason, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.experts import is_experts
 from tflite_partition.graph.model import Node, Tensor
@@ -80,7 +80,7 @@ def _cannot_densify(node: Node, scope: Scope) -> str | None:
     return f"input is {'sparse' if is_sparse(packed) else 'dense'} {packed.type} and output is {result.type}"
 
 
-RULES: Mapping[str, Sequence[Rule]] = {
+RULES: RuleTable = {
     "DENSIFY": (
         Rule(
             "densify-input",

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from tflite_partition.facts.prepare.operands import KernelContext, by_op
 from tflite_partition.graph.model import OPTIONAL, Tensor
 
-Cause = Callable[[KernelContext], str | None]
+CauseRule = Callable[[KernelContext], str | None]
 
 _MOST_FOLDED_PRODUCTS = 8
 
 
-def _needs(**positions: int) -> Cause:
+def _needs(**positions: int) -> CauseRule:
     """The inputs, by name, whose values the kernel needs to size its output."""
 
     def cause(op: KernelContext) -> str | None:
@@ -22,7 +22,7 @@ def _needs(**positions: int) -> Cause:
     return cause
 
 
-def _needs_stored(name: str, position: int) -> Cause:
+def _needs_stored(name: str, position: int) -> CauseRule:
     """For a kernel that does not accept a value computed during Prepare."""
     return lambda op: None if op.input(position).is_constant else f"its {name} input is not a stored constant"
 
@@ -56,7 +56,7 @@ def flex_cause(op: KernelContext) -> str | None:
     return None
 
 
-CAUSES: dict[str, Cause] = by_op(
+CAUSES: dict[str, CauseRule] = by_op(
     {
         "ARG_MAX ARG_MIN EXPAND_DIMS": _needs(axis=1),
         "MEAN SUM REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD": _needs(axes=1),

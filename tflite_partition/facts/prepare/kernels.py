@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tflite_partition.facts.prepare import layer_shapes, layout_shapes
-from tflite_partition.facts.prepare.allocation import CAUSES, FOLDS, Cause, flex_cause
+from tflite_partition.facts.prepare.allocation import CAUSES, FOLDS, CauseRule, flex_cause
 from tflite_partition.facts.prepare.operands import KernelContext, ShapeRule, ShapesRule
 from tflite_partition.facts.prepare.output_types import TYPES, TypesRule
 from tflite_partition.facts.prepare.values import VALUES, ValueRule
@@ -17,7 +17,7 @@ class Kernel(NamedTuple):
     """Without a rule, an output stays as the file declares it."""
 
     shapes: ShapesRule | None = None
-    cause: Cause | None = None
+    cause: CauseRule | None = None
     types: TypesRule | None = None
     folds: Callable[[KernelContext], bool] | None = None
     values: ValueRule | None = None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
 
 Shape = Sequence[int]
-Values = Sequence[Any]  # a tensor's elements, row by row
+Elements = Sequence[Any]  # a tensor's elements, row by row
 T = TypeVar("T")
 
 MOST_VALUES = 256  # a larger tensor holds data, and no shapes or axes
@@ -21,7 +21,8 @@ class WalkState:
     def __init__(self, subgraph: Subgraph) -> None:
         self.tensors = list(subgraph.tensors)
         self.known: set[int] = set()  # the kernels computed these
-        self.values: dict[int, Values] = {}  # follow from constants and shapes, whether known or not
+        self.values: dict[int, Elements] = {}  # follow from constants and shapes, whether known or not
+        self.stored_values: dict[int, Elements | None] = {}  # of the constants read so far
         self.unsized: set[int] = set()  # only Invoke gives their shapes, so they keep the file's
 
 
@@ -60,10 +61,14 @@ class KernelContext:
         tensor = self.input(position)
         return tensor.is_constant or tensor.index in self.state.known
 
-    def values(self, position: int) -> Values:
+    def values(self, position: int) -> Elements:
         tensor = self.input(position)
-        is_readable = tensor.is_embedded and tensor.elements <= MOST_VALUES
-        values = tensor.values if is_readable else self.state.values.get(tensor.index)
+        if not tensor.is_embedded:
+            values = self.state.values.get(tensor.index)
+        elif (
+            values := self.state.stored_values.get(tensor.index)
+        ) is None and tensor.elements <= MOST_VALUES:
+            values = self.state.stored_values[tensor.index] = tensor.values
         if values is None:
             raise LookupError("only Invoke has the operand's values")
         return values

@@ -12,9 +12,9 @@ from typing import Any
 from tflite_partition.facts.prepare.operands import (
     MOST_VALUES,
     UNANSWERABLE,
+    Elements,
     KernelContext,
     Shape,
-    Values,
     axis_of,
     broadcast,
     by_op,
@@ -24,10 +24,10 @@ from tflite_partition.facts.prepare.slices import slice_ranges, strided_slice
 
 _LARGEST = 2**63
 
-ValueRule = Callable[[KernelContext], Values]
+ValueRule = Callable[[KernelContext], Elements]
 
 
-def values_of(op: KernelContext, rule: ValueRule) -> Values | None:
+def values_of(op: KernelContext, rule: ValueRule) -> Elements | None:
     """The values of a small output, as its type holds them."""
     output = op.output()
     is_small = 0 < output.elements <= MOST_VALUES or output.shape == (0,)
@@ -42,7 +42,7 @@ def values_of(op: KernelContext, rule: ValueRule) -> Values | None:
     return tuple(map(float if output.type.startswith("FLOAT") else int, values))
 
 
-def _take(values: Values, shape: Shape, picks: Sequence[Sequence[int]]) -> Values:
+def _take(values: Elements, shape: Shape, picks: Sequence[Sequence[int]]) -> Elements:
     """The elements at every combination of the indices in `picks`, which has some for each axis."""
     if prod(map(len, picks)) not in range(1, MOST_VALUES + 1):
         return ()
@@ -50,7 +50,7 @@ def _take(values: Values, shape: Shape, picks: Sequence[Sequence[int]]) -> Value
     return [values[sum(map(operator.mul, index, steps))] for index in product(*picks)]
 
 
-def _repeated(op: KernelContext, position: int = 0) -> Values:
+def _repeated(op: KernelContext, position: int = 0) -> Elements:
     """An input, tiled or broadcast to the output's shape."""
     values, target = op.values(position), op.output().shape
     shape = with_rank(op.shape(position), len(target))
@@ -59,13 +59,13 @@ def _repeated(op: KernelContext, position: int = 0) -> Values:
     )
 
 
-def _gather(op: KernelContext) -> Values:
+def _gather(op: KernelContext) -> Elements:
     picks: list[Sequence[int]] = [range(size) for size in op.shape()]
     picks[op.option("axis")] = op.values(1)
     return _take(op.values(0), op.shape(), picks)
 
 
-def _joined(op: KernelContext) -> Values:
+def _joined(op: KernelContext) -> Elements:
     shape, parts = op.output().shape, [op.values(position) for position in range(len(op.node.inputs))]
     rows = prod(shape[: axis_of(op.option("axis"), len(shape))])
     return [
@@ -80,7 +80,7 @@ def _binary(function: Callable[[Any, Any], Any]) -> ValueRule:
     return lambda op: list(map(function, _repeated(op, 0), _repeated(op, 1)))
 
 
-def _total(function: Callable[[Values], Any]) -> ValueRule:
+def _total(function: Callable[[Elements], Any]) -> ValueRule:
     return lambda op: [function(op.values(0))]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import Check, Operands, TensorTest
+from tflite_partition.delegates.operands import operand, padded
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
@@ -66,33 +67,14 @@ def _as_read(tensor: Tensor) -> Tensor:
     return tensor if shape == tensor.shape else tensor._replace(shape=shape)
 
 
-def padded(shape: Sequence[int], rank: int = 4) -> tuple[int, ...]:
-    return (1,) * (rank - len(shape)) + tuple(shape)
-
-
 def height_and_width(tensor: Tensor) -> tuple[int, int]:
     height, width, _ = padded(tensor.shape)[-3:]
     return height, width
 
 
-def operand(node: Node, scope: Scope, position: int) -> Tensor:
-    """A required input."""
-    return scope.tensors[node.inputs[position]]
-
-
 def source(node: Node, scope: Scope) -> Tensor:
     """The first feature map that the node reads."""
     return operand(node, scope, ROLES[node.op].index("F"))
-
-
-def result(node: Node, scope: Scope) -> Tensor:
-    return scope.tensors[node.outputs[0]]
-
-
-def integers(node: Node, scope: Scope, position: int) -> Sequence[int]:
-    """A constant parameter's values; none where it is no small integer constant."""
-    tensor = operand(node, scope, position)
-    return (tensor.values or ()) if tensor.type in ("INT32", "INT64") else ()
 
 
 def feature_maps(test: TensorTest, outputs: bool = True) -> Check:

@@ -1,17 +1,15 @@
 """Rules on operands that ops of every family share. Each function gives one rule for the operands named."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import (
     INPUT_AND_OUTPUT,
     Operands,
-    each,
     each_of_type,
     either,
-    wrong_shape,
 )
+from tflite_partition.delegates.operands import complete, embedded, typed_as_output
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.quantization import (
@@ -22,7 +20,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
     scale_and_zero_point,
 )
 from tflite_partition.delegates.xnnpack.weights import unpacked
-from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.model import Node
 
 MAX_RANK = 6
 
@@ -43,19 +41,8 @@ _TYPE_IDS: dict[Sequence[str], str] = {
 def arity(inputs: Collection[int], outputs: Collection[int] = (1,), optional: int | None = None) -> Rule:
     """Every op's first rule, so that the others can count on its operands. Input `optional` may be -1."""
 
-    def check(node: Node, scope: Scope) -> str | None:
-        if len(node.inputs) not in inputs or len(node.outputs) not in outputs:
-            return f"input count is {len(node.inputs)} and output count is {len(node.outputs)}"
-        if OPTIONAL in node.inputs and node.inputs.index(OPTIONAL) != optional:
-            return f"input {node.inputs.index(OPTIONAL)} is left out"
-        return "an output is left out" if OPTIONAL in node.outputs else None
-
+    check = complete(inputs, outputs, optional)
     return Rule("operand-count", "The node has the inputs and outputs that the op needs.", check)
-
-
-def at_least(count: int) -> range:
-    """For the ops whose surplus operands the delegate ignores."""
-    return range(count, 2**32)
 
 
 def data_types(operands: Operands, allowed: Sequence[str] = FLOAT_OR_8_BIT) -> tuple[Rule, ...]:
@@ -76,16 +63,8 @@ def valid_quantization(operands: Operands) -> Rule:
 
 
 def same_type(operands: Operands) -> Rule:
-    """The operands have the type of output 0."""
 
-    def check(node: Node, scope: Scope) -> str | None:
-        wanted = scope.tensors[node.outputs[0]].type
-        for position in operands.inputs or ():
-            if (found := scope.tensors[node.inputs[position]].type) != wanted:
-                return f"input {position} is {found} and the output is {wanted}"
-        return None
-
-    return Rule("same-type", "Input and output have the same type.", check)
+    return Rule("same-type", "Input and output have the same type.", typed_as_output(operands))
 
 
 def same_quantization(operands: Operands, output_types: Collection[str]) -> Rule:
@@ -122,11 +101,7 @@ def max_rank(operands: Operands) -> Rule:
 
 
 def not_empty(operands: Operands) -> Rule:
-    return Rule("empty-dimension", "Every dimension is at least 1.", each(operands, _empty))
-
-
-def _empty(tensor: Tensor) -> str | None:
-    return wrong_shape(tensor) if tensor.shape and min(tensor.shape) < 1 else None
+    return Rule("empty-dimension", "Every dimension is at least 1.", checks.not_empty(operands))
 
 
 def constant_weights(*positions: int) -> Rule:
@@ -150,20 +125,13 @@ def parameters(*positions: int, allowed: Sequence[str] = ("INT32",)) -> tuple[Ru
 
 
 def constant_parameters(operands: Operands) -> Rule:
-    return Rule(
-        "constant-parameter", "Axes, shapes, sizes and paddings are constants.", checks.constant(operands)
-    )
+    return Rule("constant-parameter", "Axes, shapes, sizes and paddings are constants.", embedded(operands))
 
 
 def parameter_shape(check: checks.Check) -> Rule:
     return Rule(
         "parameter-shape", "Axes, shapes, sizes and paddings have the shape that the op expects.", check
     )
-
-
-def values(node: Node, scope: Scope, position: int) -> tuple[Any, ...]:
-    """Nothing for a constant whose buffer is too short for it."""
-    return scope.tensors[node.inputs[position]].values or ()
 
 
 ONE_TO_ONE = arity((1,))

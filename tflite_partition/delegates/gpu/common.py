@@ -1,42 +1,16 @@
-"""Rules on operands that many ops share, and small tools for writing others."""
-
-from collections.abc import Callable, Mapping, Sequence
+"""The rules that many of the GPU's ops share."""
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_OPERAND, Check, Operands
+from tflite_partition.delegates.checks import EVERY_OPERAND, Operands
+from tflite_partition.delegates.operands import computed_at_most, computed_inputs, known, stored
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
-
-Table = Mapping[str, Sequence[Rule]]
 
 HIGHEST_RANK = 4
 FLOATS = ("FLOAT32", "FLOAT16")
 NUMBERS = "FLOAT32, FLOAT16, INT32, or quantized INT8, UINT8 or INT4"
 _WIDENED_TO_FLOAT = (*FLOATS, "INT32", "INT8", "UINT8", "INT4")
-
-
-def for_ops(ops: str, *rules: Rule) -> dict[str, Sequence[Rule]]:
-    """The same rules for each of the ops, which are separated by spaces."""
-    return dict.fromkeys(ops.split(), rules)
-
-
-def only_if(applies: Callable[[Node, Scope], bool], rule: Rule) -> Rule:
-    return rule._replace(check=checks.when(applies, rule.check))
-
-
-def pair(test: Callable[[Tensor, Tensor], str | None], first: int = 0, second: int = 1) -> Check:
-    """Test two inputs together."""
-
-    def check(node: Node, scope: Scope) -> str | None:
-        one, other = scope.input(node, first), scope.input(node, second)
-        return test(one, other) if one and other else None
-
-    return check
-
-
-def shapes_of(first: Tensor, second: Tensor) -> str:
-    return f"shapes are {list(first.shape)} and {list(second.shape)}"
 
 
 def four_axes(tensor: Tensor) -> tuple[int, ...]:
@@ -52,22 +26,6 @@ def is_row(tensor: Tensor) -> bool:
 def is_number(constant: Tensor) -> bool:
     quantized = constant.type in ("INT8", "UINT8", "INT4") and constant.quantization is not None
     return quantized or constant.type in (*FLOATS, "INT32")
-
-
-def computed_inputs(node: Node, scope: Scope) -> list[int]:
-    """The positions of the inputs that are no constants. What Prepare computes is among them."""
-    tensors = scope.tensors
-    return [
-        at for at, index in enumerate(node.inputs) if index != OPTIONAL and not tensors[index].is_constant
-    ]
-
-
-def computed_at_most(most: int) -> Check:
-    def check(node: Node, scope: Scope) -> str | None:
-        computed = computed_inputs(node, scope) if len(node.inputs) > most else []
-        return f"inputs {', '.join(map(str, computed))} are not constant" if len(computed) > most else None
-
-    return check
 
 
 def computed_count(*allowed: int) -> Rule:
@@ -120,18 +78,12 @@ def computed(operands: Operands) -> Rule:
 
 
 def constant_parameters(*positions: int) -> Rule:
-    check = checks.each(checks.inputs(*positions), lambda t: None if t.is_constant else "it is not constant")
+    check = stored(checks.inputs(*positions))
     return Rule("parameter-not-constant", "The op's parameters are constants of the model.", check)
 
 
 def known_parameters(*positions: int) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
-        for position in positions:
-            tensor = scope.input(node, position)
-            if tensor and not tensor.is_constant and tensor.index not in scope.known:
-                return f"input {position} is computed while the model runs"
-        return None
-
+    check = known(*positions)
     return Rule("parameter-not-known", "The op's parameters are known before the model runs.", check)
 
 
