@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from tflite_partition.cli.group import SUBCOMMANDS
+
 
 @pytest.fixture
 def model(models, tmp_path):
@@ -106,6 +108,12 @@ def test_a_stray_command_is_a_usage_error(run_cli, model, words, hint):
     run = run_cli(*words, model)
     assert run.status == 2
     assert hint in run.err
+
+
+@pytest.mark.parametrize("name", SUBCOMMANDS)
+def test_each_command_is_listed_and_has_help(run_cli, name):
+    assert f"\n    {name} " in run_cli("-h").out
+    assert run_cli(name, "-h").out.startswith(f"Usage: tflite-partition {name} [OPTIONS]")
 
 
 def process(*arguments, **settings):

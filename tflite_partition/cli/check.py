@@ -19,7 +19,7 @@ from tflite_partition.format.load.sources import Failure, split_member
 from tflite_partition.gate.baseline import read_baseline, read_for_update
 from tflite_partition.gate.config import NO_CONFIG, Config, find_config, read_config
 from tflite_partition.gate.judge import Gate, Judgement
-from tflite_partition.gate.results import BASELINE, REQUIRE_BASELINE, UNCHECKED, Result
+from tflite_partition.gate.results import BASELINE, FAILURE, REQUIRE_BASELINE, UNCHECKED, Result
 from tflite_partition.gate.settings import Layer
 from tflite_partition.gate.targets import Targets, is_about
 from tflite_partition.render.gate import FORMATS, SUFFIXES
@@ -136,6 +136,8 @@ def _status(results: Sequence[Result], is_update: bool) -> int:
         print_note("To accept a change from the baseline, run again with --update-baseline.")
     elif policies and is_update:
         print_note("A baseline excuses no breach of a policy; an override in the configuration does.")
+    if FAILURE in policies:
+        print_note("If a predicted failure does not apply to your app, accept it with --allow-failures ID.")
     if any(result.error for result in results):
         if any(result.error and os.path.isfile(split_member(result.path)[0]) for result in results):
             print_note("If a file is not meant to be checked, leave it out with --exclude GLOB.")

@@ -64,6 +64,13 @@ _OPTIONS = (
         help="Fail if the delegates make more than N partitions.",
     ),
     click.option("--require-baseline", is_flag=True, help="Fail on a model that is not in the baseline."),
+    click.option(
+        "--allow-failures",
+        multiple=True,
+        callback=_names,
+        metavar="IDS",
+        help="Accept these predicted failures to load. Any other is a breach under every policy.",
+    ),
     options.delegate,
     options.max_partitions,
     options.min_nodes,

@@ -20,7 +20,7 @@ from tflite_partition.cli.console import (
 )
 from tflite_partition.errors import ConfigError, ModelError
 
-SUBCOMMANDS = ("check", "delegates", "extract", "split")  # each is `command` in the module of its name
+SUBCOMMANDS = ("check", "delegates", "extract", "fix", "split")  # each is `command` in the module so named
 _ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _PROGRAM = "tflite-partition"
 

@@ -29,6 +29,7 @@ from tflite_partition.version import VERSION
 
 _OTHER_COMMANDS = """\b
 Other commands (each has --help):
+  fix        Rewrite a model so that it needs no Flex, or delegates more
   check      Fail CI when models break a policy or get worse
   split      Write one standalone model for each subset
   extract    Cut a model between tensors, or keep one signature

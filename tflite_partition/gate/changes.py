@@ -36,11 +36,18 @@ def _take_records(found: Delegation) -> list[TakeRecord]:
             coverage.partitions,
             bool(outcome.refused),
             _counts(found.rejected(outcome)),
-            round(100 * coverage.macs / total.macs, 2) if total.macs else 0.0,
+            _recorded_share(coverage.macs, total.macs),
             total.macs,
         )
         for outcome, coverage in found.accelerators
     ]
+
+
+def _recorded_share(part: int, whole: int) -> float:
+    """Only all is 100, and only nothing is 0."""
+    if not part or part == whole:
+        return 100.0 if part else 0.0
+    return min(max(round(100 * part / whole, 2), 0.01), 99.99)
 
 
 def _counts(culprits: Sequence[Culprit]) -> dict[str, int]:

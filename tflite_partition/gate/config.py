@@ -28,7 +28,7 @@ _CHAIN_KEYS = (
 )  # fmt: skip
 _POLICY_KEYS = (
     "no-flex", "allow-flex", "no-custom", "allow-custom", "no-dynamic", "oldest-runtime",
-    "require-baseline", "chains", *_CHAIN_KEYS,
+    "require-baseline", "allow-failures", "chains", *_CHAIN_KEYS,
 )  # fmt: skip
 _TOP_KEYS = ("schema_version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS)
 
@@ -155,6 +155,7 @@ def _layer(table: TomlTable) -> Layer:
         "no_dynamic": table.get("no-dynamic", bool),
         "oldest_runtime": _parsed(table, "oldest-runtime", parse_runtime, table.get("oldest-runtime", str)),
         "require_baseline": table.get("require-baseline", bool),
+        "allow_failures": _names(table, "allow-failures"),
         "chains": _chains(table) or None,
     }
     return make_layer(given | _chain_settings(table))

@@ -17,8 +17,8 @@ from tflite_partition.graph.model import Model, Node
 
 _resolve_once = cache(resolve)
 _DOUBTS = {
-    "unchecked": "its rules are not checked against the real delegate, which may take other nodes",
-    "upper-bound": "its result is an upper bound, and the real delegate may take fewer nodes",
+    "unchecked": "its rules are not checked against the real delegate, which may take other nodes.",
+    "upper-bound": "its result is an upper bound, and the real delegate may take fewer nodes.",
 }
 
 
@@ -75,12 +75,13 @@ class Delegation:
 def caveats(chain: ChainPolicy) -> list[str]:
     """Why a pass may not hold on the device."""
     delegates = map(_resolve_once, chain.delegates)
-    return [f"{each.name}: {_DOUBTS[each.accuracy]}" for each in delegates if _is_in_doubt(each)]
+    return [f"{each.name}: {doubt}" for each in delegates if (doubt := _doubt(each))]
 
 
-def _is_in_doubt(delegate: Delegate) -> bool:
-    """A list of ops or nodes stands for no real delegate."""
-    return delegate.accuracy in _DOUBTS and not isinstance(delegate, ListedOps | ListedNodes)
+def _doubt(delegate: Delegate) -> str:
+    if isinstance(delegate, ListedOps | ListedNodes):  # it stands for no real delegate
+        return ""
+    return delegate.caveat or _DOUBTS.get(delegate.accuracy, "")
 
 
 def _cause(reasons: Sequence[tuple[str, Reason]], fallbacks: Sequence[str]) -> str | None:

@@ -5,15 +5,18 @@ from fnmatch import fnmatchcase
 from fractions import Fraction
 
 from tflite_partition.analysis.runtime_versions import Release, format_release, too_new_for
+from tflite_partition.delegates.plan import Plan
 from tflite_partition.formatting import counted, percent
 from tflite_partition.gate.delegation import Delegation
 from tflite_partition.gate.evidence import Evidence
-from tflite_partition.gate.results import BREACH, Culprit, Finding
+from tflite_partition.gate.results import BREACH, FAILURE, Culprit, Finding
 from tflite_partition.gate.settings import ChainPolicy, Policy
 from tflite_partition.graph.model import Model
 
 
 def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
+    for chain in policy.chains:
+        yield from _failures(evidence.delegation(chain).plan, chain, policy.allow_failures)
     if policy.allow_flex is not None:
         allowed = [*policy.allow_flex, *(f"Flex{name}" for name in policy.allow_flex)]
         if banned := _outside(allowed, evidence.flex):
@@ -29,6 +32,15 @@ def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
         if chain.has_policy:
             for name, message, culprits in _chain_breaches(evidence.delegation(chain), chain):
                 yield Finding(BREACH, name, f"{chain.label}: {message}", culprits, chain.label)
+
+
+def _failures(plan: Plan, chain: ChainPolicy, allowed: Sequence[str]) -> Iterator[Finding]:
+    for failure in plan.failures:
+        if not any(fnmatchcase(failure.id, name) for name in allowed):
+            op = plan.model.subgraphs[failure.subgraph].nodes[failure.node].name
+            text = " ".join(filter(None, (failure.message, failure.workaround, "Failing:")))
+            culprit = Culprit(op, [(failure.subgraph, failure.node)])
+            yield Finding(BREACH, FAILURE, f"{chain.label}: {failure.id}: {text}", [culprit], chain.label)
 
 
 def _outside(allowed: Sequence[str], culprits: Sequence[Culprit]) -> list[Culprit]:

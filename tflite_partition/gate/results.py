@@ -9,6 +9,7 @@ BREACH, IMPROVED, CHANGED = "breach", "improved", "changed"  # kinds of finding
 NEW, VANISHED, UNCHECKED = "new", "vanished", "unchecked"
 BASELINE = "baseline"  # the policy of every finding that comes from it
 REQUIRE_BASELINE = "require-baseline"
+FAILURE = "failure"  # the policy that always holds
 
 
 class Culprit(NamedTuple):

@@ -56,6 +56,7 @@ class Policy(NamedTuple):
     no_dynamic: bool = False
     oldest_runtime: Release | None = None
     require_baseline: bool = False
+    allow_failures: tuple[str, ...] = ()
 
     @property
     def is_empty(self) -> bool:

@@ -19,6 +19,7 @@ class Row(NamedTuple):
     delegates: list[tuple[str, Headline]]
     cpu_nodes: int
     needs_flex: bool
+    fails: bool
 
     @property
     def headings(self) -> list[str]:
@@ -36,10 +37,14 @@ def row(report: Report) -> Row:
         (outcome.delegate.name, _cell(outcome, share, total))
         for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
     ]
-    return Row(report.model.path, total.nodes, cells, total.cpu.nodes, total.flex_nodes > 0)
+    return Row(
+        report.model.path, total.nodes, cells, total.cpu.nodes, total.flex_nodes > 0, bool(report.failures)
+    )
 
 
 def _cell(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
+    if outcome.failures:
+        return Headline("fails", BAD)
     if outcome.refused:
         return Headline("refused", BAD)
     if not share.nodes:
@@ -56,8 +61,9 @@ def summary(rows: Sequence[Row | Failure]) -> str:
     read = [each for each in rows if isinstance(each, Row)]
     counts = {
         "fully delegated": sum(
-            each.nodes > 0 and not each.cpu_nodes and not each.needs_flex for each in read
+            each.nodes > 0 and not (each.cpu_nodes or each.needs_flex or each.fails) for each in read
         ),
+        "failing": sum(each.fails for each in read),
         "with Flex ops": sum(each.needs_flex for each in read),
         "with a delegate refused": sum(any(c.text == "refused" for c in each.cells) for each in read),
         "unreadable": len(rows) - len(read),

@@ -7,9 +7,10 @@ from tflite_partition.analysis.report import Report, SignatureTotals
 from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.formatting import byte_size, counted, magnitude, percent, shorten
-from tflite_partition.render.labels import NAME_WIDTH
+from tflite_partition.render.labels import NAME_WIDTH, places
 
 GOOD, MIXED, BAD = "good", "mixed", "bad"
+_MOST_FAILURES = 3
 
 
 class Headline(NamedTuple):
@@ -19,11 +20,26 @@ class Headline(NamedTuple):
 
 def verdicts(report: Report) -> list[Headline]:
     total = report.totals
-    found = [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
+    found = _failures(report)
+    found += [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
     if total.flex_nodes and not any(each.delegate.is_fallback for each in report.plan.outcomes):
         found.append(Headline(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
+    delegates = [each.delegate for each in report.plan.outcomes]
+    found += [Headline(f"{each.name}: {each.caveat}", MIXED) for each in delegates if each.caveat]
     if flags := report.options.what_if.flags:
         found.append(Headline(f"hypothetical, with {' '.join(flags)}", MIXED))
+    return found
+
+
+def _failures(report: Report) -> list[Headline]:
+    found = []
+    for each in report.failures[:_MOST_FAILURES]:
+        op = shorten(report.model.subgraphs[each.subgraph].nodes[each.node].name, NAME_WIDTH)
+        said = (each.message, each.log and f'The log says "{each.log}".', each.workaround)
+        where = f"{op} at {places([(each.subgraph, each.node)])}"
+        found.append(Headline(f"{each.delegate} fails on {where}: {' '.join(filter(None, said))}", BAD))
+    if more := len(report.failures) - len(found):
+        found.append(Headline(f"and {counted(more, 'more failure')}, which the JSON report lists", BAD))
     return found
 
 
@@ -35,6 +51,8 @@ def _verdict(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
             f" (by then it has {counted(share.nodes, 'node')} of earlier subgraphs)" if share.nodes else ""
         )
         return Headline(f"{name} is refused: {outcome.refused}{earlier}", BAD)
+    if outcome.removed and (total.flex_nodes or not outcome.delegate.is_fallback):
+        return Headline(f"{name} is removed: {outcome.removed}", BAD)
     if outcome.delegate.is_fallback:
         if not total.flex_nodes:
             return Headline("no Flex needed", GOOD)
@@ -44,10 +62,13 @@ def _verdict(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
     if not share.nodes:
         return Headline(f"{name} takes no node" + (f" of {total.nodes:,}" if total.nodes else ""), MIXED)
     if share.nodes == total.nodes:
-        return Headline(f"{name} takes every node: {share.nodes:,} in {partitions}", GOOD)
+        return Headline(
+            f"{name} takes every node: {share.nodes:,} in {partitions}", BAD if outcome.failures else GOOD
+        )
+    tone = BAD if outcome.failures else MIXED if total.cpu.nodes else GOOD
     work = f", {percent(share.macs, total.macs)} of the work" if total.macs else ""
     nodes = f"{share.nodes:,} of {total.nodes:,} nodes ({percent(share.nodes, total.nodes)})"
-    return Headline(f"{name} takes {nodes} in {partitions}{work}", MIXED if total.cpu.nodes else GOOD)
+    return Headline(f"{name} takes {nodes} in {partitions}{work}", tone)
 
 
 def description(report: Report) -> str:

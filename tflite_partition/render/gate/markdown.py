@@ -21,7 +21,7 @@ def render(results: Sequence[Result], view: View) -> str:
             rows = failures if finding.kind == BREACH else notes
             rows.append(_row(result.path, tag(finding), sentence(finding)))
     blocks = [f"### tflite-partition check {'passed' if has_passed(results) else 'failed'}", summary(results)]
-    blocks += [f"**Caveat:** {markdown(text)}." for text in caveats(results)]
+    blocks += [f"**Caveat:** {markdown(text)}" for text in caveats(results)]
     if failures:
         blocks.append(_table("Policy", failures, _FAILURE_CHARACTERS))
     if notes:
