@@ -22,7 +22,7 @@ class NodeSubset(NamedTuple):
     outputs: tuple[int, ...]
 
 
-PlanStep = Node | NodeSubset  # a node on the CPU kernels, or a macro node
+Step = Node | NodeSubset  # a node on the CPU kernels, or a macro node
 # "subsets" are the runtime's NodeSubsets; with "runs", each run of consecutive nodes is a partition.
 Grouping = Literal["subsets", "runs"]
 
@@ -34,11 +34,11 @@ class ExecutionPlan:
         self,
         subgraph: Subgraph,
         preserve_order: bool = False,
-        steps: Sequence[PlanStep] | None = None,
+        steps: Sequence[Step] | None = None,
         grouping: Grouping = "subsets",
     ) -> None:
         self.subgraph, self.preserve_order = subgraph, preserve_order
-        self.steps: Sequence[PlanStep] = subgraph.nodes if steps is None else steps
+        self.steps: Sequence[Step] = subgraph.nodes if steps is None else steps
         self.grouping: Grouping = grouping
         self._subsets: tuple[NodeSubset, ...] | None = None
 
@@ -77,7 +77,7 @@ class ExecutionPlan:
             )
             for epoch, ends in zip(epochs, _boundaries(groups, self.subgraph.outputs), strict=True)
         ]
-        steps: list[PlanStep] = []
+        steps: list[Step] = []
         for subset, group in zip(subsets, groups, strict=True):
             steps += group if subset.delegate is None else (subset,)
         after = ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)
@@ -107,7 +107,7 @@ class ExecutionPlan:
             return self._subsets
         if not self.nodes:
             return tuple(cast(Sequence[NodeSubset], self.steps))
-        groups: list[list[PlanStep]] = []
+        groups: list[list[Step]] = []
         for kind, run in groupby(self.steps, type):
             steps = list(run)
             groups += [steps] if kind is Node else [[step] for step in steps]
@@ -142,7 +142,7 @@ class ExecutionPlan:
         )
 
 
-def _check_shared_outputs(before: Sequence[PlanStep], after: Sequence[PlanStep]) -> None:
+def _check_shared_outputs(before: Sequence[Step], after: Sequence[Step]) -> None:
     """A tensor with several writers can end up where the runtime cannot add the macro node."""
     earlier = {id(step): step for step in before if isinstance(step, NodeSubset)}
     owned = {tensor for step in earlier.values() for tensor in step.outputs}
@@ -155,7 +155,7 @@ def _check_shared_outputs(before: Sequence[PlanStep], after: Sequence[PlanStep])
 
 
 def _boundaries(
-    groups: Sequence[Sequence[PlanStep]], graph_outputs: Sequence[int]
+    groups: Sequence[Sequence[Step]], graph_outputs: Sequence[int]
 ) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
     """The input and output tensors of each group."""
     written_in: dict[int, int] = {}
