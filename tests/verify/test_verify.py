@@ -118,8 +118,9 @@ def test_a_python_without_a_runtime_says_what_to_install(job_of, tmp_path):
     assert "tflite-partition[verify]" in verdict.detail
 
 
-def test_a_fault_that_shows_only_at_a_second_shape(job_of):
-    verdict = compare_in_fork(job_of(reduced("SUM"), reduced("MEAN")))
+@pytest.mark.parametrize("resizable", [True, False])
+def test_a_fault_that_shows_only_at_a_second_shape(job_of, resizable):
+    verdict = compare_in_fork(job_of(reduced("SUM", 1, resizable), reduced("MEAN", 1, resizable)))
     assert verdict.kind == "different"
     assert "after resizing to [2, 4]" in verdict.detail
     assert "at two shapes" in compare_in_fork(job_of(reduced("SUM"), reduced("SUM"))).detail

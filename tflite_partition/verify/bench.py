@@ -1,29 +1,21 @@
 """One runtime, on which the original is recorded and the result is held against the recording."""
 
 from collections.abc import Callable, Iterator, Sequence
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 from tflite_partition.formatting import shorten
 from tflite_partition.verify.difference import unequal_bits
-from tflite_partition.verify.inputs import GIVEN, Step
-from tflite_partition.verify.job import Job, Key, Verdict
-from tflite_partition.verify.recording import Probes, Run, in_empty_folder, record, replay
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side
+from tflite_partition.verify.inputs import GIVEN
+from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Key, Verdict
+from tflite_partition.verify.recording import Run, in_empty_folder, record, replay
+from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side, find_runtime
+from tflite_partition.verify.session import Session
 
 _REPEATS = 4  # of the original, before a difference is blamed on the result
 
 
-class Session(NamedTuple):
-    """The invokes that one interpreter makes, in order."""
-
-    steps: tuple[Step, ...]
-    xnnpack: bool = False
-    probes: Probes = MappingProxyType({})
-
-    @property
-    def kernels(self) -> str:
-        return "with XNNPACK" if self.xnnpack else "on the CPU kernels"
+Announce = Callable[[Verdict], None]
+Tell = Callable[..., None]  # takes facts as keywords
 
 
 class Stop(Exception):
@@ -35,8 +27,15 @@ class ResultFails(Exception):
     """The runtime refuses to load or invoke the result."""
 
 
+def runtime_for(job: Job) -> Runtime:
+    if runtime := find_runtime(job.needs_flex):
+        return runtime
+    advice = FLEX_ADVICE if job.needs_flex else f"no runtime is installed; {INSTALL_ADVICE}"
+    raise Stop(Verdict("unverified", advice))
+
+
 class Bench:
-    def __init__(self, job: Job, runtime: Runtime, announce: Callable[[Verdict], None]) -> None:
+    def __init__(self, job: Job, runtime: Runtime, announce: Announce) -> None:
         self.job, self.runtime, self.announce = job, runtime, announce
         self.compared: set[Key] = set()
         self.saw_xnnpack = False

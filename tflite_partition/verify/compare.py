@@ -1,21 +1,26 @@
 """The comparison itself, which runs in the child process: what is tried, and what may then be claimed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from tflite_partition.formatting import counted
-from tflite_partition.verify.bench import Bench, Session, Stop, first_line
-from tflite_partition.verify.inputs import GIVEN, GROWTHS, LEVELS, STYLES, Level, Step, Style
-from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Key, Verdict
+from tflite_partition.verify.bench import Announce, Bench, Stop, Tell, first_line, runtime_for
+from tflite_partition.verify.inputs import (
+    FORCED_BATCH,
+    GIVEN,
+    GROWTHS,
+    LEVELS,
+    STYLES,
+    Step,
+    Style,
+)
+from tflite_partition.verify.job import FLEX_ADVICE, Job, Key, Verdict
 from tflite_partition.verify.recording import Run, input_shapes
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side, find_runtime
+from tflite_partition.verify.runtime import RUNTIME_ERRORS, Side
 from tflite_partition.verify.saturation import Saturation, Variety
+from tflite_partition.verify.session import Session, first_session, there_and_back
 
-TURNS = 3  # lost state shows from the second
 _LIVELY = 4  # tolerances that an output has to move by: a constant could pass for one that moves by two
-
-Announce = Callable[[Verdict], None]
-Tell = Callable[..., None]  # takes facts as keywords
 
 
 def compare(job: Job, announce: Announce, tell: Tell = lambda **_: None) -> Verdict:
@@ -27,17 +32,6 @@ def compare(job: Job, announce: Announce, tell: Tell = lambda **_: None) -> Verd
         return Comparison(Bench(job, runtime_for(job), announce), tell).run()
     except Stop as stop:
         return stop.verdict
-
-
-def runtime_for(job: Job) -> Runtime:
-    if runtime := find_runtime(job.needs_flex):
-        return runtime
-    advice = FLEX_ADVICE if job.needs_flex else f"no runtime is installed; {INSTALL_ADVICE}"
-    raise Stop(Verdict("unverified", advice))
-
-
-def first_session(style: Style, level: Level | None = None) -> Session:
-    return Session(tuple(Step(style, turn, level=level) for turn in range(TURNS)))
 
 
 class Comparison:
@@ -91,7 +85,7 @@ class Comparison:
         for growth in GROWTHS:
             if (shapes := input_shapes(self.job, side, Step(style, 0, growth))) not in tried:
                 tried.add(shapes)
-                session = Session(tuple(Step(style, TURNS + n, growth if n % 2 else None) for n in range(4)))
+                session = there_and_back(style, growth)
                 if not isinstance(runs := self.attempt(session), str):
                     self.agree(session, runs)
                     self.is_resized = True
@@ -99,6 +93,22 @@ class Comparison:
                 failures.append(runs)
         if failures:
             self.notes.append(f"not at a second shape, where the original {failures[0]}")
+        elif input_shapes(self.job, side, Step(style, 0, FORCED_BATCH)) not in tried:
+            self.at_forced_batch(style)
+
+    def at_forced_batch(self, style: Style) -> None:
+        """Apps resize a batch that the file calls fixed. An outline has to follow; a fix may pin it."""
+        if self.job.fix or not self.job.with_xnnpack:
+            return
+        session = there_and_back(style, FORCED_BATCH)
+        if isinstance(runs := self.attempt(session), str):
+            return
+        try:
+            self.agree(session, runs)
+            self.is_resized = True
+        except Stop as stop:
+            if stop.verdict.kind == "different":  # not where the original reads memory that nothing wrote
+                raise
 
     def before_saturation(self) -> None:
         """Only the CPU kernels keep inner tensors."""
@@ -119,7 +129,7 @@ class Comparison:
             if failure and place == 0:
                 self.notes.append(f"not with XNNPACK, where the original {failure}")
                 return
-            if failure and session.steps[1].growth:
+            if failure and session.steps[1].growth in GROWTHS:
                 self.notes.append(f"not at the second shape with XNNPACK, where the original {failure}")
             self.is_with_xnnpack = self.bench.saw_xnnpack
         if not self.is_with_xnnpack:

@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from tflite_partition.formatting import counted
-from tflite_partition.verify.bench import ResultFails, Session, Stop
-from tflite_partition.verify.compare import Announce, Comparison, Tell, first_session, runtime_for
+from tflite_partition.verify.bench import Announce, ResultFails, Stop, Tell, runtime_for
+from tflite_partition.verify.compare import Comparison
 from tflite_partition.verify.fix_bench import FixBench
 from tflite_partition.verify.inputs import GIVEN, STYLES, Step, Style
 from tflite_partition.verify.job import INSTALL_ADVICE, Job, Key, Verdict
 from tflite_partition.verify.recording import Run
 from tflite_partition.verify.runtime import RUNTIME_ERRORS, find_runtime
+from tflite_partition.verify.session import Session, first_session
 from tflite_partition.verify.timing import cpu_seconds
 
 

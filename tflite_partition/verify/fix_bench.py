@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tflite_partition.verify.bench import Bench, Session
-from tflite_partition.verify.compare import Announce, Tell
+from tflite_partition.verify.bench import Announce, Bench, Tell
 from tflite_partition.verify.job import FixTerms, Job, Key
 from tflite_partition.verify.recording import Run
 from tflite_partition.verify.runtime import Runtime
+from tflite_partition.verify.session import Session
 from tflite_partition.verify.tolerance import Gap, gap, mismatch
 
 

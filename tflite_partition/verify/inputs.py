@@ -11,6 +11,7 @@ class Style(NamedTuple):
     integers: range  # for integers that are not quantized: they are often indices, sizes or axes
     extent: int | None = None  # for each resizable dimension after the first; None keeps the file's
     has_signals: bool = True  # quantized inputs take their whole range
+    batch: int = 0  # for a resizable first dimension; 0 keeps the file's
 
 
 STYLES = (
@@ -19,9 +20,10 @@ STYLES = (
     Style(range(1, 2)),
     Style(range(1)),
     Style(range(1, 100), has_signals=False),
-    Style(range(2), 64),
     Style(range(2), 8),
+    Style(range(2), 64),
     Style(range(2), 1024),
+    Style(range(2), batch=2),
 )
 GIVEN = Style(range(0))  # stands for the user's own inputs
 _MAX_RESIZED_ELEMENTS = 1 << 22
@@ -32,9 +34,11 @@ class Growth(NamedTuple):
 
     batch: int  # added to the first dimension
     least: int  # each of the others doubles, to at least this; 0 leaves them
+    is_forced: bool = False  # a batch of 1 grows even where the file calls it fixed
 
 
 GROWTHS = (Growth(1, 16), Growth(1, 64), Growth(1, 2), Growth(0, 16), Growth(0, 64), Growth(1, 0))
+FORCED_BATCH = Growth(1, 0, is_forced=True)
 
 
 class Level(NamedTuple):
@@ -105,9 +109,11 @@ def shape_at(slot: Slot, step: Step) -> tuple[int, ...]:
     batch = 0 if len(shape) > 1 else None
     if step.style.extent:
         shape = _resized(shape, {axis: step.style.extent for axis in free if axis != batch})
+    if step.style.batch and batch in free:
+        shape = _resized(shape, {0: step.style.batch})
     if growth := step.growth:
         sizes = {axis: max(2 * shape[axis], growth.least) for axis in free if growth.least}
-        if batch in free:
+        if batch in free or (growth.is_forced and batch == 0 and shape[0] == 1):
             sizes[0] = shape[0] + growth.batch
         shape = _resized(shape, sizes)
     return shape
