@@ -1,5 +1,6 @@
 """The comparison finds each kind of difference, and never takes "could not verify" for success."""
 
+import os
 import sys
 import venv
 
@@ -185,3 +186,15 @@ def test_a_flex_model_without_its_runtime_says_how_to_get_one(job_of, monkeypatc
     kind, detail = verify(job)
     assert kind == "unverified"
     assert "pip install tensorflow==2.18.1" in detail
+
+
+def test_the_other_steps_are_made_after_the_original_crashes_in_one(job_of, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "sys.setprofile(lambda _, on, f: on == 'c_call' and 'ResizeInput' in f.__name__ and os._exit(9))"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), os.pathsep)
+    builder = unary("ABS", shape=(1, 4), shape_signature=[-1, 4])
+    kind, detail = verify(job_of(builder, builder))
+    assert kind == "identical"
+    assert detail.endswith("and with XNNPACK; not at a second shape, where the original crashes")

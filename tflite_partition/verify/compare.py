@@ -15,7 +15,7 @@ from tflite_partition.verify.inputs import (
     Style,
 )
 from tflite_partition.verify.job import FLEX_ADVICE, Job, Key, Verdict
-from tflite_partition.verify.recording import Run, input_shapes
+from tflite_partition.verify.recording import Run, input_shapes, output_shapes
 from tflite_partition.verify.runtime import RUNTIME_ERRORS, Side
 from tflite_partition.verify.saturation import Saturation, Variety
 from tflite_partition.verify.session import Session, first_session, there_and_back
@@ -141,6 +141,8 @@ class Comparison:
         """How the original fails, if that leaves nothing to compare."""
         if isinstance(runs := self.attempt(session), str):
             return runs
+        if session.steps[1].growth and output_shapes(runs) != output_shapes(on_cpu):
+            return "gives other shapes than on the CPU kernels"
         self.bench.check(session, runs)
         return None
 

@@ -51,6 +51,10 @@ def input_shapes(job: Job, side: Side, step: Step) -> tuple[Shape, ...]:
     return tuple(shape_at(slot, step) for trial in job.trials for slot in _slots(job, side, trial).values())
 
 
+def output_shapes(runs: Sequence[Run]) -> list[Shape]:
+    return [value.shape for run in runs for value in run.outputs.values()]
+
+
 def _slots(job: Job, side: Side, trial: Trial) -> dict[str, Slot]:
     slots = {wire: side.slot(trial.original, tensor) for wire, tensor in trial.original.inputs}
     if job.fix:
