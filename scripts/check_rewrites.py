@@ -26,18 +26,17 @@ from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.outline.layout import lay_out
-from tflite_partition.transforms.outline.write import write_outline
+from tflite_partition.transforms.outline.plan import outline
 from tflite_partition.transforms.reorder import reorder
 from tflite_partition.verify.job import as_file, same_entry_points
 from tflite_partition.verify.parent import verify
 
 
 def check_outline(model: Model, claim: str, folder: str) -> tuple[str, str]:
-    layouts = lay_out(apply_chain(model, resolve_chain(claim.split("+"))))
-    if not any(layout.bodies for layout in layouts):
+    draft, bodies, _ = outline(apply_chain(model, resolve_chain(claim.split("+"))))
+    if not bodies:
         return "unchanged", ""
-    return judge(model, _written(partial(write_outline, model, layouts, None), folder))
+    return judge(model, _written(partial(save, draft, way="prefix"), folder))
 
 
 def check_reorder(model: Model, claim: str, folder: str) -> tuple[str, str]:

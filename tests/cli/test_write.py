@@ -53,7 +53,7 @@ def test_different_outputs_exit_with_1_and_keep_the_earlier_file(run_cli, monkey
         builder.main.outputs = [builder.main.apply(op, [builder.main.input([4])])]
         return builder.pack()
 
-    monkeypatch.setattr(write, "write_outline", lambda *arguments: arguments[-1].write(unary("COS")))
+    monkeypatch.setattr(write, "save", lambda draft, file, way: file.write(unary("COS")))
     output = tmp_path / "new.tflite"
     output.write_bytes(b"earlier")
     run = run_cli("-", "-d", "ops:SIN", "-o", output, "--verify", stdin=unary("SIN"))

@@ -1,13 +1,14 @@
 """`-o NEW.tflite`: write the outlined or the reordered model, and say what was written."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
+from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.atomic import atomic_file, is_same_file
 from tflite_partition.cli.console import print_note, print_warning
 from tflite_partition.cli.destination import Destination
@@ -16,17 +17,16 @@ from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError, ModelError
+from tflite_partition.facts.runtime_versions import parse_release, release_of
 from tflite_partition.format.c_array import C_ARRAY_SUFFIXES, write_c_array
 from tflite_partition.format.load.sources import STDIN, load_one, split_member
-from tflite_partition.format.save import save
+from tflite_partition.format.save import save, save_unchanged
 from tflite_partition.format.save.beside import weight_files_beside
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import View
-from tflite_partition.transforms.edition import write_copy
-from tflite_partition.transforms.outline.differences import differences
-from tflite_partition.transforms.outline.layout import lay_out
-from tflite_partition.transforms.outline.write import write_outline
+from tflite_partition.transforms.outline.composites import COMPOSITE
+from tflite_partition.transforms.outline.plan import outline
 from tflite_partition.transforms.reorder import reorder as reorder_nodes
 from tflite_partition.verify.job import as_file, same_entry_points
 
@@ -36,7 +36,8 @@ _MOST_DIFFERENCES = 12
 class _Result(NamedTuple):
     write: Callable[[BinaryIO], object]
     summary: str  # completes "Wrote NEW.tflite: "
-    differences: list[str]
+    differences: Sequence[str]
+    note: str | None = None
 
 
 class Output(NamedTuple):
@@ -106,7 +107,7 @@ def write_model(
         print_warning(f"the outline differs from the partition in {difference}")
     if more := len(result.differences[_MOST_DIFFERENCES:]):
         print_warning(f"and in {counted(more, 'more place')}")
-    for note in notes:
+    for note in filter(None, [result.note, *notes]):
         print_note(note)
     return 0
 
@@ -150,20 +151,27 @@ def _is_standard_input(path: str) -> bool:
         return False
 
 
-def _copy(model: Model, why: str, found: list[str]) -> _Result:
-    return _Result(partial(write_copy, model), f"a copy, because {why}", found)
+def _copy(model: Model, why: str, found: Sequence[str]) -> _Result:
+    return _Result(partial(save_unchanged, model), f"a copy, because {why}", found)
 
 
 def _outlined(plan: Plan, composite_name: str | None) -> _Result:
-    layouts = lay_out(plan)
-    found = [each for layout in layouts for each in differences(layout, plan.subsets[layout.subgraph.index])]
-    bodies = [body for layout in layouts for body in layout.bodies]
+    draft, bodies, found = outline(plan, composite_name)
     if not bodies:
-        why = "no delegated node can go into a composite" if layouts else "nothing is delegated"
+        is_delegated = any(subset.delegate for own in plan.subsets for subset in own)
+        why = "no delegated node can go into a composite" if is_delegated else "nothing is delegated"
         return _copy(plan.model, why, found)
     nodes = sum(len(body.nodes) for body in bodies)
     summary = f"{counted(nodes, 'node')} in {counted(len(bodies), 'composite')}"
-    return _Result(partial(write_outline, plan.model, layouts, composite_name), summary, found)
+    return _Result(partial(save, draft, way="prefix"), summary, found, _newer_runtime(plan.model))
+
+
+def _newer_runtime(model: Model) -> str | None:
+    before, after = oldest_runtime(model), release_of(COMPOSITE, 1) or ""
+    if before and (parse_release(before.release or after) or ()) >= (parse_release(after) or ()):
+        return None
+    original = f", where the original's ops need {before.release}" if before else ""
+    return f"Composites need runtime {after} or newer{original}. For older runtimes, use split."
 
 
 def _reordered(plan: Plan, options: Options) -> _Result:

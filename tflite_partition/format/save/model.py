@@ -11,12 +11,14 @@ from typing import BinaryIO, Literal, NamedTuple
 from tflite_partition.draft.freeze import Frozen, freeze
 from tflite_partition.draft.graph import Draft
 from tflite_partition.format.flatbuffer.copy import Overlapping, byte_limit
+from tflite_partition.format.flatbuffer.stream import stream
 from tflite_partition.format.flatbuffer.writer import UnknownField
 from tflite_partition.format.save.labels import append_zip, zip_start
 from tflite_partition.format.save.metadata import Metadata, updated_metadata
 from tflite_partition.format.save.root import write_root
 from tflite_partition.format.save.source import SourceTables
 from tflite_partition.format.save.storage import Copied, InPlace, stored_buffer
+from tflite_partition.graph.model import Model
 
 Way = Literal["prefix", "copy"]
 
@@ -46,6 +48,10 @@ def save(draft: Draft, file: BinaryIO, way: Way | None = None, labels: bool = Tr
     storage = InPlace(source)
     size = storage.writer.write(write_root(storage, draft, frozen, metadata), file)
     return Saved("prefix", size, zip_start(draft.source.data) is not None, storage.needed_files())
+
+
+def save_unchanged(model: Model, file: BinaryIO) -> None:
+    stream(model.data, file)
 
 
 def _has_shrunk(source: SourceTables, frozen: Frozen) -> bool:

@@ -5,17 +5,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tflite_partition.analysis.fusion import fused_pairs
-from tflite_partition.delegates.plan import Plan
+from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.facts.prepare import Preparer
 from tflite_partition.facts.state import StateUses
-from tflite_partition.format.flatbuffer.reader import Table
-from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.format.save.unknown import UnknownFields
+from tflite_partition.graph.model import OPTIONAL, SCALE_FIELDS, Model, Node, Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.transforms.outline import held as reasons
-from tflite_partition.transforms.outline.derived import Derived
+from tflite_partition.transforms.calls import subgraphs_reaching
+from tflite_partition.transforms.outline import outside as reasons
 from tflite_partition.transforms.outline.pieces import Piece, in_file_order, in_plan_order, keeps_meaning
-from tflite_partition.transforms.outline.tables import SubgraphTables
 
 
 class Body(NamedTuple):
@@ -32,29 +31,29 @@ class Layout(NamedTuple):
     steps: Sequence[int | Body]  # what the parent runs
     outside: dict[int, str]  # delegated nodes that the parent runs, alone or as well as a body, and why
     is_in_file_order: bool  # the plan's order was unsafe
-    tables: SubgraphTables
 
     @property
     def bodies(self) -> list[Body]:
         return [step for step in self.steps if isinstance(step, Body)]
 
 
-def lay_out(plan: Plan) -> list[Layout]:
-    """One for each subgraph of which anything is delegated."""
-    shared = _Shared(plan.model)
+def lay_out(source: Model, model: Model, planned: Sequence[Sequence[NodeSubset]]) -> list[Layout]:
+    """One for each subgraph of which anything is delegated. `model` is `source`, but for added constants."""
+    shared = _Shared(source, model)
     layouts = []
-    for subgraph, subsets in zip(plan.model.subgraphs, plan.subsets, strict=True):
+    for subgraph, subsets in zip(model.subgraphs, planned, strict=True):
         if any(subset.delegate for subset in subsets):
             layouts.append(_Planner(shared, subgraph, subsets).layout())
     return layouts
 
 
 class _Shared:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, source: Model, model: Model) -> None:
+        self.source, self.unknown = source, UnknownFields(source)
         self.ordering, self.state, self.preparer = Ordering(model), StateUses(model), Preparer(model)
         self.inspected = reasons.inspected_subgraphs(model)
+        self.flex_subgraphs = subgraphs_reaching(model, lambda node: node.is_flex)
         self.has_case = any(node.op == "STABLEHLO_CASE" for each in model.subgraphs for node in each.nodes)
-        self.subgraphs: list[Table] = Table.root(model.data)["subgraphs"]
         self.named: dict[int, set[int]] = {}
         for signature in model.signatures:
             self.named.setdefault(signature.subgraph, set()).update(tensor for _, tensor in signature.outputs)
@@ -64,25 +63,25 @@ class _Planner:
     def __init__(self, shared: _Shared, subgraph: Subgraph, subsets: Sequence[NodeSubset]) -> None:
         self.shared, self.subgraph, self.subsets = shared, subgraph, subsets
         self.delegated = [node for subset in subsets if subset.delegate for node in subset.nodes]
-        self.tables = SubgraphTables(shared.subgraphs[subgraph.index], subgraph)
         self.overwritten = overwritten_tensors(subgraph)
-        self.derived = Derived(subgraph, self.overwritten)
+        self.constants = Constants(subgraph.tensors, subgraph.nodes, overwritten=self.overwritten)
+        self.folded = {node.index for node in self.constants.foldable.values()}
         self.edges = shared.ordering.edges(subgraph)
         self.is_in_file_order = bool(self.overwritten) or not keeps_meaning(subgraph, subsets, self.edges)
 
     def layout(self) -> Layout:
         if why := self.why_untouched():
             steps = range(len(self.subgraph.nodes))
-            return Layout(self.subgraph, steps, dict.fromkeys(self.delegated, why), False, self.tables)
-        held = dict(self.held())
-        steps_in_parent = self.steps(self.pieces(held))
+            return Layout(self.subgraph, steps, dict.fromkeys(self.delegated, why), False)
+        kept = dict(self.kept_outside())
+        steps_in_parent = self.steps(self.pieces(kept))
         in_parent = {step for step in steps_in_parent if isinstance(step, int)}
         outside = {
-            node: reasons.WEIGHTS if node in self.derived.expanders else held.get(node, reasons.KNOWN)
+            node: reasons.WEIGHTS if node in self.constants.unpackers else kept.get(node, reasons.KNOWN)
             for node in self.delegated
             if node in in_parent
         }
-        return Layout(self.subgraph, steps_in_parent, outside, self.is_in_file_order, self.tables)
+        return Layout(self.subgraph, steps_in_parent, outside, self.is_in_file_order)
 
     def why_untouched(self) -> str | None:
         if self.subgraph.left_out:
@@ -95,61 +94,71 @@ class _Planner:
             return f"several nodes use variable tensor {tensor}, and the runtime could then swap them"
         return None
 
-    def held(self) -> Iterator[tuple[int, str]]:
+    def kept_outside(self) -> Iterator[tuple[int, str]]:
         subgraph, shared = self.subgraph, self.shared
-        for index in self.delegated:
-            moved = self.derived.with_expanders(subgraph.nodes[index], set())
-            if not all(self.tables.can_move(subgraph.nodes[each]) for each in moved):
-                yield index, reasons.UNKNOWN_FIELD
+        yield from ((index, reasons.UNKNOWN_FIELD) for index in self.immovable())
         claimed = [subset.nodes for subset in self.subsets if subset.delegate]
         prepared = shared.preparer.subgraph(subgraph.index)
         yield from ((index, reasons.MISTYPED) for index in reasons.mistyped(subgraph, prepared))
-        for index in reasons.empty_output_writers(subgraph, claimed, self.derived, prepared.dynamic):
+        for index in reasons.empty_output_writers(subgraph, claimed, self.constants, prepared.dynamic):
             yield index, reasons.EMPTY_OUTPUT
+        for index in reasons.turning_dynamic(subgraph, claimed, shared.flex_subgraphs):
+            yield index, reasons.TURNS_DYNAMIC
         planned = shared.ordering.planned[subgraph.index]
-        yield from reasons.held_anywhere(subgraph, shared.state, self.overwritten, planned)
+        yield from reasons.never_inside(subgraph, shared.state, self.overwritten, planned)
 
-    def pieces(self, held: dict[int, str]) -> list[Piece]:
-        """Holding one group back can part another, so this adds to `held` until none is parted."""
+    def immovable(self) -> Iterator[int]:
+        """A node moves with those that unpack its weights."""
+        source, unknown = self.shared.source.subgraphs[self.subgraph.index], self.shared.unknown
+        tensors = {tensor.index for tensor in source.tensors if unknown.in_tensor(tensor)}
+        for node in source.nodes:
+            if unknown.in_node(node) or not tensors.isdisjoint(
+                self.reads(node) + node.outputs + node.intermediates
+            ):
+                tensors.update(node.outputs if node.index in self.constants.unpackers else ())
+                yield node.index
+
+    def pieces(self, kept: dict[int, str]) -> list[Piece]:
+        """Holding one group back can part another, so this adds to `kept` until none is parted."""
         groups = [(group, reasons.FUSED) for group in fused_pairs(self.subgraph)]
         groups += [
             (each, reasons.RESOURCE) for each in reasons.resource_groups(self.subgraph, self.shared.state)
         ]
         while True:
             if self.is_in_file_order:
-                pieces = in_file_order(self.subgraph, self.subsets, held)
+                pieces = in_file_order(self.subgraph, self.subsets, kept)
             else:
-                pieces = list(in_plan_order(self.subgraph, self.subsets, held, self.edges))
+                pieces = list(in_plan_order(self.subgraph, self.subsets, kept, self.edges))
             body = {
                 node: place for place, piece in enumerate(pieces) if piece.delegate for node in piece.nodes
             }
             parted = [(group, why) for group, why in groups if len({body.get(node) for node in group}) > 1]
             if not parted:
                 return pieces
-            held.update({node: held.get(node, why) for group, why in parted for node in group})
+            kept.update({node: kept.get(node, why) for group, why in parted for node in group})
 
     def steps(self, pieces: Sequence[Piece]) -> list[int | Body]:
-        """Expanders leave their places, and come before their first reader in each subgraph."""
+        """Unpackers leave their places, and come before their first reader in each subgraph."""
         steps: list[int | Body] = []
         present: set[int] = set()
         for piece in pieces:
             nodes = [self.subgraph.nodes[index] for index in piece.nodes]
-            own = [node for node in nodes if node.index not in self.derived.expanders]
+            own = [node for node in nodes if node.index not in self.constants.unpackers]
             if piece.delegate:
                 body, own = self.body(piece.delegate, own)
                 steps += [body] if body else []
             for node in own:
-                steps += self.derived.with_expanders(node, present)
-        for tensor, expander in self.derived.expanded.items():
+                steps += self.with_unpackers(node, present)
+        for tensor, unpacker in self.constants.unpacked.items():
             is_wanted = tensor in self.results or tensor not in self.readers
-            if is_wanted and expander.index not in present:
-                present.add(expander.index)
-                steps += self.derived.with_expanders(expander, present)
+            if is_wanted and unpacker.index not in present:
+                present.add(unpacker.index)
+                steps += self.with_unpackers(unpacker, present)
         return steps
 
     def body(self, delegate: str, nodes: list[Node]) -> tuple[Body | None, list[Node]]:
         """Return the body, and the nodes that follow it in the parent to compute known values again."""
-        members, folded = {node.index for node in nodes}, self.derived.folded
+        members, folded = {node.index for node in nodes}, self.folded
         wanted_outside = {
             tensor
             for node in nodes
@@ -167,7 +176,9 @@ class _Planner:
                 after.append(node)
                 wanted_outside.update(node.inputs)
         present: set[int] = set()
-        order = [index for node in reversed(inside) for index in self.derived.with_expanders(node, present)]
+        order = [index for node in reversed(inside) for index in self.with_unpackers(node, present)]
+        if any(node.is_flex for node in inside):  # as one partition, whose outputs all turn dynamic at once
+            order.sort(key=lambda index: index not in self.constants.unpackers)
         exported = {t for node in inside if node.index not in folded for t in node.outputs} & wanted_outside
         body = Body(delegate, tuple(order), self.arguments(order), tuple(sorted(exported - {OPTIONAL})))
         return body if order else None, after[::-1]
@@ -175,15 +186,48 @@ class _Planner:
     def arguments(self, order: Sequence[int]) -> tuple[int, ...]:
         """Weights go inside. Variable tensors are arguments: a body's own are reset at each invoke."""
         nodes = [self.subgraph.nodes[index] for index in order]
-        read = {tensor for node in nodes for tensor in self.tables.reads(node)}
+        read = {tensor for node in nodes for tensor in self.reads(node)}
         written = {tensor for node in nodes for tensor in node.outputs}
         return tuple(sorted((read & self.has_value) - written))
+
+    def with_unpackers(self, node: Node, present: set[int]) -> list[int]:
+        """The node, after the unpackers that it needs and that are not yet `present`. They join that set."""
+        needed = [node]
+        for reader in needed:  # grows
+            for tensor in reader.inputs:
+                if (unpacker := self.constants.unpacked.get(tensor)) and unpacker.index not in present:
+                    present.add(unpacker.index)
+                    needed.append(unpacker)
+        return [*sorted(each.index for each in needed[1:]), node.index]
+
+    def reads(self, node: Node) -> tuple[int, ...]:
+        """The node's inputs, and the tensors that quantize its operands."""
+        if not self.scales:
+            return node.inputs
+        found = dict.fromkeys(node.inputs)
+        pending = [*node.inputs, *node.outputs, *node.intermediates]
+        while pending:
+            new = [each for each in self.scales.get(pending.pop(), ()) if each not in found]
+            found.update(dict.fromkeys(new))
+            pending += new
+        return tuple(found)
+
+    @cached_property
+    def scales(self) -> dict[int, list[int]]:
+        tensors = self.subgraph.tensors
+        return {
+            tensor.index: [
+                t for field in SCALE_FIELDS if 0 <= (t := details.get(field, OPTIONAL)) < len(tensors)
+            ]
+            for tensor in tensors
+            if (quantization := tensor.quantization) and (details := quantization.details)
+        }
 
     @cached_property
     def readers(self) -> dict[int, list[int]]:
         readers: dict[int, list[int]] = {}
         for node in self.subgraph.nodes:
-            for tensor in self.tables.reads(node):
+            for tensor in self.reads(node):
                 readers.setdefault(tensor, []).append(node.index)
         return readers
 

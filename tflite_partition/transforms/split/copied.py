@@ -6,19 +6,20 @@ initialisers work only inside the interpreter that runs them.
 
 from collections.abc import Sequence
 
+from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import overwritten_tensors
 from tflite_partition.facts.state import HANDLE_OPS, State, StateUses, Use
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
-from tflite_partition.transforms.outline.derived import Derived
 
 
 def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use]) -> set[int]:
-    """Expanded weights, values that Prepare computes, and handles."""
+    """Unpacked weights, values that Prepare computes, and handles."""
     overwritten = overwritten_tensors(subgraph)
-    derived = Derived(subgraph, overwritten)
+    constants = Constants(subgraph.tensors, subgraph.nodes, overwritten=overwritten)
+    folded = {node.index for node in constants.foldable.values()}
     handles = {n.index for n in subgraph.nodes if n.op in HANDLE_OPS and overwritten.isdisjoint(n.outputs)}
-    return {index for index in derived.expanders | derived.folded | handles if not uses[index].states}
+    return {index for index in constants.unpackers.keys() | folded | handles if not uses[index].states}
 
 
 def repeatable_initialisers(model: Model, entries: Sequence[int], state: StateUses) -> dict[int, set[int]]:

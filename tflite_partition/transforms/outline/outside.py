@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import RANDOM_OPS
 from tflite_partition.facts.prepare import DynamicTensor, PreparedSubgraph
 from tflite_partition.facts.prepare.allocation import CAUSES
 from tflite_partition.facts.state import State, StateUses
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
-from tflite_partition.transforms.outline.derived import Derived
 
 # Each completes "... stay outside, because ".
 ORDERED = "a tensor there is written twice, or read before it is written"
@@ -20,10 +20,11 @@ RESOURCE = "all ops on one resource must be on one side"
 FUSED = "XNNPACK fuses a pair of nodes there, and would round otherwise if they were parted"
 MISTYPED = "an output there does not have the type that it declares"
 EMPTY_OUTPUT = "a model output that may be empty cannot be read from a composite"
+TURNS_DYNAMIC = "resizing makes an output there dynamic, and a body's other outputs would overwrite memory"
 FIXED_ADDRESS = "a compiled Ethos-U program uses the addresses of tensors there"
 UNKNOWN_FIELD = "a field there is newer than this tool's schema, and would be lost"
 KNOWN = "a value computed at Prepare time cannot come out of a body"
-WEIGHTS = "weights are expanded where they are read"
+WEIGHTS = "weights are unpacked where they are read"
 
 _HYBRID_OPS = frozenset({"BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED"})
 # Other kernels look at the op in the subgraph that they call, in place of running it.
@@ -35,7 +36,7 @@ def inspected_subgraphs(model: Model) -> set[int]:
     return {called for node in nodes if node.op not in _CALLS_THAT_RUN for called in called_subgraphs(node)}
 
 
-def held_anywhere(
+def never_inside(
     subgraph: Subgraph, state: StateUses, overwritten: set[int], planned: Collection[int]
 ) -> Iterator[tuple[int, str]]:
     """The nodes that no body may hold."""
@@ -69,7 +70,10 @@ def mistyped(subgraph: Subgraph, prepared: PreparedSubgraph) -> Iterator[int]:
 
 
 def empty_output_writers(
-    subgraph: Subgraph, subsets: Sequence[Sequence[int]], derived: Derived, dynamic: Sequence[DynamicTensor]
+    subgraph: Subgraph,
+    subsets: Sequence[Sequence[int]],
+    constants: Constants,
+    dynamic: Sequence[DynamicTensor],
 ) -> Iterator[int]:
     """One dynamic tensor in a body makes all its outputs dynamic, and an empty one cannot then be read."""
     origins = {each.node for each in dynamic} | {node.index for node in subgraph.nodes if node.op == "CUSTOM"}
@@ -84,17 +88,38 @@ def empty_output_writers(
     }
     for subset in subsets if may_be_empty else ():
         nodes = [subgraph.nodes[index] for index in subset]
-        if not origins.isdisjoint(subset) or _reads_known_argument(nodes, derived):
+        if not origins.isdisjoint(subset) or _reads_known_argument(nodes, constants):
             # The output of an origin is dynamic in the original too.
             writers = (node.index for node in nodes if not may_be_empty.isdisjoint(node.outputs))
             yield from (writer for writer in writers if writer not in origins)
 
 
-def _reads_known_argument(nodes: Sequence[Node], derived: Derived) -> bool:
+def _reads_known_argument(nodes: Sequence[Node], constants: Constants) -> bool:
     """As an argument the value is no longer known, which can make its reader's output dynamic."""
     written = {tensor for node in nodes for tensor in node.outputs}
     read = {tensor for node in nodes if node.op in CAUSES for tensor in node.inputs}
-    return not derived.known.keys().isdisjoint(read - written)
+    return not constants.foldable.keys().isdisjoint(read - written)
+
+
+def turning_dynamic(
+    subgraph: Subgraph, subsets: Sequence[Sequence[int]], flex_subgraphs: Collection[int]
+) -> Iterator[int]:
+    """A static body writes into its parent's memory, and goes on writing there once it has turned dynamic.
+
+    So a node whose outputs may turn dynamic shares a body only with those that would do so with it.
+    """
+    for subset in subsets:
+        nodes = [subgraph.nodes[index] for index in subset]
+        if len(nodes) > 1 and not all(node.is_flex for node in nodes):
+            yield from (node.index for node in nodes if _may_turn_dynamic(node, subgraph, flex_subgraphs))
+
+
+def _may_turn_dynamic(node: Node, subgraph: Subgraph, flex_subgraphs: Collection[int]) -> bool:
+    if node.is_flex or any(index in flex_subgraphs for index in called_subgraphs(node)):
+        return True
+    return node.op in ("IF", "WHILE") and any(
+        -1 in subgraph.tensors[tensor].shape_signature for tensor in node.inputs if tensor != OPTIONAL
+    )
 
 
 def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
