@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
+from tflite_partition.graph.model import Node, Subgraph
 from tflite_partition.partitioner.selection import Limits, keep_largest
+from tflite_partition.partitioner.subsets import ExecutionPlan
 from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
 
 
@@ -33,3 +37,20 @@ def test_a_tie_break_loses_no_candidate_and_passes_over_no_larger_one(tie_break)
         kept, dropped = places(sizes, Limits(1), tie_break)
         assert sorted(kept + dropped) == list(range(count))
         assert sizes[kept[0]] == max(sizes)
+
+
+@pytest.mark.parametrize(
+    ("preserve_order", "grouping"), [(False, "subsets"), (True, "subsets"), (False, "runs")]
+)
+def test_counting_partitions_agrees_with_making_them(preserve_order, grouping):
+    rng = random.Random(0)
+    for _ in range(200):
+        nodes = [
+            Node(i, "ADD", "ADD", 1, (rng.randint(0, i), rng.randint(0, i)), (i + 1,), None) for i in range(8)
+        ]
+        subgraph = Subgraph(0, "", (), tuple(nodes), (0,), (8,), None, ())
+        plan = ExecutionPlan(subgraph, preserve_order, grouping=grouping)
+        claimed = rng.sample(range(8), rng.randint(0, 8))
+        after = plan.replace(claimed, "x")
+        assert plan.count_partitions(claimed) == len(after.macros_since(plan))
+        assert after.subsets() == ExecutionPlan(subgraph, steps=after.steps).subsets()

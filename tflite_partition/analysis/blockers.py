@@ -89,21 +89,19 @@ def _coverage_without(
             parts.append(today[index])
         else:
             try:
-                parts.append(
-                    costs[index].coverage(_select_again(offer, outcome, by_subgraph[index], skipped))
-                )
+                parts.append(_select_again(offer, outcome, by_subgraph[index], skipped, costs[index]))
             except Unschedulable:
                 return Coverage(0, 0)
     return summed(parts)
 
 
 def _select_again(
-    offer: Offer, outcome: Outcome, fixed: set[int], skipped: set[int]
-) -> Sequence[Sequence[int]]:
-    """The nodes of each partition."""
+    offer: Offer, outcome: Outcome, fixed: set[int], skipped: set[int], costs: SubgraphCosts
+) -> Coverage:
     selection = outcome.delegate.select(offer.scope, offer.rejected.keys() - fixed, outcome.limits)
     skipped.update(selection.skipped_subgraphs)
     if len(selection.claims) == 1 and not selection.rewired:  # the usual case needs no boundary tensors
-        return offer.scope.plan.preview(selection.claims[0])
+        [claim] = selection.claims
+        return Coverage(len(claim), offer.scope.plan.count_partitions(claim), costs.macs(claim))
     made = apply_selection(offer.scope.plan, selection, outcome.delegate.name).macros_since(offer.scope.plan)
-    return [macro.nodes for macro in made]
+    return costs.coverage(macro.nodes for macro in made)

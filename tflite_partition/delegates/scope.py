@@ -55,6 +55,10 @@ class Scope:
         return found
 
     @cached_property
+    def node_indices(self) -> list[int]:
+        return [node.index for node in self.nodes]
+
+    @cached_property
     def constants(self) -> Constants:
         """Among the nodes on offer."""
         return Constants(self.tensors, self.nodes, self.known)

@@ -42,6 +42,12 @@ class Scheduler:
             return consecutive_runs(claimed)
         return _alternating_epochs(self._predecessors, claimed)
 
+    def claimed_epochs(self, claimed: Sequence[bool]) -> int:
+        """How many of `epochs` are claimed, which is quicker to tell than what they hold."""
+        if self._predecessors is None or self._preserve_order or not claimed or all(claimed):
+            return sum(claimed[epoch[0]] for epoch in self.epochs(claimed))
+        return (max(_epoch_numbers(self._predecessors, claimed)) + 1 + claimed[0]) // 2
+
 
 def consecutive_runs(claimed: Sequence[bool]) -> list[list[int]]:
     return [list(run) for _, run in groupby(range(len(claimed)), claimed.__getitem__)]
@@ -73,22 +79,24 @@ def _predecessors_if_in_order(steps: Sequence[HasOperands], edges: ControlEdges)
 
 
 def _alternating_epochs(predecessors: list[list[int]], claimed: Sequence[bool]) -> list[list[int]]:
+    epoch_of = _epoch_numbers(predecessors, claimed)
+    epochs: list[list[int]] = [[] for _ in range(max(epoch_of) + 1)]
+    for position, epoch in enumerate(epoch_of):
+        epochs[epoch].append(position)
+    return epochs
+
+
+def _epoch_numbers(predecessors: list[list[int]], claimed: Sequence[bool]) -> list[int]:
     """Kinds alternate from the first step's, and a step joins the earliest epoch of its kind that it can."""
-    epochs: list[list[int]] = []
     epoch_of: list[int] = []
     first_kind = claimed[0]
-    for position, earlier in enumerate(predecessors):
+    for earlier, kind in zip(predecessors, claimed, strict=True):
         epoch = 0
         for before in earlier:
             if epoch_of[before] > epoch:
                 epoch = epoch_of[before]
-        if epoch & 1 != (claimed[position] != first_kind):
-            epoch += 1
-        epoch_of.append(epoch)
-        if epoch == len(epochs):
-            epochs.append([])
-        epochs[epoch].append(position)
-    return epochs
+        epoch_of.append((epoch + 1) & -2 if kind == first_kind else epoch | 1)  # up to even, or to odd
+    return epoch_of
 
 
 class _Simulation:

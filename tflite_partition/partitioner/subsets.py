@@ -64,6 +64,12 @@ class ExecutionPlan:
         flags, indices = self._flags(claimed), self._indices
         return [[indices[at] for at in epoch] for epoch in self._epochs(flags) if flags[epoch[0]]]
 
+    def count_partitions(self, claimed: Collection[int]) -> int:
+        """The length of `preview`."""
+        if not claimed or self.grouping == "runs":
+            return len(self.preview(claimed))
+        return self._scheduler.claimed_epochs(self._flags(claimed))
+
     def replace(self, claimed: Collection[int], delegate: str) -> "ExecutionPlan":
         """The plan after ReplaceNodeSubsetsWithDelegateKernels."""
         if not claimed:

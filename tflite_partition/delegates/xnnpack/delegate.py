@@ -1,6 +1,7 @@
 """XNNPACK as the interpreter applies it by default."""
 
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.rule import Reason, RuleBook
@@ -58,7 +59,7 @@ class Xnnpack(Delegate):
         reasons |= weights.read_elsewhere(scope, left)
         alone = [node for node in scope.cached(_expert_nodes) if node not in left]
         left.update(reasons, alone)
-        others = [node.index for node in scope.nodes if node.index not in left]
+        others = list(filterfalse(left.__contains__, scope.node_indices))
         together = select_largest(scope, others, limits)
         claims = [*together.claims, *([node] for node in alone)]
         return together._replace(claims=claims, reasons={**reasons, **together.reasons})

@@ -29,6 +29,7 @@ ELEMENTWISE = by_op({_LIKE_INPUT: 1, _BROADCASTING: 2})  # how many inputs decid
 
 # The positions of an LSTM's recurrent weights for the output gate, whose width is the output's.
 _LSTM_WEIGHTS, _BACKWARD_LSTM_WEIGHTS = 8, 25
+_SLIDE_OPTIONS = [(f"stride_{axis}", f"dilation_{axis}_factor") for axis in "dhw"]
 
 
 def _select(op: KernelContext) -> Shape:
@@ -47,13 +48,16 @@ def _reduction(op: KernelContext) -> Shape:
 def _slide(op: KernelContext, window: Shape, channels: int) -> Shape:
     """The shape after `window` slides over the axes between batch and channels."""
     options, (batch, *sizes, _) = op.node.options, op.shape()
-    shape = [batch]
-    for axis, size, extent in zip("dhw"[-len(window) :], sizes, window, strict=True):
-        lost = (
-            (extent - 1) * options.get(f"dilation_{axis}_factor", 1) if options["padding"] == "VALID" else 0
-        )
-        shape.append(-((lost - size) // options[f"stride_{axis}"]))
+    shape, is_valid = [batch], options["padding"] == "VALID"
+    for (stride, dilation), size, extent in zip(_SLIDE_OPTIONS[-len(window) :], sizes, window, strict=True):
+        lost = (extent - 1) * options.get(dilation, 1) if is_valid else 0
+        shape.append(-((lost - size) // options[stride]))
     return [*shape, channels]
+
+
+def _convolution(op: KernelContext, channel_axis: int) -> Shape:
+    weights = op.shape(1)
+    return _slide(op, weights[1:3], weights[channel_axis])
 
 
 def _pool(op: KernelContext) -> Shape:
@@ -134,8 +138,8 @@ SHAPE: dict[str, ShapeRule] = by_op(
         "SELECT SELECT_V2": _select,
         "MEAN SUM REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD": _reduction,
         "ARG_MAX ARG_MIN": lambda op: replaced(op.shape(), op.scalar(1)),
-        "CONV_2D": lambda op: _slide(op, op.shape(1)[1:3], op.shape(1)[0]),
-        "DEPTHWISE_CONV_2D": lambda op: _slide(op, op.shape(1)[1:3], op.shape(1)[3]),
+        "CONV_2D": lambda op: _convolution(op, 0),
+        "DEPTHWISE_CONV_2D": lambda op: _convolution(op, 3),
         "CONV_3D": lambda op: _slide(op, op.shape(1)[:3], op.shape(1)[4]),
         "TRANSPOSE_CONV CONV_3D_TRANSPOSE": lambda op: op.values(0),
         "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D": _pool,

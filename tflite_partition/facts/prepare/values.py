@@ -30,14 +30,14 @@ ValueRule = Callable[[KernelContext], Elements]
 def values_of(op: KernelContext, rule: ValueRule) -> Elements | None:
     """The values of a small output, as its type holds them."""
     output = op.output()
-    is_small = 0 < output.elements <= MOST_VALUES or output.shape == (0,)
-    if not is_small or output.index in op.state.unsized:
+    count = output.elements
+    if not (0 < count <= MOST_VALUES or output.shape == (0,)) or output.index in op.state.unsized:
         return None
     try:
         values = rule(op)
     except UNANSWERABLE:
         return None
-    if len(values) != output.elements or not all(abs(value) < _LARGEST for value in values):
+    if len(values) != count or not all(abs(value) < _LARGEST for value in values):
         return None
     return tuple(map(float if output.type.startswith("FLOAT") else int, values))
 
@@ -54,6 +54,8 @@ def _repeated(op: KernelContext, position: int = 0) -> Elements:
     """An input, tiled or broadcast to the output's shape."""
     values, target = op.values(position), op.output().shape
     shape = with_rank(op.shape(position), len(target))
+    if shape == target:
+        return values
     return _take(
         values, shape, [[at % old for at in range(new)] for old, new in zip(shape, target, strict=True)]
     )

@@ -78,7 +78,7 @@ class Walk:
             self._retype(outputs, _ask(kernel.types, op) or ())
         if (kernel.folds or kernel.values) and self._may_have_values(node):
             self._evaluate(op, kernel)
-        if cause or self._on_heap:
+        if cause or not self._on_heap.isdisjoint(outputs):
             self._note_dynamic(node, cause)
 
     def _is_settled(self, node: Node, kernel: Kernel) -> bool:
@@ -92,8 +92,13 @@ class Walk:
         return (
             first.shape == shape
             and (last.shape == shape or _broadcasts_to(last.shape, shape))
-            and (not kernel.types or (node.op in KEEPS_TYPE and first.type == last.type == output.type))
-            and not (state.unsized or self._on_heap)
+            and (
+                not kernel.types
+                or (node.op in KEEPS_TYPE and first.type == last.type == output.type)
+                or (node.op == "DEQUANTIZE" and output.type == "FLOAT32")
+            )
+            and state.unsized.isdisjoint(inputs)
+            and outputs[0] not in self._on_heap
             and not (kernel.values and self._may_have_values(node))
         )
 
