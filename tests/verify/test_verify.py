@@ -163,6 +163,21 @@ def test_nothing_that_varies_after_the_weights_is_unverified(job_of, weight, nam
     assert "stayed the same" in verdict.detail
 
 
+def test_quantized_tensors_without_names_are_matched_by_scale(job_of):
+    def stripped(scale):
+        builder = ModelBuilder()
+        graph = builder.main
+        x = graph.input([8], "INT8", scales=[scale], name="")
+        inner, output = (graph.tensor([8], "INT8", scales=[each], name="") for each in (2.0, 1e4))
+        graph.node("QUANTIZE", [x], [inner])
+        graph.node("QUANTIZE", [inner], [output])
+        graph.outputs = [output]
+        return builder
+
+    assert compare_in_fork(job_of(stripped(1.0), stripped(1.0))).kind == "identical"
+    assert "'QUANTIZE [8] with scale 2.0'" in compare_in_fork(job_of(stripped(1.0), stripped(0.5))).detail
+
+
 def test_inner_tensors_are_read_inside_composites(run_cli, tmp_path):
     (tmp_path / "in").write_bytes(detector(1).pack())
     claim = "ops:FULLY_CONNECTED,GREATER"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
 
 from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
-from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph, Tensor
 
 Place = tuple[int, int]  # (subgraph, tensor)
 
@@ -63,7 +63,7 @@ def readable_by_name(model: Model, subgraph: int) -> dict[str, Place]:
     """The computed tensors of a call, with those in its composites. A name that is used twice is left out."""
     found = list(_readable(model, subgraph))
     uses = Counter(name for name, _ in found)
-    return {name: place for name, place in found if uses[name] == 1}
+    return {name: place for name, place in found if name and uses[name] == 1}
 
 
 def _readable(model: Model, root: int) -> Iterator[tuple[str, Place]]:
@@ -81,4 +81,11 @@ def _readable(model: Model, root: int) -> Iterator[tuple[str, Place]]:
                 is_hidden = node.is_flex and tensor.index not in shown
                 is_copy = subgraph.index != root and tensor.index in subgraph.outputs
                 if not (is_hidden or is_copy or tensor.type in ("RESOURCE", "VARIANT")):
-                    yield tensor.name, (subgraph.index, tensor.index)
+                    yield _name(node, tensor), (subgraph.index, tensor.index)
+
+
+def _name(writer: Node, tensor: Tensor) -> str:
+    """Models for microcontrollers are often stripped of names, but their scales tell tensors apart."""
+    if tensor.name or not (tensor.quantization and tensor.quantization.scales):
+        return tensor.name
+    return f"{writer.name} {list(tensor.shape)} with scale {tensor.quantization.scales[0]}"
