@@ -1,10 +1,11 @@
 """From `--input-shape` and `--batch` to the shapes of a model's inputs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.errors import ConfigError, did_you_mean
+from tflite_partition.facts.misfits import Misfit, Misfits
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
 
@@ -48,10 +49,71 @@ def resolve_input_shapes(model: Model, typed: Sequence[str], batch: int | None) 
             _check_rank(each, shape)
             if shapes.setdefault((each.subgraph, each.tensor.index), shape) != shape:
                 raise ConfigError(f"the input {each.label!r} is given two shapes")
-    for each in inputs if batch is not None else ():
-        if batch and each.tensor.shape_signature[:1] == (-1,):
-            shapes.setdefault((each.subgraph, each.tensor.index), (batch, *each.tensor.shape_signature[1:]))
+    for each in _batched(inputs, batch) if batch else ():
+        shapes.setdefault((each.subgraph, each.tensor.index), (batch or 1, *each.tensor.shape_signature[1:]))
     return shapes
+
+
+def with_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int, ...]]) -> Model:
+    """The model after the app has resized its inputs. A size of -1 stays as the file declares it."""
+    check_input_shapes(model, shapes)
+    subgraphs = list(model.subgraphs)
+    for (index, position), shape in shapes.items():
+        tensors = list(subgraphs[index].tensors)
+        tensors[position] = tensors[position]._replace(shape=_at_declared_sizes(shape, tensors[position]))
+        subgraphs[index] = subgraphs[index]._replace(tensors=tuple(tensors))
+    return model._replace(subgraphs=tuple(subgraphs))
+
+
+def check_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int, ...]]) -> None:
+    """Raises ConfigError if these shapes would make a kernel fail."""
+    for index in dict.fromkeys(subgraph for subgraph, _ in shapes):
+        inputs = {each.tensor.index: each for each in model_inputs(model) if each.subgraph == index}
+        given = {t: shapes[index, t] for t in inputs if (index, t) in shapes}
+        sized = {t: _at_declared_sizes(shape, inputs[t].tensor) for t, shape in given.items()}
+        if all(shape == inputs[t].tensor.shape for t, shape in sized.items()) and not any(
+            -1 in inputs[t].tensor.shape_signature for t in given
+        ):
+            continue
+        if not (misfits := [each for each in Misfits(model, index, sized).found if each.inputs]):
+            continue
+        unpinned = [each for t, each in inputs.items() if -1 in given.get(t, each.tensor.shape_signature)]
+        if unpinned:  # the sizes that the file declares for these may be mere placeholders
+            before = {(each.subgraph, each.node.index) for each in Misfits(model, index, {}).found}
+            misfits = [each for each in misfits if (each.subgraph, each.node.index) not in before]
+        for misfit in misfits:
+            named = [f"{inputs[t].label!r} as {list(sized[t])}" for t in sorted(misfit.inputs)]
+            others = [repr(each.label) for each in unpinned if each.tensor.index not in given]
+            hint = f"; give a shape for {', '.join(others[:_MOST_LISTED])} too" if others else ""
+            culprits = " and ".join(named[:_MOST_LISTED])
+            raise ConfigError(f"the model cannot take the input {culprits}: {_describe(misfit)}{hint}")
+
+
+def _describe(misfit: Misfit) -> str:
+    where = f"node {misfit.node.index}" + (f" of subgraph {misfit.subgraph}" if misfit.subgraph else "")
+    shapes = ", ".join(str(list(shape)) for shape in misfit.shapes[:_MOST_LISTED])
+    if misfit.node.op == "RESHAPE":
+        return f"RESHAPE at {where} cannot give {list(misfit.shapes[0])} the shape that it asks for"
+    return f"{misfit.node.name} at {where} does not take operands of the shapes {shapes}"
+
+
+def _at_declared_sizes(shape: tuple[int, ...], tensor: Tensor) -> tuple[int, ...]:
+    return tuple(tensor.shape[axis] if size == -1 else size for axis, size in enumerate(shape))
+
+
+def _batched(inputs: Sequence[ModelInput], batch: int) -> list[ModelInput]:
+    """Where no first size is resizable, the batch is the first size that the inputs with several share."""
+    if resizable := [each for each in inputs if each.tensor.shape_signature[:1] == (-1,)]:
+        return resizable
+    several = [each for each in inputs if each.tensor.rank > 1]
+    if len({each.tensor.shape[0] for each in several}) == 1:
+        return several
+    if single := [each for each in several if each.tensor.shape[0] == 1]:
+        return single
+    if batch == 1:
+        return []
+    listed = ", ".join(f"{each.label!r} is {list(each.tensor.shape)}" for each in inputs[:_MOST_LISTED])
+    raise ConfigError(f"--batch finds no batch size in the inputs ({listed or 'none'}); use --input-shape")
 
 
 def _parse(text: str) -> tuple[str, tuple[int, ...]]:

@@ -2,17 +2,95 @@
 
 from collections.abc import Mapping
 
-from tflite_partition.draft.graph import Draft, Shape
-from tflite_partition.facts.prepare import Preparer
+from tflite_partition.draft.graph import Draft, Shape, Value
+from tflite_partition.draft.inference.context import NodeContext
+from tflite_partition.draft.inference.flow import Flow
+from tflite_partition.draft.inference.sizes import Dims, is_fixed, signature_of
+from tflite_partition.facts.input_shapes import check_input_shapes
+from tflite_partition.facts.prepare.allocation import CAUSES
+from tflite_partition.facts.prepare.kernels import kernel_of
+from tflite_partition.facts.prepare.result import HEAP_TYPES
+
+_HANDLE_TYPES = HEAP_TYPES - {"STRING"}
 
 
 def settle(draft: Draft, input_shapes: Mapping[tuple[int, int], Shape]) -> None:
     """For a fresh draft. `input_shapes` are pinned first, by (subgraph, tensor) of the source."""
-    for (subgraph, position), shape in input_shapes.items():
-        value = draft.graphs[subgraph].listed[position]
-        value.shape = value.signature = shape
-    preparer = Preparer(draft.source)
-    for index, graph in enumerate(draft.graphs):
-        for value, tensor in zip(graph.listed, preparer.subgraph(index).tensors, strict=True):
-            if value.producer and value.is_static:
-                value.type, value.shape, value.signature = tensor.type, tensor.shape, tensor.shape
+    check_input_shapes(draft.source, input_shapes)
+    pinned = {
+        draft.graphs[subgraph].listed[tensor]: shape for (subgraph, tensor), shape in input_shapes.items()
+    }
+    promises = _FilePromises(draft, pinned)
+    for graph in draft.entry_graphs():
+        for value in filter(None, graph.inputs):
+            if value in pinned:
+                sizes = enumerate(pinned[value])
+                value.shape = tuple(value.shape[axis] if size == -1 else size for axis, size in sizes)
+                value.signature = pinned[value]
+            elif promises.marks_ranks and _lacks_rank(value):
+                value.signature = None
+    flow = Flow(promises)
+    flow.run(draft)
+    flow.commit()
+
+
+class _FilePromises:
+    """Which of the sizes that the file declares can be believed, where the rules do not find them."""
+
+    def __init__(self, draft: Draft, pinned: Mapping[Value, Shape]) -> None:
+        values = [value for graph in draft.graphs for value in graph.listed]
+        self.marks_ranks = any(value.origin.has_rank for value in values if value.origin)  # old files do not
+        self._marks_sizes = any(value.producer and -1 in (value.signature or ()) for value in values)
+        self._holds = not any(_contradicts(shape, value) for value, shape in pinned.items())
+        self._is_pinned = bool(pinned)
+
+    def __call__(self, op: NodeContext, value: Value, found: Dims | None) -> Shape | None:
+        node, declared = op.source, value.signature
+        if value.type in _HANDLE_TYPES or declared is None:
+            return declared
+        if node.op in ("SELECT", "SELECT_V2") and found is not None and is_fixed(found):
+            single = all(size == 1 for size in (*found, *declared))  # the kernel leaves it at the file's rank
+            return declared if single else None
+        if node.op == "SLICE" and declared and -1 not in declared:  # the kernel believes the file
+            return None if self._is_pinned and is_fixed(found) else declared
+        if _lacks_rank(value):
+            return None
+        if self._holds and -1 in declared:  # the converter worked this one out
+            return declared
+        if found is None and self._is_as_declared(op):
+            return declared
+        return (-1,) * len(declared) if found is None else None
+
+    def _is_as_declared(self, op: NodeContext) -> bool:
+        """No rule gives the outputs' sizes, and nothing suggests that the file's are wrong."""
+        node = op.source
+        if node.calls and node.op in ("IF", "WHILE"):
+            return False
+        if (
+            node.op in CAUSES
+            and kernel_of(op.node).shapes
+            and not all(v.is_constant for v in node.operands[1:])
+        ):
+            return False
+        for value in node.operands:
+            dims = op.knowledge.dims(value)
+            if dims is None or not is_fixed(dims):
+                if not (self._marks_sizes and self._holds):
+                    return False
+            elif _contradicts(signature_of(dims), value):
+                return False
+        return True
+
+
+def _lacks_rank(value: Value) -> bool:
+    is_bare = not value.shape and value.origin is not None and not value.origin.has_rank
+    return is_bare and not value.is_constant and value.type not in _HANDLE_TYPES
+
+
+def _contradicts(shape: Shape, value: Value) -> bool:
+    if value.origin is None or not (value.origin.rank or value.origin.has_rank):
+        return False
+    declared = value.origin.shape_signature
+    return len(shape) != len(declared) or any(
+        size not in (-1, real) for size, real in zip(declared, shape, strict=True)
+    )
