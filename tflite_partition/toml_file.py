@@ -111,4 +111,4 @@ def _shown(value: Any) -> str:
         return _KINDS[type(value)]
     if isinstance(value, str):
         return f"the string {value[:40]!r}"
-    return str(value).lower()
+    return "null" if value is None else str(value).lower()

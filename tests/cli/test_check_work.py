@@ -85,6 +85,13 @@ def test_a_version_1_baseline_judges_nodes_until_it_is_updated(run_cli):
     assert run_cli("check", "m", *BASELINE).err == ""
 
 
+def test_a_delegates_own_name_is_no_change(run_cli):
+    write("m", ABS=1)
+    run_cli("check", "m", *UPDATE)
+    Path("b.json").write_text(Path("b.json").read_text().replace('"ops"', '"renamed"'))
+    assert run_cli("check", "m", *BASELINE).out == "Checked 1 model: 1 passed.\n"
+
+
 def test_min_work_and_the_pointer_to_it(run_cli):
     write("m", ABS=951, NEG=49)
     gate = ("check", "m", "-d", "ops:ABS")

@@ -40,7 +40,7 @@ def test_windows_may_have_saved_it(tmp_path, encoding):
         ("97.25", "NaN", "must be a percentage"),
         ('"work": 97.25, ', "", "must be a percentage"),
         ('"models": {', '<<<<<<< HEAD\n"models": {', "not valid JSON"),
-        ('"nodes": 164', '"nodes": null', "must be an integer"),
+        ('"nodes": 164', '"nodes": null', "must be an integer, not null"),
         ('"nodes": 164', '"nodes": 165', "not possible"),
         ('"custom"', '"costum"', "did you mean 'custom'"),
         ('{"FlexErf": 2}', "[]", "must be a table"),

@@ -96,7 +96,8 @@ def _chain_changes(
     """Each delegate is judged with those before it: a fallback takes less when they take more."""
     has_improved = False
     for place, (old, new, (outcome, _)) in enumerate(zip(before, after, found.accelerators, strict=True), 1):
-        if old == new._replace(work=old.work, macs=old.macs) and not _work_change(old, new):
+        is_alike = old == new._replace(delegate=old.delegate, work=old.work, macs=old.macs)
+        if is_alike and not _work_change(old, new):
             continue
         kind = _judge(_together(before[:place]), _together(after[:place]), has_improved)
         has_improved |= kind == IMPROVED
