@@ -3,12 +3,11 @@
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from tflite_partition.facts.ordering import RANDOM_OPS, overwritten_tensors
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
 
 _UNPACKING_OPS = frozenset({"DEQUANTIZE", "DENSIFY"})
 _OF_SHAPES = frozenset({"SHAPE", "RANK"})
-_NEVER_FOLDED = frozenset({"CUSTOM", "IF", "WHILE", "STABLEHLO_COMPOSITE", "READ_VARIABLE", *RANDOM_OPS})
+_NEVER_FOLDED = frozenset({"CUSTOM", "IF", "WHILE", "STABLEHLO_COMPOSITE", "READ_VARIABLE"})
 
 
 class Constants:
@@ -35,6 +34,8 @@ class Constants:
     @classmethod
     def for_rewriting(cls, subgraph: Subgraph) -> "Constants":
         """Only those that hold one value throughout, so that their nodes may be moved or repeated."""
+        from tflite_partition.facts.ordering import overwritten_tensors  # no report needs it
+
         return cls(subgraph.tensors, subgraph.nodes, overwritten=overwritten_tensors(subgraph))
 
     @cached_property
@@ -71,10 +72,13 @@ class Constants:
     @cached_property
     def foldable(self) -> dict[int, Node]:
         """With the node that writes each. Unpacked weights are not among them."""
+        from tflite_partition.facts.ordering import RANDOM_OPS
+
         found: dict[int, Node] = {}
+        never = _NEVER_FOLDED | RANDOM_OPS
         fixed = {*self.stored, OPTIONAL}
         for node in self._nodes:
-            folds = node.op in _OF_SHAPES or (node.op not in _NEVER_FOLDED and fixed.issuperset(node.inputs))
+            folds = node.op in _OF_SHAPES or (node.op not in never and fixed.issuperset(node.inputs))
             if folds and node.inputs and node.index not in self.unpackers and self._writes_once(node):
                 found.update(dict.fromkeys(node.outputs, node))
                 fixed.update(node.outputs)

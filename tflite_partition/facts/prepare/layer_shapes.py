@@ -15,7 +15,6 @@ from tflite_partition.facts.prepare.operands import (
     by_op,
     replaced,
 )
-from tflite_partition.graph import flexbuffer
 
 _LIKE_INPUT = """ABS ADD_N ATAN2 BUCKETIZE CAST CEIL COMPLEX_ABS COS CUMSUM DENSIFY DEQUANTIZE
     DYNAMIC_UPDATE_SLICE ELU EXP FAKE_QUANT FLOOR GELU HARD_SWISH IMAG L2_NORMALIZATION LEAKY_RELU
@@ -108,6 +107,8 @@ def _projection(op: KernelContext) -> Shape:
 
 
 def _attributes(op: KernelContext) -> Mapping[str, Any]:
+    from tflite_partition.graph import flexbuffer  # few models need it, and every report imports this
+
     try:
         return dict(flexbuffer.loads(op.node.custom_options))
     except ModelError as error:
