@@ -25,11 +25,11 @@ from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.graph.model import OPTIONAL, Model
-from tflite_partition.transforms.excerpt.section import HANDLE_TYPES, entry_points
-from tflite_partition.transforms.excerpt.write import write_excerpt
 from tflite_partition.transforms.extract.cut import Extract, IncompleteCut, Request, extract
 from tflite_partition.transforms.split.parts import split_by_subsets, split_in_segments
 from tflite_partition.transforms.split.write import write_split
+from tflite_partition.transforms.submodel.section import HANDLE_TYPES, entry_points
+from tflite_partition.transforms.submodel.write import write_submodel
 from tflite_partition.verify.cuts import extract_job
 from tflite_partition.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
 from tflite_partition.verify.parent import verify
@@ -68,7 +68,7 @@ def _names_flex(model: Model) -> bool:
 def _allowed_size(model: Model, parts: Sequence[Model]) -> float:
     """A weight or tensor that several parts use is in each of them."""
     weights = [{bytes(data) for data in _read_weights(part)} for part in parts]
-    repeated = sum(len(data) for held in weights for data in held) - sum(map(len, set().union(*weights)))
+    repeated = sum(len(data) for own in weights for data in own) - sum(map(len, set().union(*weights)))
     tables = max(sum(map(_tensor_bytes, parts)) - _tensor_bytes(model), 0)
     return MAX_GROWTH * len(model.data) + BYTES_PER_PART * len(parts) + repeated + tables
 
@@ -123,7 +123,7 @@ def _step_call(part: Model, step: Mapping[str, Any]) -> Call:
 def check_extract(model: Model, request: Request, folder: str) -> Result:
     result, target = _completed(model, request), os.path.join(folder, "extract.tflite")
     with open(target, "wb") as file:
-        written = write_excerpt(result.original, result.contents, file)
+        written = write_submodel(result.original, result.model, file)
     if written.size > MAX_GROWTH * len(model.data) + BYTES_PER_PART:
         return "worse", f"the extract has {written.size:,} bytes, and the original {len(model.data):,}"
     with extract_job(result, target) as job:

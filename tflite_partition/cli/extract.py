@@ -5,15 +5,16 @@ from functools import partial
 
 import click
 
-from tflite_partition.atomic import atomic_file
 from tflite_partition.cli import options
+from tflite_partition.cli.console import print_warning
 from tflite_partition.cli.verdict import NotVerified, require_identical
-from tflite_partition.cli.write import check_output, print_cut
+from tflite_partition.cli.write import model_output, print_cut
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_whole
+from tflite_partition.graph.model import Model
 from tflite_partition.render.cuts import extract_text
-from tflite_partition.transforms.excerpt.write import losses, write_excerpt
 from tflite_partition.transforms.extract.cut import Extract, Request, extract
+from tflite_partition.transforms.submodel.write import losses, write_submodel
 from tflite_partition.verify.cuts import extract_job
 
 
@@ -33,14 +34,20 @@ from tflite_partition.verify.cuts import extract_job
     metavar="TENSOR",
     help="End at this tensor; may be repeated.  [default: the model's outputs]",
 )
-@click.option("--signature", metavar="KEY", help="Keep this signature.  [default: that of subgraph 0]")
+@click.option(
+    "--signature",
+    "keys",
+    multiple=True,
+    metavar="KEY",
+    help="Keep this signature.  [default: that of subgraph 0]",
+)
 @click.option("-o", "target", required=True, metavar="NEW.tflite", help="Write the new model here.")
 @options.verify
 def command(
     path: str,
     inputs: tuple[str, ...],
     outputs: tuple[str, ...],
-    signature: str | None,
+    keys: tuple[str, ...],
     target: str,
     verify: bool,
 ) -> int:
@@ -49,14 +56,15 @@ def command(
     MODEL is a model, a bundle's member (bundle.task::member.tflite), or - for standard input.
     TENSOR is a tensor's name, its name in the signature, or its index (12 or T#12).
     """
+    signature = keys[-1] if keys else None
+    if len(set(keys)) > 1:
+        print_warning(f"extract keeps one signature: of those given, only the last, {signature!r}")
     if not (inputs or outputs or signature is not None):
         raise ConfigError("say what to extract, with --input, --output or --signature")
     if target in ("", "-") or os.path.isdir(target):
         raise ConfigError(f"-o needs the name of a file, not {target!r}")
     try:
-        model = load_whole(path)
-        check_output(model, target, verify)
-        _write(extract(model, Request(inputs, outputs, signature)), target, verify)
+        _write(extract(load_whole(path), Request(inputs, outputs, signature)), target, verify)
     except NotVerified as failure:
         return failure.report()
     except ModelError as error:
@@ -65,14 +73,16 @@ def command(
 
 
 def _write(result: Extract, target: str, verify: bool) -> None:
-    with atomic_file(target) as file:
-        written = write_excerpt(result.original, result.contents, file)
-        file.flush()
-        warnings = [*result.warnings, *losses(result.original, [written])]
-        verdict = _verified(result, file.name) if verify else None
-    print_cut(partial(extract_text, result, written, target), warnings, verdict)
+    original = result.original
+    with model_output(original.model, target, partial(_verified, result) if verify else None) as (
+        file,
+        notes,
+    ):
+        written = write_submodel(original, result.model, file)
+    warnings = [*result.warnings, *losses(original, [written])]
+    print_cut(partial(extract_text, result, written, target), warnings, notes)
 
 
-def _verified(result: Extract, path: str) -> str:
-    with extract_job(result, path) as job:
+def _verified(result: Extract, written: Model) -> str:
+    with extract_job(result, written.path) as job:
         return require_identical(job)

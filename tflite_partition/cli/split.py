@@ -1,24 +1,26 @@
 """`tflite-partition split`: one standalone model for each subset, or for each stage of a pipeline."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import click
 
 from tflite_partition.cli import options
+from tflite_partition.cli.inputs import is_input
 from tflite_partition.cli.verdict import NotVerified, require_identical
-from tflite_partition.cli.write import is_input, print_cut
+from tflite_partition.cli.write import print_cut, warn_of_damage
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_whole
 from tflite_partition.graph.model import Model
 from tflite_partition.render.cuts import split_text
-from tflite_partition.transforms.excerpt.write import losses
 from tflite_partition.transforms.split.folder import atomic_folder
 from tflite_partition.transforms.split.parts import Split, split_by_subsets, split_in_segments
 from tflite_partition.transforms.split.segments import MAX_SEGMENTS
 from tflite_partition.transforms.split.write import file_names, write_split
+from tflite_partition.transforms.submodel.write import losses
 from tflite_partition.verify.cuts import split_job
 from tflite_partition.verify.job import as_file
 
@@ -59,7 +61,7 @@ def command(
             if segments
             else split_by_subsets(apply_chain(model, chain, settings))
         )
-        _write(model, split, output, verify)
+        _write(model, split, output, verify, delegates)
     except NotVerified as failure:
         return failure.report()
     except ModelError as error:
@@ -67,12 +69,17 @@ def command(
     return 0
 
 
-def _write(model: Model, split: Split, output: str, verify: bool) -> None:
-    with atomic_folder(output, file_names(split), partial(is_input, model)) as folder:
+def _write(model: Model, split: Split, output: str, verify: bool, delegates: Sequence[str]) -> None:
+    with atomic_folder(output, file_names(split), partial(is_input, model, delegates=delegates)) as folder:
         written = write_split(split, folder)
         warnings = [*split.warnings, *losses(split.original, written)]
-        verdict = _verified(model, split, folder) if verify else None
-    print_cut(partial(split_text, split, written, output), warnings, verdict)
+        warnings += [
+            f"some weights stay in the file {name!r}, which must lie beside the result"
+            for name in sorted({name for part in written for name in part.needed_files})
+        ]
+        notes = [_verified(model, split, folder)] if verify else []
+    warn_of_damage(model)
+    print_cut(partial(split_text, split, written, output), warnings, notes)
 
 
 def _verified(model: Model, split: Split, folder: str) -> str:

@@ -9,9 +9,10 @@ from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.analysis.runtime_versions import oldest_runtime
-from tflite_partition.atomic import atomic_file, is_same_file
+from tflite_partition.atomic import atomic_file
 from tflite_partition.cli.console import print_note, print_warning
 from tflite_partition.cli.destination import Destination
+from tflite_partition.cli.inputs import protect_inputs
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
@@ -19,9 +20,10 @@ from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.facts.runtime_versions import parse_release, release_of
 from tflite_partition.format.c_array import C_ARRAY_SUFFIXES, write_c_array
-from tflite_partition.format.load.sources import STDIN, load_one, split_member
+from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save, save_unchanged
 from tflite_partition.format.save.beside import weight_files_beside
+from tflite_partition.format.save.labels import has_truncated_zip
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import View
@@ -66,6 +68,14 @@ def model_output(
         if written and verify:
             output.notes.append(_verify_whole(model, written, verify))
         del written  # Windows renames no file that is mapped
+    warn_of_damage(model)
+
+
+def check_output(model: Model, path: str, verify: bool, delegates: Iterable[str] = ()) -> None:
+    """`model_output` asks this too. A command asks first where much work comes before it."""
+    protect_inputs(path, model, delegates)
+    if verify and os.path.exists(path) and not os.path.isfile(path):
+        raise ConfigError(f"--verify reads the result back, and {path} is not a regular file")
 
 
 @contextmanager
@@ -112,29 +122,21 @@ def write_model(
     return 0
 
 
-def print_cut(text: Callable[[View], str], warnings: Iterable[str], verdict: str | None) -> None:
+def print_cut(text: Callable[[View], str], warnings: Iterable[str], notes: Iterable[str]) -> None:
     """What `split` and `extract` say once their result is in place."""
     report = Destination("text")
     report.write([text(report.view(verbose=False, one_source=True))])
     for warning in warnings:
         print_warning(warning)
-    if verdict:
-        print_note(verdict)
+    for note in notes:
+        print_note(note)
 
 
-def is_input(model: Model, path: str, delegates: Iterable[str] = ()) -> bool:
-    """The model, its weights, or a delegate's file."""
-    source, _ = split_member(model.path)
-    weights = (os.path.join(os.path.dirname(model.path), name) for name in model.external_files)
-    is_model = _is_standard_input(path) if source == STDIN else is_same_file(source, path)
-    return is_model or any(is_same_file(each, path) for each in (*weights, *delegates))
-
-
-def check_output(model: Model, output: str, verify: bool, delegates: Iterable[str] = ()) -> None:
-    if is_input(model, output, delegates):
-        raise ConfigError(f"{output} is an input; choose another name for the result")
-    if verify and os.path.exists(output) and not os.path.isfile(output):
-        raise ConfigError(f"--verify reads the result back, and {output} is not a regular file")
+def warn_of_damage(model: Model) -> None:
+    if has_truncated_zip(model.data):
+        print_warning(
+            f"{model.path}: the ZIP of labels at its end is truncated, so the result has no usable labels"
+        )
 
 
 def _check_usage(reorder: bool, composite_name: str | None) -> None:
@@ -142,13 +144,6 @@ def _check_usage(reorder: bool, composite_name: str | None) -> None:
         raise ConfigError("--reorder writes no composite, so --composite-name does not go with it")
     if composite_name is not None and not (composite_name and composite_name.isprintable()):
         raise ConfigError("--composite-name needs a printable name, such as odml.npu_call")
-
-
-def _is_standard_input(path: str) -> bool:
-    try:
-        return os.path.samestat(os.fstat(0), os.stat(path)) and os.path.isfile(path)
-    except OSError:
-        return False
 
 
 def _copy(model: Model, why: str, found: Sequence[str]) -> _Result:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from tflite_partition.format.save import Saved
 from tflite_partition.formatting import byte_size, counted, shorten
 from tflite_partition.render.formats import View
 from tflite_partition.render.labels import op_counts, tensor_type
 from tflite_partition.render.terminal import Line, Span, paint, paragraph, table
-from tflite_partition.transforms.excerpt.write import Written
 from tflite_partition.transforms.extract.cut import Extract
 from tflite_partition.transforms.split.manifest import FILE_NAME
 from tflite_partition.transforms.split.parts import Part, Split
@@ -14,7 +14,7 @@ from tflite_partition.transforms.split.parts import Part, Split
 _MOST_ROWS, _MOST_NOTES, _MOST_OPS, _NAME_WIDTH = 40, 12, 3, 44
 
 
-def split_text(split: Split, written: Sequence[Written], folder: str, view: View) -> str:
+def split_text(split: Split, written: Sequence[Saved], folder: str, view: View) -> str:
     sizes = f"{byte_size(sum(each.size for each in written))}; the original has {_size(split)}"
     lines = paragraph(
         f"Wrote {counted(len(written), 'part')} and {FILE_NAME} to {folder} ({sizes}).", view, "bold"
@@ -33,11 +33,13 @@ def _size(result: Split | Extract) -> str:
     return byte_size(len(result.original.model.data))
 
 
-def _part_row(split: Split, part: Part, written: Written) -> list[Span]:
-    graphs = part.contents.graphs[: len(part.contents.sections)]
-    names = [node.name for graph in graphs for node in graph.nodes]
+def _part_row(split: Split, part: Part, written: Saved) -> list[Span]:
+    sections, subgraphs = part.model.sections, split.original.model.subgraphs
+    names = [subgraphs[each.subgraph].nodes[index].name for each in sections for index in each.nodes]
     prepared = split.original.preparer.subgraph
-    handed_on = sum(prepared(g.source.index).tensors[t].dense_bytes for g in graphs for t in g.outputs)
+    handed_on = sum(
+        prepared(each.subgraph).tensors[t].dense_bytes for each in sections for _, t in each.outputs
+    )
     cells = (
         part.file,
         f"{len(names):,}",
@@ -48,12 +50,12 @@ def _part_row(split: Split, part: Part, written: Written) -> list[Span]:
     return [(cell, "") for cell in cells]
 
 
-def extract_text(extract: Extract, written: Written, output: str, view: View) -> str:
+def extract_text(extract: Extract, written: Saved, output: str, view: View) -> str:
     model, section = extract.original.model, extract.section
-    kept = sum(1 for _ in extract.contents.nodes())
+    kept = sum(1 for _ in extract.model.nodes())
     nodes = f"{kept:,} of {counted(sum(len(subgraph.nodes) for subgraph in model.subgraphs), 'node')}"
     had_flex = any(node.is_flex for subgraph in model.subgraphs for node in subgraph.nodes)
-    flex = " It needs Flex." if extract.contents.needs_flex else " It needs no Flex." if had_flex else ""
+    flex = " It needs Flex." if extract.model.needs_flex else " It needs no Flex." if had_flex else ""
     summary = f"Wrote {output}: {nodes}, {byte_size(written.size)} of {_size(extract)}."
     lines = paragraph(summary + flex, view, "bold") + paragraph(f"Signature {section.key!r}:", view)
     tensors = extract.original.preparer.subgraph(section.subgraph).tensors

@@ -12,9 +12,9 @@ from tests.support.bundle_builder import zipped
 from tests.support.model_builder import make_table
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.load.stores import Buffers
+from tflite_partition.format.save import model as write
+from tflite_partition.format.save.metadata import encode_control_edges
 from tflite_partition.graph import flexbuffer
-from tflite_partition.transforms.edition import encode_control_edges
-from tflite_partition.transforms.excerpt import write
 
 LABELS = {"labels.txt": b"cat\ndog\n"}
 
@@ -113,7 +113,8 @@ def test_weights_in_other_files_are_taken_in(cut, layers, tmp_path, name, is_rea
     (model,) = result.models
     assert model.subgraphs[0].tensors[1].values == (tuple(values) if is_read else None)
     assert (
-        model.external_files == (() if is_read else (name,)) and ("must lie beside" in result.said) != is_read
+        model.external_files == (() if is_read else (name,))
+        and ("which was not copied" in result.said) != is_read
     )
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.model_builder import ModelBuilder
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.transforms.excerpt.original import Original
 from tflite_partition.transforms.split.flow import Flow
 from tflite_partition.transforms.split.segments import segment_cuts
+from tflite_partition.transforms.submodel.original import Original
 
 
 def flow_of(widths):

@@ -228,4 +228,4 @@ def test_weights_are_expanded_before_a_reader_that_a_delegate_rewired():
     graph.outputs = [graph.apply("ADD", [graph.apply("MUL", [graph.input([4]), expanded]), expanded])]
     subsets = [NodeSubset("gpu", (1,), (), ()), NodeSubset(None, (0, 2), (), ())]
     parts = split_by_subsets(predict(builder.pack(), ["flex"])._replace(subsets=[subsets])).parts
-    assert [part.contents.sections[0].nodes for part in parts] == [(0, 1), (0, 2)]
+    assert [part.model.sections[0].nodes for part in parts] == [(0, 1), (0, 2)]

@@ -5,7 +5,9 @@ from typing import Any
 
 from tflite_partition.errors import ModelError
 from tflite_partition.facts.runtime_versions import parse_release, release_of
+from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.load import control_edges
+from tflite_partition.format.load.stores import Buffers
 from tflite_partition.format.save.storage import Copied, Storage
 from tflite_partition.graph.model import ControlEdges, Model
 
@@ -14,6 +16,16 @@ DEBUG = "debug_metadata"  # operators and subgraphs hold indices into it
 RUNTIME_VERSION, _RUNTIME_VERSION_BYTES = "min_runtime_version", 16
 
 Metadata = dict[str, bytes | memoryview]
+
+
+def with_all_metadata(model: Model) -> Model:
+    """Also the entries that the runtime passes over, so that a draft can decide on each."""
+    root = Table.root(model.data)
+    buffers, metadata = Buffers(root), {}
+    for table in root["metadata"] or ():
+        name, buffer = table["name"] or "", table["buffer"]
+        metadata[name] = buffers.view(buffer) if buffer < len(buffers) else memoryview(b"")
+    return model._replace(metadata=metadata | dict(model.metadata))
 
 
 def updated_metadata(source: Model, model: Model) -> Metadata:

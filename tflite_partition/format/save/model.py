@@ -29,25 +29,35 @@ _ANY_START = 64  # a head's size does not depend on the offsets in it
 class Saved(NamedTuple):
     way: Way
     size: int
+    metadata: Sequence[str]
     has_labels: bool
     needed_files: Sequence[str]  # other files that hold its weights
 
 
-def save(draft: Draft, file: BinaryIO, way: Way | None = None, labels: bool = True) -> Saved:
-    """Without `way`, a draft that has lost nodes or weights is copied, unless that would lose a field.
+def save(draft: Draft, file: BinaryIO, way: Way | None = None) -> Saved:
+    """Without `way`, a draft that has lost nodes or weights is copied, unless that would lose a field."""
+    return Saver(draft.source).save(draft, file, way)
 
-    Without `labels`, a copy leaves out the ZIP that is appended to the source.
-    """
-    source, frozen = SourceTables(draft.source), freeze(draft)
-    metadata = updated_metadata(draft.source, frozen.model)
-    if way == "copy":
-        return _save_copy(source, draft, frozen, metadata, file, labels)
-    if way is None and _has_shrunk(source, frozen):
-        with suppress(UnknownField):  # raised before a byte is written
+
+class Saver:
+    """Reads one source for many drafts, so that each takes time only for what it holds."""
+
+    def __init__(self, source: Model) -> None:
+        self._source = SourceTables(source)
+
+    def save(self, draft: Draft, file: BinaryIO, way: Way | None = None, labels: bool = True) -> Saved:
+        """Without `labels`, a copy leaves out the ZIP that is appended to the source."""
+        source, frozen = self._source, freeze(draft)
+        metadata = updated_metadata(draft.source, frozen.model)
+        if way == "copy":
             return _save_copy(source, draft, frozen, metadata, file, labels)
-    storage = InPlace(source)
-    size = storage.writer.write(write_root(storage, draft, frozen, metadata), file)
-    return Saved("prefix", size, zip_start(draft.source.data) is not None, storage.needed_files())
+        if way is None and _has_shrunk(source, frozen):
+            with suppress(UnknownField):  # raised before a byte is written
+                return _save_copy(source, draft, frozen, metadata, file, labels)
+        storage = InPlace(source)
+        size = storage.writer.write(write_root(storage, draft, frozen, metadata), file)
+        has_labels = zip_start(draft.source.data) is not None
+        return Saved("prefix", size, list(metadata), has_labels, storage.needed_files())
 
 
 def save_unchanged(model: Model, file: BinaryIO) -> None:
@@ -90,4 +100,4 @@ def _save_copy(
     if start is not None:
         append_zip(data, start, file, size)
         size += len(data) - start
-    return Saved("copy", size, start is not None, storage.needed_files())
+    return Saved("copy", size, list(metadata), start is not None, storage.needed_files())

@@ -5,14 +5,13 @@ from typing import Any
 
 from tflite_partition.draft.graph import DraftNode
 from tflite_partition.draft.read import stored_options
-from tflite_partition.format.flatbuffer.reader import Table, enum_name
+from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.flatbuffer.schema import ENUMS
 from tflite_partition.format.flatbuffer.writer import enum_value
+from tflite_partition.format.save.source import Code
 from tflite_partition.format.save.storage import NO_CUSTOM_OPTIONS, InPlace, Storage
 from tflite_partition.format.save.tensors import rewritten
 from tflite_partition.graph.model import Node
-
-Code = tuple[str, str, int]  # op, name, version
 
 _WIDE_CODE = enum_value("BuiltinOperator", "PLACEHOLDER_FOR_GREATER_OP_CODES")
 _UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options_2": "BuiltinOptions2"}
@@ -29,8 +28,7 @@ class OperatorCodes:
     """No unused code is written: a runtime refuses a model for any code that it lacks."""
 
     def __init__(self, storage: Storage, used: Iterable[Code]) -> None:
-        self._storage, self._tables = storage, storage.source.root.columns("operator_codes")
-        self._old = [_code(self._tables[index]) for index in range(len(self._tables))]
+        self._storage, self._tables, self._old = storage, storage.source.code_tables, storage.source.codes
         self._codes = list(used)
         if isinstance(storage, InPlace):
             self._codes = self._in_old_places(self._codes)
@@ -51,7 +49,7 @@ class OperatorCodes:
         return old if old is not None and self._codes[old : old + 1] == [code] else self._indices[code]
 
     def model_fields(self) -> dict[str, int]:
-        if self._codes == self._old:
+        if self._codes == self._old and isinstance(self._storage, InPlace):
             return {}
         writer, places = self._storage.writer, {code: index for index, code in enumerate(self._old)}
         tables = [
@@ -69,11 +67,6 @@ class OperatorCodes:
             "version": version,
         }
         return self._storage.writer.plain("OperatorCode", values)
-
-
-def _code(table: Table) -> Code:
-    op = enum_name("BuiltinOperator", max(table["builtin_code"], table["deprecated_builtin_code"]))
-    return op, (op == "CUSTOM" and table["custom_code"]) or op, table["version"]
 
 
 def write_operator(

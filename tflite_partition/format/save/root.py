@@ -1,5 +1,6 @@
 """A frozen draft as a Model table, with its subgraphs and signatures."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tflite_partition.draft.freeze import Frozen
@@ -73,33 +74,20 @@ def _listed(table: Table, field: str, subgraph: Subgraph) -> list[int]:
     return [old(at) for index, at in enumerate(table.columns(field).positions) if index not in gone]
 
 
-def _signatures(storage: Storage, signatures: tuple[Signature, ...]) -> dict[str, int | None]:
-    writer, source = storage.writer, storage.source
-    tables: list[Table] = source.root["signature_defs"] or []
-    read = dict(zip(map(_read_signature, tables), tables, strict=True))
-    if list(signatures) == list(read) and len(read) == len(tables):
+def _signatures(storage: Storage, signatures: Sequence[Signature]) -> dict[str, int | None]:
+    if list(signatures) == storage.source.signatures:
         return {}
-    keys = {signature.key for signature in signatures if signature not in read}
-    for signature, table in read.items():
-        for each in (
-            (table, *(table["inputs"] or ()), *(table["outputs"] or ())) if signature.key in keys else ()
-        ):
+    written = [_signature(storage, signature) for signature in signatures]
+    return {"signature_defs": storage.writer.tables(written) if written else None}
+
+
+def _signature(storage: Storage, signature: Signature) -> int:
+    if found := storage.source.signatures_by_key.get(signature.key):
+        before, table = found
+        if before == signature:
+            return storage.writer.kept(table)
+        for each in (table, *(table["inputs"] or ()), *(table["outputs"] or ())):
             require_known(each)
-    written = [
-        writer.kept(read[each]) if each in read else _new_signature(storage, each) for each in signatures
-    ]
-    return {"signature_defs": writer.tables(written) if written else None}
-
-
-def _read_signature(table: Table) -> Signature:
-    inputs, outputs = (
-        tuple((entry["name"] or "", entry["tensor_index"]) for entry in table[side] or ())
-        for side in ("inputs", "outputs")
-    )
-    return Signature(table["signature_key"] or "", table["subgraph_index"], inputs, outputs)
-
-
-def _new_signature(storage: Storage, signature: Signature) -> int:
     inputs, outputs = (
         [{"name": name, "tensor_index": tensor} for name, tensor in side]
         for side in (signature.inputs, signature.outputs)

@@ -3,9 +3,11 @@
 from functools import cached_property
 
 from tflite_partition.format.flatbuffer.absolute import Absolute, absolute_offsets
-from tflite_partition.format.flatbuffer.reader import Columns, Table
+from tflite_partition.format.flatbuffer.reader import Columns, Table, enum_name
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
-from tflite_partition.graph.model import Model, Node, Subgraph, Tensor
+from tflite_partition.graph.model import Model, Node, Signature, Subgraph, Tensor
+
+Code = tuple[str, str, int]  # op, name, version
 
 
 class SourceTables:
@@ -15,6 +17,10 @@ class SourceTables:
         self.model, self.root = model, Table.root(model.data)
         self.buffers = Buffers(self.root)
         self.buffer_tables = self.root.columns("buffers")
+        self.code_tables = self.root.columns("operator_codes")
+        self.signature_tables: list[Table] = self.root["signature_defs"] or []
+        self.external_groups: list[Table] = self.root["external_buffer_groups"] or []
+        self.externals: dict[int, Table] = {each["id"]: each for each in self.root["external_buffers"] or ()}
         self._subgraphs = self.root.columns("subgraphs")
         self._tables: dict[object, Columns] = {}  # by the store of a subgraph's tensors, or of its nodes
 
@@ -39,13 +45,29 @@ class SourceTables:
         return sorted(absolute_offsets(self.root))
 
     @cached_property
-    def _owners(self) -> dict[object, Subgraph]:
+    def codes(self) -> list[Code]:
+        """What each of `code_tables` says."""
+        return [_code(self.code_tables[index]) for index in range(len(self.code_tables))]
+
+    @cached_property
+    def signatures(self) -> list[Signature]:
+        """What each of `signature_tables` says."""
+        return [_signature(table) for table in self.signature_tables]
+
+    @cached_property
+    def signatures_by_key(self) -> dict[str, tuple[Signature, Table]]:
+        """The runtime finds the first of a key."""
         return {
-            first.store: subgraph
-            for subgraph in self.model.subgraphs
-            for first in (*subgraph.tensors[:1], *subgraph.nodes[:1])
-            if isinstance(first.store, FileTensors | FileNodes)
+            each.key: (each, table)
+            for each, table in [*zip(self.signatures, self.signature_tables, strict=True)][::-1]
         }
+
+    @cached_property
+    def _owners(self) -> dict[object, Subgraph]:
+        subgraphs = self.model.subgraphs
+        owners: dict[object, Subgraph] = {each.tensors[0].store: each for each in subgraphs if each.tensors}
+        owners |= {each.nodes[0].store: each for each in subgraphs if each.nodes}
+        return {store: each for store, each in owners.items() if isinstance(store, FileTensors | FileNodes)}
 
     def _table(self, origin: Tensor | Node, field: str) -> Table | None:
         if origin.store not in self._tables:
@@ -58,3 +80,16 @@ class SourceTables:
                 tables = Columns(tables.data, kept, tables.name)
             self._tables[origin.store] = tables
         return self._tables[origin.store][origin.index]
+
+
+def _code(table: Table) -> Code:
+    op = enum_name("BuiltinOperator", max(table["builtin_code"], table["deprecated_builtin_code"]))
+    return op, (op == "CUSTOM" and table["custom_code"]) or op, table["version"]
+
+
+def _signature(table: Table) -> Signature:
+    inputs, outputs = (
+        tuple((entry["name"] or "", entry["tensor_index"]) for entry in table[side] or ())
+        for side in ("inputs", "outputs")
+    )
+    return Signature(table["signature_key"] or "", table["subgraph_index"], inputs, outputs)

@@ -86,10 +86,7 @@ class Copied:
         self.new_bytes = 0
         self._buffers = [self.writer.table("Buffer", {})]
         self._numbers: dict[Hashable, int] = {}
-        self._groups: list[Table] = source.root["external_buffer_groups"] or []
-        self._externals: dict[int, Table] = {
-            each["id"]: each for each in source.root["external_buffers"] or ()
-        }
+        self._groups, self._externals = source.external_groups, source.externals
         self._used_externals: dict[int, Table] = {}
 
     def buffer(self, value: Value) -> int:

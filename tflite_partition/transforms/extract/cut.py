@@ -6,10 +6,11 @@ from typing import NamedTuple
 from tflite_partition.errors import ConfigError, did_you_mean
 from tflite_partition.facts.state import State
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
-from tflite_partition.transforms.excerpt.contents import Contents, gather
-from tflite_partition.transforms.excerpt.original import Original
-from tflite_partition.transforms.excerpt.reach import needed_nodes
-from tflite_partition.transforms.excerpt.section import (
+from tflite_partition.transforms.extract.tensors import TensorFinder, described, listed
+from tflite_partition.transforms.submodel.build import Submodel, submodel
+from tflite_partition.transforms.submodel.original import Original
+from tflite_partition.transforms.submodel.reach import needed_nodes
+from tflite_partition.transforms.submodel.section import (
     HANDLE_TYPES,
     Names,
     Ports,
@@ -18,7 +19,6 @@ from tflite_partition.transforms.excerpt.section import (
     stale_names,
     tensors_of,
 )
-from tflite_partition.transforms.extract.tensors import TensorFinder, described, listed
 
 
 class Request(NamedTuple):
@@ -32,13 +32,13 @@ class Request(NamedTuple):
 class Extract(NamedTuple):
     original: Original
     entry: Section  # the signature that it is cut from
-    contents: Contents
+    model: Submodel
     notes: Sequence[str]
     warnings: Sequence[str]
 
     @property
     def section(self) -> Section:
-        return self.contents.sections[0]
+        return self.model.sections[0]
 
 
 class IncompleteCut(ConfigError):
@@ -57,8 +57,8 @@ def extract(model: Model, request: Request) -> Extract:
     entry = _entry(original, request.signature)
     cut = _Cut(original, entry, request)
     section = cut.section()
-    warnings = [*stale_names(model, entry), *cut.warnings, *_lost_signatures(original, section, request)]
-    return Extract(original, entry, gather(original, [section]), cut.notes, warnings)
+    warnings = [*stale_names(model, [entry]), *cut.warnings, *_lost_signatures(original, section, request)]
+    return Extract(original, entry, submodel(original, [section]), cut.notes, warnings)
 
 
 def _entry(original: Original, key: str | None) -> Section:

@@ -5,7 +5,7 @@ import re
 from tflite_partition.errors import ConfigError, did_you_mean
 from tflite_partition.formatting import counted, shorten
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.transforms.excerpt.section import Ports
+from tflite_partition.transforms.submodel.section import Ports
 
 _INDEX = re.compile(r"(?:[Tt]?#)?([0-9]{1,18})")  # T#12 is how TensorFlow's Analyzer writes it
 _MAX_SHOWN = 8

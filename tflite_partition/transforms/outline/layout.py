@@ -154,6 +154,10 @@ class _Planner:
             if is_wanted and unpacker.index not in present:
                 present.add(unpacker.index)
                 steps += self.with_unpackers(unpacker, present)
+        if self.subgraph.index in self.shared.flex_subgraphs:
+            # Resizing makes Flex outputs dynamic. Weights that are unpacked after one would then get other
+            # places in memory, and are not written again.
+            steps.sort(key=lambda step: isinstance(step, Body) or step not in self.constants.unpackers)
         return steps
 
     def body(self, delegate: str, nodes: list[Node]) -> tuple[Body | None, list[Node]]:

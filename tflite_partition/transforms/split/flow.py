@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tflite_partition.facts.prepare import PreparedSubgraph
 from tflite_partition.facts.state import State, Use
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
-from tflite_partition.transforms.excerpt.section import HANDLE_TYPES
+from tflite_partition.transforms.submodel.section import HANDLE_TYPES
 
 
 class Span(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 
 from tflite_partition.formatting import ranges
 from tflite_partition.graph.model import Tensor
-from tflite_partition.transforms.excerpt.section import Section
 from tflite_partition.transforms.split.parts import Chain, Link, Split
+from tflite_partition.transforms.submodel.section import Section
 
 FILE_NAME = "manifest.json"
 VERSION = 1
@@ -16,7 +16,7 @@ _VERSION_KEY = "manifest_version"
 def manifest_text(split: Split) -> str:
     manifest = {
         _VERSION_KEY: VERSION,
-        "parts": [{"file": part.file, "needs_flex": part.contents.needs_flex} for part in split.parts],
+        "parts": [{"file": part.file, "needs_flex": part.model.needs_flex} for part in split.parts],
         "signatures": {entry.key: _signature(split, entry) for entry in split.original.entries},
     }
     return json.dumps(manifest, indent=2) + "\n"

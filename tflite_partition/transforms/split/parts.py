@@ -8,16 +8,16 @@ from typing import NamedTuple
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.facts.state import State
 from tflite_partition.formatting import ranges
-from tflite_partition.graph.model import Model
-from tflite_partition.transforms.excerpt.contents import Contents, gather
-from tflite_partition.transforms.excerpt.original import Original
-from tflite_partition.transforms.excerpt.section import Names, Section, require_runnable, stale_names
+from tflite_partition.graph.model import Model, Subgraph
 from tflite_partition.transforms.split.steps import Cutter, Step, Steps
+from tflite_partition.transforms.submodel.build import Submodel, submodel
+from tflite_partition.transforms.submodel.original import Original
+from tflite_partition.transforms.submodel.section import Names, Section, require_runnable, stale_names
 
 
 class Part(NamedTuple):
     file: str
-    contents: Contents
+    model: Submodel
 
 
 class Link(NamedTuple):
@@ -29,7 +29,7 @@ class Link(NamedTuple):
 
     @property
     def section(self) -> Section:
-        return self.part.contents.sections[self.place]
+        return self.part.model.sections[self.place]
 
 
 class Chain(NamedTuple):
@@ -60,37 +60,39 @@ def split_in_segments(model: Model, segments: int) -> Split:
 def _split(original: Original, cut: Callable[[Cutter, int], Steps]) -> Split:
     cutter = Cutter(original)
     keys = {entry.subgraph: entry.key for entry in reversed(original.entries)}
+    ports: dict[int, list[tuple[str, int]]] = {}
+    for entry in original.entries:
+        ports.setdefault(entry.subgraph, []).extend(entry.inputs + entry.outputs)
     steps: list[Step] = []
     names, notes = {}, []
     for subgraph in cutter.subgraphs:
         require_runnable(original.model.subgraphs[subgraph])
         made = cut(cutter, subgraph)
         steps += made.steps
-        names[subgraph] = _wire_names(original, subgraph, made.steps)
+        names[subgraph] = _wire_names(original.model.subgraphs[subgraph], ports[subgraph], made.steps)
         notes += [f"signature {keys[subgraph]!r}: {note}" if len(keys) > 1 else note for note in made.notes]
 
     groups = _sharing_state(original, steps)
     parts, links = [], {}
     for number, group in enumerate(groups):
-        held = [steps[at] for at in group]
-        contents = gather(original, _sections(held, keys, names))
-        parts.append(Part(_file_name(number, len(groups), held, contents), contents))
+        members = [steps[at] for at in group]
+        model = submodel(original, _sections(members, keys, names))
+        parts.append(Part(_file_name(number, len(groups), members, model), model))
         links.update({at: Link(steps[at], parts[-1], place) for place, at in enumerate(group)})
         if len(group) > 1:
-            signatures = ", ".join(dict.fromkeys(repr(keys[step.subgraph]) for step in held))
+            signatures = ", ".join(dict.fromkeys(repr(keys[step.subgraph]) for step in members))
             notes.append(f"merged steps of {signatures} into {parts[-1].file}, because they share state")
 
     in_order = groupby((links[at] for at in range(len(steps))), lambda link: link.step.subgraph)
     chains = {subgraph: Chain(names[subgraph], list(chain)) for subgraph, chain in in_order}
-    stale = [warning for entry in original.entries for warning in stale_names(original.model, entry)]
+    stale = stale_names(original.model, original.entries)
     return Split(original, parts, chains, notes, stale + _unreached(original, parts))
 
 
-def _wire_names(original: Original, subgraph: int, steps: Sequence[Step]) -> dict[int, str]:
+def _wire_names(subgraph: Subgraph, ports: list[tuple[str, int]], steps: Sequence[Step]) -> dict[int, str]:
     """Inputs and outputs keep their signature's names where they can, and other tensors their own."""
-    ports = [port for e in original.entries if e.subgraph == subgraph for port in e.inputs + e.outputs]
     handed_on = [("", tensor) for step in steps for tensor in step.stretch.outputs]
-    unique, names = Names(original.model.subgraphs[subgraph]), {}
+    unique, names = Names(subgraph), {}
     for wanted, tensor in ports + handed_on:
         if tensor not in names:
             names[tensor] = unique.new(tensor, wanted)
@@ -135,15 +137,15 @@ def _sections(
     return list(sections.values())
 
 
-def _file_name(number: int, count: int, steps: Sequence[Step], contents: Contents) -> str:
+def _file_name(number: int, count: int, steps: Sequence[Step], model: Submodel) -> str:
     """As `part_03_flex.tflite`. Segments have no delegate, and so no label."""
     kinds = {delegate or "cpu" for step in steps for delegate in step.delegates}
-    label = "flex" if kinds and contents.needs_flex else "mixed" if len(kinds) > 1 else "".join(kinds)
+    label = "flex" if kinds and model.needs_flex else "mixed" if len(kinds) > 1 else "".join(kinds)
     suffix = label and "_" + re.sub(r"[^a-z0-9-]+", "-", label.lower())[:40]
     return f"part_{number:0{len(str(count - 1))}}{suffix}.tflite"
 
 
 def _unreached(original: Original, parts: Sequence[Part]) -> list[str]:
-    kept = {graph.source.index for part in parts for graph in part.contents.graphs}
+    kept = {each.subgraph for part in parts for each in (*part.model.sections, *part.model.called)}
     gone = set(range(len(original.model.subgraphs))) - kept
     return [f"dropped subgraph {ranges(gone, 8)}, which no signature needs"] if gone else []

@@ -12,11 +12,11 @@ from tflite_partition.formatting import counted, ranges
 from tflite_partition.graph.dataflow import called_subgraphs, producers, reachable_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.transforms.excerpt.original import Original
 from tflite_partition.transforms.outline.pieces import keeps_meaning
 from tflite_partition.transforms.split.copied import repeatable_initialisers, repeatable_nodes
 from tflite_partition.transforms.split.flow import Flow, Stretch, Tie, free_positions
 from tflite_partition.transforms.split.segments import segment_cuts
+from tflite_partition.transforms.submodel.original import Original
 
 
 class Step(NamedTuple):
@@ -66,14 +66,14 @@ class Cutter:
         subset_of = {node: number for number, subset in enumerate(subsets) for node in subset.nodes}
         numbers = [subset_of[node.index] for node in flow.placed]
         has_flex = any(outcome.delegate.name == "flex" for outcome in plan.outcomes)
-        callers = [has_flex and _calls_flex(self._model, node) for node in flow.placed]
+        callers = [has_flex and self._calls_flex(node) for node in flow.placed]
 
         ties = flow.ties()
         cuts = sorted({*_changes(numbers), *_changes(callers)}.intersection(free_positions(flow, ties)))
         members = [numbers[start:stop] for start, stop in pairwise((0, *cuts, len(numbers)))]
         steps = [
-            Step(index, stretch, tuple(dict.fromkeys(subsets[number].delegate for number in held)) or (None,))
-            for stretch, held in zip(flow.stretches(cuts), members, strict=True)
+            Step(index, stretch, tuple(dict.fromkeys(subsets[number].delegate for number in own)) or (None,))
+            for stretch, own in zip(flow.stretches(cuts), members, strict=True)
         ]
         notes += [*_merges(numbers, cuts, ties), *_dissolved(subsets, set(numbers))]
         notes += [
@@ -82,6 +82,9 @@ class Cutter:
             if is_caller
         ]
         return Steps(steps, notes)
+
+    def _calls_flex(self, node: Node) -> bool:
+        return not self._original.flex_subgraphs.isdisjoint(called_subgraphs(node))
 
     def _order(self, subgraph: Subgraph, subsets: Sequence[NodeSubset]) -> tuple[list[int], list[str]]:
         """The plan's order of nodes if it is safe, or else the file's with a note."""
@@ -112,10 +115,6 @@ def _changes(values: Sequence[int]) -> list[int]:
 
 def _reached(model: Model, node: Node) -> set[int]:
     return {index for called in called_subgraphs(node) for index in reachable_subgraphs(model, called)}
-
-
-def _calls_flex(model: Model, node: Node) -> bool:
-    return any(inner.is_flex for index in _reached(model, node) for inner in model.subgraphs[index].nodes)
 
 
 def _merges(numbers: Sequence[int], cuts: Sequence[int], ties: Sequence[Tie]) -> list[str]:

@@ -2,21 +2,22 @@
 
 import os
 
-from tflite_partition.transforms.excerpt.write import Written, write_excerpt
+from tflite_partition.format.save import Saved
 from tflite_partition.transforms.split.manifest import FILE_NAME, manifest_text
 from tflite_partition.transforms.split.parts import Part, Split
+from tflite_partition.transforms.submodel.write import write_submodel
 
 
 def file_names(split: Split) -> list[str]:
     return [*(part.file for part in split.parts), FILE_NAME]
 
 
-def write_split(split: Split, folder: str) -> list[Written]:
+def write_split(split: Split, folder: str) -> list[Saved]:
     """Return what was written for each part."""
     written, carrier = [], _carrier(split)
     for part in split.parts:
         with open(os.path.join(folder, part.file), "xb") as file:
-            written.append(write_excerpt(split.original, part.contents, file, takes_extras=part is carrier))
+            written.append(write_submodel(split.original, part.model, file, takes_extras=part is carrier))
     with open(os.path.join(folder, FILE_NAME), "x", encoding="ascii", newline="\n") as text:
         text.write(manifest_text(split))
     return written

@@ -80,14 +80,14 @@ def tensors_of(ports: Ports) -> tuple[int, ...]:
     return tuple(tensor for _, tensor in ports)
 
 
-def stale_names(model: Model, entry: Section) -> list[str]:
-    """Warnings for a signature that names tensors which are not its subgraph's inputs and outputs."""
-    signature = next((each for each in model.signatures if each.key == entry.key), None)
-    named = signature.inputs + signature.outputs if signature else ()
-    ports = {*entry.inputs, *entry.outputs}
+def stale_names(model: Model, entries: Iterable[Section]) -> list[str]:
+    """Warnings for signatures that name tensors which are not their subgraph's inputs and outputs."""
+    named = {each.key: each.inputs + each.outputs for each in reversed(model.signatures)}
     return [
         f"dropped the name {name!r} of signature {entry.key!r}: its tensor {tensor} is no input or output"
-        for name, tensor in named
+        for entry in entries
+        for ports in [{*entry.inputs, *entry.outputs}]
+        for name, tensor in named.get(entry.key, ())
         if (name, tensor) not in ports
     ]
 

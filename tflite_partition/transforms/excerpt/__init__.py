@@ -1,1 +1,0 @@
-"""Writing some nodes of a model as a model of their own, for `split` and `extract`."""
