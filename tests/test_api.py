@@ -1,13 +1,14 @@
 import pytest
 
 import tflite_partition as tp
+from tests.support.fixing import make_model, tensor
 from tests.support.model_builder import ModelBuilder
 
 
 def test_the_public_names_stay():
     assert sorted(tp.__all__) == [
-        "ConfigError", "Error", "Model", "ModelError", "NodeSubset", "Partition", "Reason",
-        "load", "partition",
+        "ConfigError", "Error", "Fixed", "Model", "ModelError", "NodeSubset", "Partition", "Reason",
+        "fix", "load", "partition",
     ]  # fmt: skip
 
 
@@ -42,3 +43,21 @@ def test_errors_are_raised_not_printed(capsys, models):
     with pytest.raises(tp.ConfigError, match="unknown delegate"):
         tp.partition(models / "cnn_flex.tflite", "tpu")
     assert capsys.readouterr() == ("", "")
+
+
+def test_fix_gives_a_model_and_an_account(tmp_path, capsys):
+    data = make_model(lambda build, x: build.op("L2_NORMALIZATION", x), tensor([-1, 8]))
+    fixed = tp.fix(data, "gpu", input_shapes={"x0": (2, 8)})
+    fixed.save(tmp_path / "fixed.tflite")
+    assert fixed.changed and fixed.to_bytes() == (tmp_path / "fixed.tflite").read_bytes()
+    assert [subset.delegate for subset in tp.partition(fixed.to_bytes(), "gpu").subsets()] == ["gpu"]
+    assert fixed.to_dict()["rewrites"][0]["id"] == "l2-normalization"
+    assert tp.fix(data, "flex").to_bytes() == data
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_fixed_model_is_not_saved_over_its_original(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(make_model(lambda build, x: build.op("L2_NORMALIZATION", x), tensor([1, 8])))
+    with pytest.raises(tp.ConfigError, match="is the original"):
+        tp.fix(path, "gpu").save(path)

@@ -1,6 +1,6 @@
-"""See how TensorFlow Lite (LiteRT) delegates will partition a model. Only the names below are public."""
+"""See how TensorFlow Lite (LiteRT) delegates partition a model, and fix it. Only these names are public."""
 
-from tflite_partition.api import Partition, load, partition
+from tflite_partition.api import Fixed, Partition, fix, load, partition
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.errors import ConfigError, Error, ModelError
 from tflite_partition.graph.model import Model
@@ -11,11 +11,13 @@ __version__ = VERSION
 __all__ = [
     "ConfigError",
     "Error",
+    "Fixed",
     "Model",
     "ModelError",
     "NodeSubset",
     "Partition",
     "Reason",
+    "fix",
     "load",
     "partition",
 ]

@@ -1,17 +1,22 @@
 """The public Python functions. docs/python-api.md describes them."""
 
 import os
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
 
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.errors import ConfigError
-from tflite_partition.format.load.sources import load_one
+from tflite_partition.format.load.sources import load_one, split_member
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.subsets import NodeSubset
+
+if TYPE_CHECKING:
+    from tflite_partition.transforms.fixing.request import FixRequest
+    from tflite_partition.transforms.fixing.result import FixResult
 
 DelegateName = str | os.PathLike[str]
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -46,6 +51,40 @@ class Partition:
         return model_entry(Report(self._plan, self._options))
 
 
+class Fixed:
+    """A fixed model, which has not been run. `fix` makes it."""
+
+    def __init__(self, result: "FixResult", request: "FixRequest") -> None:
+        self._result, self._request = result, request
+
+    @property
+    def changed(self) -> bool:
+        """False where no rewrite gains anything, so that the result is a copy."""
+        return self._result.draft is not None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .tflite file, whole or not at all. Weights in other files are copied beside it."""
+        from tflite_partition.atomic import atomic_file, is_same_file
+        from tflite_partition.format.save.beside import weight_files_beside
+
+        model, target = self._result.before.model, os.fspath(path)
+        if is_same_file(split_member(model.path)[0], target):
+            raise ConfigError(f"{target} is the original; choose another name for the result")
+        with weight_files_beside(model, model.external_files, target), atomic_file(target) as file:
+            self._result.write(file)
+
+    def to_bytes(self) -> bytes:
+        file = BytesIO()
+        self._result.write(file)
+        return file.getvalue()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `fix --format json` prints, but for `output` and `verification`."""
+        from tflite_partition.transforms.fixing.summary import FixSummary
+
+        return FixSummary.of(self._result, self._request).to_dict()
+
+
 def load(source: ModelSource) -> Model:
     """Load a model from a path (`bundle.task::member.tflite` too) or from a file's bytes."""
     return load_one(os.fspath(source) if isinstance(source, str | os.PathLike) else bytes(memoryview(source)))
@@ -62,10 +101,35 @@ def partition(
     """Apply delegates in order, named as for `-d`. With none: `flex`, then `xnnpack`."""
     if min(max_partitions or 0, min_nodes or 0) < 0:
         raise ConfigError("max_partitions and min_nodes cannot be negative")
-    names = [delegates] if isinstance(delegates, str | os.PathLike) else delegates
-    chain = resolve_chain([os.fspath(name) for name in names])
+    chain = resolve_chain(_names(delegates))
     options = Options(max_partitions, min_nodes, preserve_order)
     return Partition(apply_chain(model if isinstance(model, Model) else load(model), chain, options), options)
+
+
+def fix(
+    model: Model | ModelSource,
+    delegates: DelegateName | Iterable[DelegateName] = (),
+    *,
+    allow: str | Iterable[str] = (),
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    batch: int | None = None,
+) -> Fixed:
+    """Remove Flex ops and what the delegates refuse, as the command `fix` does."""
+    from tflite_partition.format.load.validate import check_lazy_fields
+    from tflite_partition.transforms.fixing.request import make_request
+    from tflite_partition.transforms.fixing.result import fix_model
+
+    if batch is not None and batch < 1:
+        raise ConfigError("batch must be at least 1")
+    loaded = model if isinstance(model, Model) else load(model)
+    check_lazy_fields(loaded)
+    shapes = [f"{name}={','.join(map(str, sizes))}" for name, sizes in (input_shapes or {}).items()]
+    request = make_request(loaded, _names(delegates), _names(allow), shapes, batch)
+    return Fixed(fix_model(loaded, request), request)
+
+
+def _names(given: DelegateName | Iterable[DelegateName]) -> list[str]:
+    return [os.fspath(name) for name in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _checked(index: int, count: int, what: str) -> int:

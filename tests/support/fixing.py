@@ -13,17 +13,15 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
-from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import Draft, Value
 from tflite_partition.draft.inference import declared_shape
 from tflite_partition.draft.read import draft_of
-from tflite_partition.facts.input_shapes import resolve_input_shapes
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Quantization
 from tflite_partition.transforms.fixes.rule import ANY_OP, OPT_INS, Fix, Pass, Skip
 from tflite_partition.transforms.fixes.shapes.settle import settle
-from tflite_partition.transforms.fixing.request import FixRequest
+from tflite_partition.transforms.fixing.request import make_request
 from tflite_partition.transforms.fixing.result import FixResult, fix_model
 from tflite_partition.transforms.fixing.rewriter import Rewriter
 from tflite_partition.transforms.fixing.tidy import tidy
@@ -85,10 +83,7 @@ def fixed(
 ) -> tuple[bytes, FixResult]:
     """As the command does it."""
     model = load(data)
-    request = FixRequest(
-        resolve_chain(delegates), frozenset(allow), resolve_input_shapes(model, shapes, batch)
-    )
-    result = fix_model(model, request)
+    result = fix_model(model, make_request(model, delegates, allow, shapes, batch))
     return saved(result.draft) if result.draft else data, result
 
 

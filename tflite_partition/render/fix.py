@@ -1,29 +1,17 @@
-"""What `fix` did, as text and as JSON, and the list of its rewrites."""
+"""What `fix` did, as text, and the list of its rewrites."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.facts.layers import layer_name
 from tflite_partition.formatting import shorten
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, paint, paragraph
 from tflite_partition.render.verdict import verdicts
 from tflite_partition.transforms.fixes.rule import OPT_INS, Fix, Pass
-from tflite_partition.transforms.fixing.leftovers import Further, Leftover
-from tflite_partition.transforms.fixing.result import FixResult
+from tflite_partition.transforms.fixing.summary import SCHEMA_VERSION, FixSummary, layers_of
 
-SCHEMA_VERSION = 1
 _MOST_LAYERS, _LAYER_WIDTH, _MOST_LEFT = 3, 48, 12
-
-
-class FixSummary(NamedTuple):
-    result: FixResult
-    left: Sequence[Leftover]
-    further: Further | None
-    output: str
-    verification: dict[str, Any] | None
 
 
 def fix_text(summary: FixSummary, view: View) -> str:
@@ -34,6 +22,8 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
     result = summary.result
     yield from paragraph(_verdict(result.before), view, lead="Before: ")
     yield from paragraph(_verdict(result.after), view, "bold", lead="After:  ")
+    for warning in result.after.warnings:
+        yield from paragraph(warning, view, "yellow", "Warning: ", hang=8)
     if result.changes:
         yield from ([], [("Rewrites", "bold")])
     for change in result.changes:
@@ -60,57 +50,11 @@ def _verdict(report: Report) -> str:
     return "; ".join(headline.text for headline in verdicts(report))
 
 
-def _layers(tensors: Iterable[str]) -> list[str]:
-    return list(filter(None, dict.fromkeys(map(layer_name, tensors))))
-
-
 def _where(tensors: Iterable[str]) -> str:
-    layers = _layers(tensors)
+    layers = layers_of(tensors)
     shown = ", ".join(shorten(layer, _LAYER_WIDTH) for layer in layers[:_MOST_LAYERS])
     others = f" and {len(layers) - _MOST_LAYERS:,} more" if len(layers) > _MOST_LAYERS else ""
     return f" In {shown}{others}." if layers else ""
-
-
-def fix_json(summary: FixSummary) -> str:
-    result, further = summary.result, summary.further
-    document = {
-        "schema_version": SCHEMA_VERSION,
-        "path": result.before.model.path,
-        "output": summary.output,
-        "changed": result.draft is not None,
-        "before": _state(result.before),
-        "after": _state(result.after),
-        "rewrites": [
-            {"id": c.id, "sentence": c.sentence, "error": c.error, "count": len(c.tensors) or 1}
-            | {"layers": _layers(c.tensors)}
-            for c in result.changes
-        ],
-        "left": [
-            {"delegate": left.delegate, "op": left.op, "count": len(left.tensors), "found": left.found}
-            | {"why": left.why, "flag": left.flag, "layers": _layers(left.tensors)}
-            for left in summary.left
-        ],
-        "further": further and {"flags": further.flags, "after": _state(further.after)},
-        "verification": summary.verification,
-    }
-    return json.dumps(document) + "\n"
-
-
-def _state(report: Report) -> dict[str, Any]:
-    totals = report.totals
-    return {
-        "verdict": _verdict(report),
-        "nodes": totals.nodes,
-        "macs": totals.macs,
-        "flex_nodes": totals.flex_nodes,
-        "cpu_nodes": totals.cpu.nodes,
-        "failures": len(report.failures),
-        "delegates": [
-            {"name": outcome.delegate.name, "refused": outcome.refused}
-            | {"nodes": taken.nodes, "partitions": taken.partitions, "macs": taken.macs}
-            for outcome, taken in zip(report.plan.outcomes, totals.delegates, strict=True)
-        ],
-    }
 
 
 def _distinct(rules: Iterable[Fix | Pass]) -> list[Fix | Pass]:

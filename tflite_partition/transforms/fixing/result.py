@@ -1,7 +1,7 @@
 """`fix` from start to end, and what it did."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.analysis.report import Report
@@ -9,12 +9,14 @@ from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.draft.freeze import Frozen, freeze
 from tflite_partition.draft.graph import Draft
 from tflite_partition.facts.ordering import overwritten_tensors
+from tflite_partition.format.save import save, save_unchanged
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.fixes.rule import EXACT
 from tflite_partition.transforms.fixing.attempt import Attempt
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.score import score_of
 from tflite_partition.transforms.fixing.search import Search
+from tflite_partition.transforms.reorder import reorder
 
 
 class Change(NamedTuple):
@@ -33,6 +35,12 @@ class FixResult(NamedTuple):
     draft: Draft | None  # None where nothing helps
     changes: list[Change]
     attempt: Attempt | None
+
+    def write(self, file: BinaryIO) -> None:
+        if self.draft is None:
+            save_unchanged(self.before.model, file)
+        else:
+            save(self.draft, file)
 
 
 def fix_model(
@@ -75,8 +83,7 @@ def _reordered(draft: Draft, frozen: Frozen, report: Report, request: FixRequest
     found = None if score_of(report).is_perfect else best_order(report.plan, request.options)
     if found is None:
         return None
-    for index, order in found.orders.items():
-        draft.graphs[index].reorder([frozen.nodes[index][node] for node in order])
+    reorder(draft, found.orders)
     reordered = _report(freeze(draft).model, request)
     old, new = score_of(report), score_of(reordered)
     if new.rank < old.rank and new.costs_nothing(old):

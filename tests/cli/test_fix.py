@@ -1,0 +1,109 @@
+import zipfile
+
+import numpy as np
+import pytest
+
+from tests.support.fixing import assert_same, make_model, op_names, tensor
+from tflite_partition import load
+from tflite_partition.transforms.fixes.catalog import FIXES, RULES
+from tflite_partition.transforms.fixes.rule import fix
+
+
+def normalized(build, x):
+    return build.op("TANH", build.op("L2_NORMALIZATION", build.op("ABS", x)))
+
+
+@pytest.fixture
+def model(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(make_model(normalized, tensor([-1, 4, 4, 8])))
+    return path
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "fixed.tflite"
+
+
+def test_it_says_what_it_did_and_that_nothing_was_run(run_cli, report, model, output):
+    run = run_cli("fix", model, "-d", "gpu", "-o", output)
+    assert run.status == 0
+    before, after = run.out.splitlines()[:2]
+    assert "1 of 3 nodes" in before and "every node" in after
+    assert "l2-normalization ×1, within float rounding" in run.out
+    assert "was not run" in run.err
+    assert report(output, "-d", "gpu")["totals"]["cpu_nodes"] == 0
+    assert_same(model.read_bytes(), output.read_bytes(), [np.ones((3, 4, 4, 8))], tolerance=1e-6)
+
+
+def test_verifying_gives_the_error_and_the_times(run_cli, model, output, tmp_path):
+    np.savez(tmp_path / "inputs.npz", x0=np.ones((1, 4, 4, 8), np.float32))
+    flags = ["--verify", "--inputs", tmp_path / "inputs.npz", "--format", "json"]
+    run = run_cli("fix", model, "-d", "gpu", "-o", output, *flags)
+    found = run.json()
+    assert (found["before"]["cpu_nodes"], found["after"]["cpu_nodes"], found["left"]) == (2, 0, [])
+    assert [each["id"] for each in found["rewrites"]] == ["l2-normalization"]
+    verification = found["verification"]
+    assert verification["kind"] == "close" and 0 < verification["error"] < verification["tolerance"]
+    assert "Verified: the largest error" in run.err and "ms of CPU time" in run.err
+
+
+def test_a_faulty_rewrite_is_named_and_nothing_is_written(run_cli, monkeypatch, tmp_path, output):
+    @fix("faulty", "LOG_SOFTMAX is dropped.", ops=["LOG_SOFTMAX"])
+    def faulty(node, build):
+        return build.op("SIN", node.operands[0])
+
+    monkeypatch.setattr("tflite_partition.transforms.fixing.attempt.FIXES", [faulty, *FIXES])
+    path = tmp_path / "model.tflite"
+    path.write_bytes(
+        make_model(lambda b, x: normalized(b, b.op("LOG_SOFTMAX", normalized(b, x))), tensor([1, 8]))
+    )
+    run = run_cli("fix", path, "-d", "ops:TANH,ABS,SIN,MUL,SUM,RSQRT,MAXIMUM", "-o", output, "--verify")
+    assert run.status == 1 and "first rewrite that differs is faulty" in run.err
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_where_nothing_helps_the_output_is_a_copy(run_cli, models, output):
+    run = run_cli("fix", models / "cnn_float.tflite", "-o", output)
+    assert run.status == 0 and "a copy" in run.err
+    assert output.read_bytes() == (models / "cnn_float.tflite").read_bytes()
+
+
+def test_labels_are_kept_and_a_c_array_can_be_written(run_cli, model, output, tmp_path):
+    with zipfile.ZipFile(model, "a") as labels:
+        labels.writestr("labels.txt", "cat\ndog\n")
+    for target in (output, tmp_path / "fixed.cc"):
+        assert run_cli("fix", model, "-d", "gpu", "-o", target).status == 0
+    assert zipfile.ZipFile(output).read("labels.txt") == b"cat\ndog\n"
+    assert "RSQRT" in op_names(bytes(load(tmp_path / "fixed.cc").data))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--input-shape", "x1=1,4,4,8"], "no input 'x1'"),
+        (["--input-shape", "x0=1,4"], "'x0' has 4 dimensions"),
+        (["--input-shape", "x0=1,0,4,8"], "'x0' must be positive"),
+        (["--allow", "unrol"], "did you mean 'unroll'"),
+        (["-d", "nodes:0"], "renumbers"),
+        (["--inputs", "missing.npz"], "missing.npz"),
+    ],
+)
+def test_bad_flags_name_their_cause_and_write_nothing(run_cli, model, output, flags, message):
+    run = run_cli("fix", model, "-d", "gpu", "-o", output, *flags)
+    assert run.status == 2 and message in run.err
+    assert not output.exists()
+
+
+def test_the_input_is_never_the_output(run_cli, model):
+    before = model.read_bytes()
+    assert run_cli("fix", model, "-d", "gpu", "-o", model).status == 2
+    assert model.read_bytes() == before
+
+
+def test_the_list_has_one_sentence_for_each_id(run_cli):
+    listed = run_cli("fix", "--list", "--format", "json").json()["rewrites"]
+    assert {(each["id"], each["sentence"], each["error"], each["allow"]) for each in listed} == {
+        (rule.id, rule.sentence, rule.error, rule.opt_in) for rule in RULES
+    }
+    assert "l2-normalization (within float rounding)" in run_cli("fix", "--list").out

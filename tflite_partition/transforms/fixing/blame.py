@@ -1,0 +1,17 @@
+"""Finding the first rewrite after which a model computes something else."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+from tflite_partition.draft.graph import Draft
+from tflite_partition.transforms.fixing.attempt import Attempt, Step
+
+
+def first_faulty_step(attempt: Attempt, differs: Callable[[Draft], bool]) -> Step | None:
+    """None if no step is to blame: the fault is there before the first, or comes only after the last."""
+
+    def differs_after(steps: int) -> bool:
+        return differs(Attempt(attempt.draft.source, attempt.request, attempt.omitted, steps).draft)
+
+    count = bisect_left(range(len(attempt.steps) + 1), True, key=differs_after)
+    return attempt.steps[count - 1] if 0 < count <= len(attempt.steps) else None
