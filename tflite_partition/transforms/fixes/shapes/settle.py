@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tflite_partition.draft.graph import Draft, Shape, Value
 from tflite_partition.draft.inference.context import NodeContext
 from tflite_partition.draft.inference.flow import Flow
-from tflite_partition.draft.inference.sizes import Dims, is_fixed, signature_of
+from tflite_partition.draft.inference.sizes import Dims, Symbol, is_fixed, signature_of
 from tflite_partition.facts.input_shapes import check_input_shapes
 from tflite_partition.facts.prepare.allocation import CAUSES
 from tflite_partition.facts.prepare.kernels import kernel_of
@@ -57,6 +57,8 @@ class _FilePromises:
             return None
         if self._holds and -1 in declared:  # the converter worked this one out
             return declared
+        if self._holds and self._marks_sizes and _is_told_by_converter(node.op, found):
+            return declared
         if found is None and self._is_as_declared(op):
             return declared
         return (-1,) * len(declared) if found is None else None
@@ -80,6 +82,14 @@ class _FilePromises:
             elif _contradicts(signature_of(dims), value):
                 return False
         return True
+
+
+def _is_told_by_converter(op: str, found: Dims | None) -> bool:
+    """It knows the length of a list that a loop cuts and joins, and shapes that the source model asserts."""
+    is_from_values = found is not None and all(
+        size.example is None for size in found if isinstance(size, Symbol)
+    )
+    return is_from_values and op in ("CONCATENATION", "RESHAPE")
 
 
 def _lacks_rank(value: Value) -> bool:

@@ -1,0 +1,134 @@
+"""Simplifying nodes one after another, with all that is known of their operands by then."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from tflite_partition.draft.arrays import DTYPES, Array
+from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.dead import has_effect
+from tflite_partition.draft.emitter import CannotBuild
+from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
+from tflite_partition.draft.inference.context import NodeContext
+from tflite_partition.draft.inference.flow import Flow
+from tflite_partition.draft.inference.sizes import is_fixed
+from tflite_partition.draft.replace import fitted, replace
+from tflite_partition.facts.prepare.operands import UNANSWERABLE
+from tflite_partition.transforms.fixes.editable import editable_graphs
+from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate, evaluate, is_exact, packed_source
+from tflite_partition.transforms.fixes.shapes.idle import MAY_BE_IDLE, handed_on, unrepeated
+
+# Like a fix, it only adds nodes, and gives what stands for the node's output.
+Simplification = Callable[[NodeContext, Builder], Value | None]
+
+_MOST_ELEMENTS = 2**20  # of a constant that is read or made; larger ones are folded only if they block
+_MOST_UNPACKED = 2**12  # elements of float16 weights that are worth storing as float32
+_MOST_GROWTH = 2**23  # elements, in all
+
+
+class Folder:
+    """`rounds` lets it compute what may differ from the kernels in the last bits."""
+
+    def __init__(self, draft: Draft, rounds: bool = False, more: Sequence[Simplification] = ()) -> None:
+        self.draft, self.flow = draft, Flow()
+        self._rounds, self._more = rounds, more
+        self._fillers: dict[Value, Value] = {}
+        self._room = _MOST_GROWTH
+        self.named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
+        self.named.update(value for signature in draft.signatures for _, value in signature.outputs)
+
+    def run(self) -> Iterator[Value]:
+        for graph in editable_graphs(self.draft):
+            for node in graph.nodes:
+                if node.graph:
+                    yield from self.visit(graph, node)
+
+    def visit(self, graph: Graph, node: DraftNode) -> list[Value]:
+        """Simplify the node in its graph. The result has its output if anything changed."""
+        resized = self.infer(node)
+        build = Builder(self.draft, graph, node, node.results[0].name if node.results else "")
+        found = self.simplified(node, build)
+        if found is None:
+            return resized[:1]
+        pairs = dict(zip(node.results, found, strict=True))
+        if not all(_can_write(node, new) for old, new in pairs.items() if old in self.named):
+            take_back(build)
+            return resized[:1]
+        output = node.output
+        try:
+            replace(graph, fitted(pairs, build, self.named), build.added, self.named)
+        except CannotBuild:
+            take_back(build)
+            return resized[:1]
+        return [output]
+
+    def infer(self, node: DraftNode) -> list[Value]:
+        """The outputs of whose sizes more is known now."""
+        self.flow.step(node)
+        return self.flow.commit([value for value in node.results if not value.is_static])
+
+    def simplified(self, node: DraftNode, build: Builder) -> Sequence[Value] | None:
+        """What can stand for the outputs of a node that `infer` has seen."""
+        if not node.results or node.op == "CUSTOM" or node.calls:
+            return None
+        if constants := self._constants(node):
+            return constants
+        op, mark = NodeContext(node, self.flow), len(build.added)
+        for simplify in (self._plainer, *self._more) if node.op in MAY_BE_IDLE else self._more:
+            try:
+                if found := simplify(op, build):
+                    return [found]
+            except (CannotBuild, *UNANSWERABLE):
+                pass
+            take_back(build, mark)
+        return None
+
+    def _plainer(self, op: NodeContext, build: Builder) -> Value | None:
+        return handed_on(op, self._fillers) or unrepeated(op, build, self._fillers)
+
+    def _constants(self, node: DraftNode) -> list[Value] | None:
+        output = node.output
+        if (elements := self.flow.elements.get(output)) is not None and is_fixed(elements):
+            return [as_constant(np.reshape(np.array(elements, DTYPES[output.type]), output.shape), output)]
+        if not (can_evaluate(node) and (self._rounds or is_exact(node))) or has_effect(node):
+            return None
+        made, read = (sum(value.elements for value in side) for side in (node.results, node.operands))
+        if made > _MOST_ELEMENTS or made - read > self._room or not _is_worth_reading(node, made):
+            return None
+        if (arrays := evaluate(node)) is None:
+            return None
+        self._room -= max(made - read, 0)
+        constants = list(map(as_constant, arrays, node.results))
+        if node.op == "FILL" and made > 1:
+            self._fillers[constants[0]] = node.operands[1]
+        return constants
+
+
+def _is_worth_reading(node: DraftNode, made: int) -> bool:
+    if node.op in ("GATHER", "SLICE", "STRIDED_SLICE", "FULLY_CONNECTED") and made <= _MOST_UNPACKED:
+        return all(value.elements <= 16 * _MOST_ELEMENTS for value in node.operands)
+    return all(
+        value.elements <= (_MOST_ELEMENTS if packed_source(value) is value else _MOST_UNPACKED)
+        for value in node.operands
+    )
+
+
+def _can_write(node: DraftNode, new: Value) -> bool:
+    """A subgraph's output needs a node that runs: a delegate does not write constants."""
+    if new.producer and new.producer.next is node and new.producer.origin is None and new not in node.inputs:
+        return True
+    is_copied = new.signature is not None and new.signature.count(-1) <= 1 and 0 not in new.signature
+    return is_copied and not packed_source(new).is_constant and node.op != "RESHAPE"
+
+
+def as_constant(array: Array, like: Value) -> Value:
+    data = memoryview(array.tobytes())
+    quantization = like.quantization if like.is_quantized else None
+    return Value(like.type, like.shape, like.shape, like.name, quantization, data=data)
+
+
+def take_back(build: Builder, mark: int = 0) -> None:
+    for node in reversed(build.added[mark:]):
+        if node.graph:
+            node.graph.remove(node)
+    del build.added[mark:]
