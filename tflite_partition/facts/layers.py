@@ -1,6 +1,65 @@
 """The Keras layer or PyTorch module that a tensor's name tells of."""
 
+import re
+from collections.abc import Iterator, Sequence
+
+from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
+
+# What converters and our own writers call tensors that they make up, and a function's results.
+_MADE_UP = re.compile(
+    r"(tfl|arith|std|tf|stablehlo|vhlo)\.[a-z_.]+\d*$|((Stateful)?PartitionedCall|Identity|output|t)[_\d]*(:\d+)?$"
+)
+_WRAPPER = re.compile(r"((Stateful)?PartitionedCall|functional|sequential|model|tower|import)(_?\d+)*$")
+# Scopes that a library function opens inside a layer.
+_INNER = re.compile(
+    r"(batchnorm|moments|Tensordot|einsum|while|cond|Gelu|l2_normalize|TensorArrayV2\w*|TensorArrayUnstack"
+    r"|Repeat|embedding_lookup|weights_quant|act_quant|(lstm|gru|simple_rnn)_cell)(_\d+)*$"
+)
+_CONSTANT_OF_OP = re.compile(r"shape|axis|perm|stack(_\d)?|size|begin|dim|multiples|ReadVariableOp\w*|[xy]")
+_OP = re.compile(r"[A-Z]\w*|(strided_slice|concat|split|stack|transpose|add|mul|sub|truediv)(_\d+)?")
+_TORCH_CLASS = re.compile(r"(?:\w+\.)+_?[A-Z][A-Za-z\d]*(?:_(\w+))?")
+
 
 def layer_name(tensor_name: str) -> str:
-    """Empty where the name tells of none."""
-    return tensor_name.partition(";")[0].rpartition("/")[0] or tensor_name.partition(";")[0]
+    """As its author would name it: `up_sampling2d_1`, `model.0.self_attn`. Empty where it tells of none.
+
+    A fused node lists every op that went into it, the last first.
+    """
+    names = (name for name in tensor_name.split(";") if name and not name.isdigit())
+    return next(filter(None, map(_layer, names)), "")
+
+
+def node_layer(subgraph: Subgraph, node: Node) -> str:
+    """The layer of its output. A model's outputs lose their names, so there the weights' stands in."""
+    weights = (t for t in node.inputs if t != OPTIONAL and subgraph.tensors[t].is_constant)
+    if own := next(filter(None, _layers(subgraph, node.outputs)), ""):
+        return own
+    # A converter shares small constants between layers, so only a weight's name can be trusted.
+    named = [t for t in weights if subgraph.tensors[t].rank > 1 and "/" in subgraph.tensors[t].name]
+    return next(filter(None, _layers(subgraph, named)), "")
+
+
+def _layers(subgraph: Subgraph, tensors: Sequence[int]) -> Iterator[str]:
+    return (layer_name(subgraph.tensors[index].name) for index in tensors if index != OPTIONAL)
+
+
+def _layer(name: str) -> str:
+    scopes = [scope for scope in name.split("/") if scope]
+    if not scopes or _MADE_UP.match(name):
+        return ""
+    if _TORCH_CLASS.fullmatch(scopes[0]):
+        return _torch_module(scopes)
+    if len(scopes) > 2 and _CONSTANT_OF_OP.fullmatch(scopes[-1]) and _OP.fullmatch(scopes[-2]):
+        scopes.pop()
+    *scopes, op = scopes
+    if len(scopes) > 1 and not _INNER.match(scopes[1]):
+        scopes.pop(0)  # the model's own name
+    scopes = [scope for scope in scopes if not _WRAPPER.match(scope)]
+    inner = next((place for place, scope in enumerate(scopes) if place and _INNER.match(scope)), None)
+    return "/".join(scopes[:inner]) or op.partition(":")[0]  # an op outside any layer stands for itself
+
+
+def _torch_module(scopes: Sequence[str]) -> str:
+    """litert-torch writes `package.Class_attribute` for each module, and leaves out a ModuleList's name."""
+    root, *modules = (found for scope in scopes if (found := _TORCH_CLASS.fullmatch(scope)))
+    return ".".join(found[1] for found in modules if found[1]) or root[0].rpartition(".")[2]
