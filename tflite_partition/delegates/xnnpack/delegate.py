@@ -1,9 +1,11 @@
 """XNNPACK as the interpreter applies it by default."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import filterfalse
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.findings import NodeFailure
+from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack import (
@@ -17,6 +19,7 @@ from tflite_partition.delegates.xnnpack import (
     variables,
     weights,
 )
+from tflite_partition.delegates.xnnpack.failures import search
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits
 
@@ -63,6 +66,9 @@ class Xnnpack(Delegate):
         together = select_largest(scope, others, limits)
         claims = [*together.claims, *([node] for node in alone)]
         return together._replace(claims=claims, reasons={**reasons, **together.reasons})
+
+    def failures(self, offer: Offer) -> Iterable[NodeFailure]:
+        return search.failures(offer)
 
     def unneeded(self, earlier: Sequence[Delegate], main_is_delegated: bool) -> str | None:
         # CompiledModel always goes on to XNNPACK.
