@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.draft.freeze import freeze
-from tflite_partition.draft.graph import Draft
+from tflite_partition.draft.graph import Draft, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ModelError
 from tflite_partition.facts.constants import Constants
@@ -33,8 +33,9 @@ def outline(plan: Plan, composite_name: str | None = None) -> Outline:
         stored = {each.index: store_unpacked(draft, each) for each in model.subgraphs if not each.left_out}
         found = [stored_unpacked(model.subgraphs[index], nodes) for index, nodes in stored.items() if nodes]
         if found:  # with other constants, other nodes run during Prepare
+            named = {value for signature in draft.signatures for _, value in signature.outputs}
             layouts = [
-                _without_unread(draft, layout, set(stored.get(layout.subgraph.index, ())))
+                _without_unread(draft, layout, stored.get(layout.subgraph.index, ()), named)
                 for layout in lay_out(model, freeze(draft).model, plan.subsets)
             ]
     found += [each for layout in layouts for each in differences(layout, plan.subsets[layout.subgraph.index])]
@@ -64,14 +65,13 @@ def _spreads_weights(model: Model, layouts: Sequence[Layout]) -> bool:
     return bodies > 0 and bodies + sum(parents) > 1
 
 
-def _without_unread(draft: Draft, layout: Layout, unpackers: Collection[int]) -> Layout:
+def _without_unread(draft: Draft, layout: Layout, unpackers: Collection[int], named: set[Value]) -> Layout:
     graph = draft.graphs[layout.subgraph.index]
-    named = {
-        *graph.outputs,
-        *(v for each in draft.signatures if each.graph is graph for _, v in each.outputs),
+    nodes, outputs = graph.nodes, set(graph.outputs)
+    results = {index: nodes[index].output for index in unpackers}
+    gone = {
+        index for index, value in results.items() if not (value.uses or value in outputs or value in named)
     }
-    nodes = graph.nodes
-    gone = {index for index in unpackers if not (nodes[index].output.uses or nodes[index].output in named)}
     return layout._replace(
         steps=[step for step in layout.steps if isinstance(step, Body) or step not in gone],
         outside={node: why for node, why in layout.outside.items() if node not in gone},

@@ -12,6 +12,8 @@ from tflite_partition.facts.state import HANDLE_OPS, State, StateUses, Use
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
 
+MAX_COPIED = 64  # nodes behind one value that Prepare computes
+
 
 def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use]) -> set[int]:
     """Unpacked weights, values that Prepare computes, and handles."""
@@ -19,7 +21,21 @@ def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use]) -> set[int]:
     constants = Constants(subgraph.tensors, subgraph.nodes, overwritten=overwritten)
     folded = {node.index for node in constants.foldable.values()}
     handles = {n.index for n in subgraph.nodes if n.op in HANDLE_OPS and overwritten.isdisjoint(n.outputs)}
-    return {index for index in constants.unpackers.keys() | folded | handles if not uses[index].states}
+    candidates = {index for index in constants.unpackers.keys() | folded | handles if not uses[index].states}
+    return candidates - _too_long(subgraph, folded & candidates)
+
+
+def _too_long(subgraph: Subgraph, folded: set[int]) -> set[int]:
+    """Those that follow from too many others. Copies of a long chain would add up to its square."""
+    sources: dict[int, frozenset[int] | None] = {}  # by tensor, the nodes behind it; None for too many
+    found = set()
+    for node in (subgraph.nodes[index] for index in sorted(folded)):
+        before = [sources[tensor] for tensor in node.inputs if tensor in sources]
+        own = frozenset([node.index]).union(*filter(None, before))
+        if None in before or len(own) > MAX_COPIED:
+            found.add(node.index)
+        sources.update(dict.fromkeys(node.outputs, None if node.index in found else own))
+    return found
 
 
 def repeatable_initialisers(model: Model, entries: Sequence[int], state: StateUses) -> dict[int, set[int]]:
@@ -30,10 +46,12 @@ def repeatable_initialisers(model: Model, entries: Sequence[int], state: StateUs
     callees = {
         entry: {c for node in nodes for c in called_subgraphs(node)} for entry, nodes in leading.items()
     }
+    fillers: dict[State, set[int]] = {}
     for callee in set().union(*callees.values()):
-        filled = state.of_call(callee).states
-        if any(callee not in callees[entry] and filled & state.of_call(entry).states for entry in entries):
-            return {entry: set() for entry in entries}
+        for each in state.of_call(callee).states:
+            fillers.setdefault(each, set()).add(callee)
+    if any(not fillers.get(each, set()) <= callees[e] for e in entries for each in state.of_call(e).states):
+        return {entry: set() for entry in entries}
     return {entry: {node.index for node in nodes} for entry, nodes in leading.items()}
 
 

@@ -10,7 +10,7 @@ from tflite_partition.facts.macs import macs
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors
 from tflite_partition.formatting import counted, ranges
 from tflite_partition.graph.dataflow import called_subgraphs, producers, reachable_subgraphs
-from tflite_partition.graph.model import Model, Node, Subgraph
+from tflite_partition.graph.model import Node, Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.transforms.outline.pieces import keeps_meaning
 from tflite_partition.transforms.split.copied import repeatable_initialisers, repeatable_nodes
@@ -35,6 +35,7 @@ class Cutter:
         self._original, self._model = original, original.model
         self.subgraphs = sorted({entry.subgraph for entry in original.entries})
         self._ordering = Ordering(self._model)
+        self._work_of_calls: dict[frozenset[int], int] = {}
         self._initialisers = repeatable_initialisers(self._model, self.subgraphs, original.state)
 
     def _flow(self, index: int, order: Sequence[int]) -> Flow:
@@ -55,9 +56,12 @@ class Cutter:
 
     def _work(self, node: Node, flow: Flow) -> int:
         """A called subgraph counts once: how often a loop runs is not in the file."""
-        bodies = [self._model.subgraphs[index] for index in _reached(self._model, node)]
-        inside = sum(macs(inner, body.tensors) for body in bodies for inner in body.nodes)
-        return macs(node, flow.prepared.tensors) + inside
+        called = frozenset(called_subgraphs(node))
+        if called not in self._work_of_calls:
+            reached = {index for each in called for index in reachable_subgraphs(self._model, each)}
+            bodies = [self._model.subgraphs[index] for index in reached]
+            self._work_of_calls[called] = sum(macs(n, body.tensors) for body in bodies for n in body.nodes)
+        return macs(node, flow.prepared.tensors) + self._work_of_calls[called]
 
     def by_subsets(self, index: int, plan: Plan) -> Steps:
         subsets = plan.subsets[index]
@@ -65,7 +69,7 @@ class Cutter:
         flow = self._flow(index, order)
         subset_of = {node: number for number, subset in enumerate(subsets) for node in subset.nodes}
         numbers = [subset_of[node.index] for node in flow.placed]
-        has_flex = any(outcome.delegate.name == "flex" for outcome in plan.outcomes)
+        has_flex = any(outcome.delegate.is_fallback for outcome in plan.outcomes)
         callers = [has_flex and self._calls_flex(node) for node in flow.placed]
 
         ties = flow.ties()
@@ -111,10 +115,6 @@ def _producers_first(subgraph: Subgraph, order: Sequence[int]) -> list[int]:
 def _changes(values: Sequence[int]) -> list[int]:
     """The positions whose value differs from the one before."""
     return [at for at, (before, value) in enumerate(pairwise(values), 1) if value != before]
-
-
-def _reached(model: Model, node: Node) -> set[int]:
-    return {index for called in called_subgraphs(node) for index in reachable_subgraphs(model, called)}
 
 
 def _merges(numbers: Sequence[int], cuts: Sequence[int], ties: Sequence[Tie]) -> list[str]:
