@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tflite_partition.atomic import atomic_file
@@ -72,3 +72,15 @@ def choose_destination(output: str | None, format_name: str | None, inputs: Iter
         known = ", ".join(filter(None, [*SUFFIXES, MODEL_SUFFIXES[0]]))
         raise ConfigError(f"the suffix {suffix} names no format; give --format, or use one of {known}")
     return Destination(format_name or SUFFIXES[suffix], report_path=output)
+
+
+def choose_report_destination(
+    output: str | None, format_name: str | None, inputs: Iterable[str], formats: Sequence[str]
+) -> Destination:
+    """For a command that writes no model, and only some formats."""
+    destination = choose_destination(output, format_name, inputs)
+    if destination.model_path or destination.format not in formats:
+        raise ConfigError(
+            f"this command writes {', '.join(formats)}; name a .txt, .json or .md file, not {output}"
+        )
+    return destination

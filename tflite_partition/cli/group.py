@@ -20,7 +20,8 @@ from tflite_partition.cli.console import (
 )
 from tflite_partition.errors import ConfigError, ModelError
 
-SUBCOMMANDS = ("check", "delegates", "extract", "fix", "split")  # each is `command` in the module so named
+# Each is `command` in the module of its name.
+SUBCOMMANDS = ("check", "compare", "delegates", "diff", "extract", "fix", "split")
 _ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _PROGRAM = "tflite-partition"
 

@@ -1,0 +1,1 @@
+"""What changed between two exports of a model, and which change cost a delegate work."""

@@ -1,0 +1,119 @@
+"""`compare`: for each model a table with a row for each delegate."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tflite_partition.analysis.compare import Comparison, Standing
+from tflite_partition.format.load.sources import Failure
+from tflite_partition.formatting import counted, percent, shorten
+from tflite_partition.render.escape import markdown, markdown_table
+from tflite_partition.render.formats import View
+from tflite_partition.render.terminal import Line, paint, paragraph, table
+
+SCHEMA_VERSION = 1
+_HEADINGS = ("Delegate", "Work", "Nodes", "Partitions", "Failures", "Top blocker")
+_MARKS = {"upper-bound": "*", "unchecked": "**"}
+_FOOTNOTES = {
+    "upper-bound": "* An upper bound: the device's driver or compiler can refuse more.",
+    "unchecked": "** Unchecked: the rules were not compared with the real thing.",
+}
+_MOST_OPS, _TEXT_WIDTH = 3, 160
+
+
+def comparison_document(results: Iterable[Comparison | Failure], format: str, view: View) -> Iterator[str]:
+    if format == "json":
+        yield f'{{"schema_version": {SCHEMA_VERSION}, "models": ['
+        yield from (
+            f"{',' if place else ''}\n{json.dumps(_entry(each))}" for place, each in enumerate(results)
+        )
+        yield "\n]}\n"
+        return
+    accuracies: set[str] = set()
+    for place, each in enumerate(results):
+        accuracies.update(standing.accuracy for standing in getattr(each, "standings", ()))
+        yield "\n" * bool(place) + (
+            _markdown(each) if format == "markdown" else paint(_lines(each, view), view)
+        )
+    notes = [note for accuracy, note in _FOOTNOTES.items() if accuracy in accuracies]
+    if format == "markdown":
+        yield from (f"\n{markdown(note)}\n" for note in notes)
+    elif notes:
+        yield paint([[], *(line for note in notes for line in paragraph(note, view, "dim"))], view)
+
+
+def _entry(result: Comparison | Failure) -> dict[str, Any]:
+    if isinstance(result, Failure):
+        return {"path": result.path, "error": result.error, "flex_nodes": 0, "delegates": []}
+    delegates = [
+        {
+            "name": each.delegate,
+            "accuracy": each.accuracy,
+            "nodes": each.nodes,
+            "partitions": each.partitions,
+            "macs": each.macs,
+            "total_nodes": each.total_nodes,
+            "total_macs": each.total_macs,
+            "refused": each.refused,
+            "failures": each.failures,
+            "warnings": each.hazards,
+            "top_blocker": each.top_blocker and each.top_blocker._asdict(),
+        }
+        for each in result.standings
+    ]
+    return {"path": result.path, "error": None, "flex_nodes": result.flex_nodes, "delegates": delegates}
+
+
+def _title(result: Comparison | Failure) -> str:
+    if isinstance(result, Failure):
+        return f"{result.path}: error: {result.error}"
+    return result.path + (
+        f": needs Flex for {counted(result.flex_nodes, 'node')}" if result.flex_nodes else ""
+    )
+
+
+def _lines(result: Comparison | Failure, view: View) -> Iterator[Line]:
+    yield from paragraph(_title(result), view, "bold")
+    if isinstance(result, Comparison):
+        rows = [[(text, _style(each)) for text in _cells(each)] for each in result.standings]
+        for lines in table([[(text, "dim") for text in _HEADINGS], *rows], "<>>>><", view, "  "):
+            yield from lines
+
+
+def _markdown(result: Comparison | Failure) -> str:
+    rows = (
+        ""
+        if isinstance(result, Failure)
+        else f"\n{markdown_table(_HEADINGS, map(_cells, result.standings))}\n"
+    )
+    return f"### {markdown(_title(result))}\n{rows}"
+
+
+def _cells(standing: Standing) -> list[str]:
+    runs = standing.nodes and not standing.failures
+    return [
+        standing.delegate + _MARKS.get(standing.accuracy, ""),
+        percent(standing.macs, standing.total_macs) if runs and standing.total_macs else "-",
+        f"{standing.nodes:,}/{standing.total_nodes:,}",
+        f"{standing.partitions:,}",
+        f"{len(standing.failures):,}",
+        shorten(_obstacle(standing), _TEXT_WIDTH),
+    ]
+
+
+def _obstacle(standing: Standing) -> str:
+    if standing.failures:
+        return f"fails: {standing.failures[0]}"
+    if standing.refused:
+        return f"refused: {standing.refused}"
+    if not (top := standing.top_blocker):
+        return f"warning: {standing.hazards[0]}" if standing.hazards else "-"
+    ops = ", ".join(top.ops[:_MOST_OPS]) + (", ..." if len(top.ops) > _MOST_OPS else "")
+    count = f" ({top.nodes:,} nodes)" if top.nodes > 1 else ""
+    return f"{ops}{count}" + ("" if top.found.startswith("op is ") else f": {top.found}")
+
+
+def _style(standing: Standing) -> str:
+    if standing.failures or standing.refused or (standing.is_fallback and standing.nodes):
+        return "red"
+    return "green" if standing.nodes == standing.total_nodes else ""
