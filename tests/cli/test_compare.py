@@ -11,7 +11,10 @@ def test_each_row_is_the_report_of_that_delegate_alone(run_cli, report, models):
         assert [row[key] for key in ("nodes", "partitions", "macs")] == [
             taken[key] for key in ("nodes", "partitions", "macs")
         ]
-        assert (row["refused"], len(row["failures"])) == (alone["delegates"][0]["refused"], len(alone["failures"]))
+        assert (row["refused"], len(row["failures"])) == (
+            alone["delegates"][0]["refused"],
+            len(alone["failures"]),
+        )
 
 
 def test_the_table_names_the_top_blocker_and_a_refusal(run_cli, models):
@@ -28,7 +31,9 @@ def test_an_unchecked_delegate_is_marked(run_cli, models, tmp_path):
 
 def test_an_unreadable_model_does_not_hide_the_others(run_cli, models, tmp_path):
     output = tmp_path / "table.md"
-    run = run_cli("compare", tmp_path / "missing.tflite", models / "cnn_flex.tflite", "-d", "xnnpack", "-o", output)
+    run = run_cli(
+        "compare", tmp_path / "missing.tflite", models / "cnn_flex.tflite", "-d", "xnnpack", "-o", output
+    )
     assert run.status == 3 and "missing.tflite" in run.err
     assert "needs Flex for 3 nodes" in output.read_text() and "| xnnpack |" in output.read_text()
 

@@ -51,7 +51,12 @@ def test_the_new_blocker_is_named_with_what_it_costs(diff):
     new = chain(["ABS", "ABS", "ABS", "LOG_SOFTMAX", "ABS", "ABS"], "abcXde")
     (change,) = diff(old, new, "-d", "gpu-classic", "--format", "json").json()["delegates"]
     (cause,) = change["causes"]
-    assert (cause["kind"], cause["ops"], cause["layers"], cause["origin"]) == ("blocker", ["LOG_SOFTMAX"], ["X"], "added")
+    assert (cause["kind"], cause["ops"], cause["layers"], cause["origin"]) == (
+        "blocker",
+        ["LOG_SOFTMAX"],
+        ["X"],
+        "added",
+    )
     assert cause["nodes_at_stake"] == 7 - change["new"]["nodes"] and len(change["lost"]) == 3
     comment = diff(old, new, "-d", "gpu-classic", "--format", "markdown").out
     assert "#### Why gpu-classic is worse off" in comment and "LOG_SOFTMAX (new) in X" in comment

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tflite_partition.analysis.report import Report
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.facts.model_facts import Facts
 from tflite_partition.facts.layers import layer_name
+from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Model
 
 

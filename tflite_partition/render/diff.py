@@ -87,9 +87,8 @@ def _coverage(report: Report, place: int) -> str:
     outcome, taken = report.plan.outcomes[place], report.totals.delegates[place]
     if outcome.failures or outcome.refused:
         return "fails" if outcome.failures else "refused"
-    return (
-        f"{counted(taken.nodes, 'node')} in {taken.partitions:,}, {percent(taken.macs, report.totals.macs)}"
-    )
+    nodes = f"{counted(taken.nodes, 'node')} in {counted(taken.partitions, 'partition')}"
+    return f"{percent(taken.macs, report.totals.macs)}, {nodes}" if taken.nodes else "-"
 
 
 def _sections(found: ModelDifference, view: View) -> Iterator[tuple[str, list[str]]]:

@@ -110,7 +110,8 @@ class Rewriter:
                     is_deep = len(stack) == _MOST_DEPTH
                     found = NO_REWRITE if is_deep else self._rewrite(new, why, (*stack, (fix.id, node.name)))
                     if isinstance(found, Skip):
-                        return None if ANY_OP in fix.ops and not found.flag else _needs(new, why.found, found)
+                        is_no_news = ANY_OP in fix.ops or (new.name, why.found) == (node.name, obstacle.found)
+                        return _needs(new, why.found, found, is_no_news)
                     fixes += found
         finally:
             self._named -= pending
@@ -149,7 +150,9 @@ class Rewriter:
         del self._added[mark:]
 
 
-def _needs(new: DraftNode, why: str, inner: Skip) -> Skip:
+def _needs(new: DraftNode, why: str, inner: Skip, is_no_news: bool) -> Skip | None:
     if inner.flag or new.is_flex:
         return inner
-    return Skip(f"its rewrite needs a {new.name} that is refused too ({why})")
+    if is_no_news:
+        return None if inner is NO_REWRITE else inner
+    return Skip(f"its rewrite needs {new.name}, which is refused too ({why})")
