@@ -1,22 +1,46 @@
 #!/bin/bash
-# Installs the real GPU delegates and Vela, which tests/support/oracles/ asks, in $TFLITE_ORACLES.
-# Needs Debian on x86-64, root (for apt), Python 3.11 and binutils. Takes about two minutes.
+# Installs the real runtimes that the tests ask, in $TFLITE_ORACLES. What is there already is kept.
+# Needs Debian on x86-64, root (for apt), Python 3.11 and binutils.
 set -euo pipefail
 home=${TFLITE_ORACLES:-$HOME/.cache/tflite-oracles}
 mkdir -p "$home" && cd "$home"
 
-python3 -m venv vela
-vela/bin/pip install -q ethos-u-vela==5.2.0
+# Wheels only, so that no package's install step runs. Python compiles the few modules that it imports.
+pip_install=(-m pip install -q --disable-pip-version-check --only-binary :all: --no-compile)
+
+# environment FOLDER PACKAGE VERSION
+environment() {
+  compgen -G "$1/lib/python*/site-packages/${2//-/_}-$3.dist-info/RECORD" >/dev/null && return
+  python3 -m venv "$1"
+  "$1/bin/python" "${pip_install[@]}" "$2==$3"
+}
 
 # The classic GPU delegate's node selection. This wheel keeps its symbol table.
-vela/bin/pip install -q --no-deps --upgrade --target mediapipe mediapipe==0.10.21
-nm --defined-only mediapipe/mediapipe/python/_framework_bindings*.so | awk '
-  $3 == "PyInit__framework_bindings" { print "init", $1 }
-  $3 ~ /^_ZN6tflite3gpu15GetOpsToReplace/ && $3 !~ /cold/ { print "select", $1 }' >mediapipe/offsets
+classic_gpu() {
+  [ -s mediapipe/offsets ] && return
+  venv/bin/python "${pip_install[@]}" --no-deps --upgrade --target mediapipe mediapipe==0.10.21
+  nm --defined-only mediapipe/mediapipe/python/_framework_bindings*.so | awk '
+    $3 == "PyInit__framework_bindings" { print "init", $1 }
+    $3 ~ /^_ZN6tflite3gpu15GetOpsToReplace/ && $3 !~ /cold/ { print "select", $1 }' >mediapipe/offsets
+}
 
 # Software Vulkan for LiteRT's GPU accelerator: SwiftShader. Debian 12's Mesa is too old for it.
-apt-get update -qq
-apt-get install -qq -y libvulkan1 >/dev/null
-apt-get download -qq chromium-common 2>/dev/null
-dpkg -x chromium-common*.deb vulkan && rm chromium-common*.deb
+vulkan() {
+  [ -f vulkan/usr/lib/chromium/vk_swiftshader_icd.json ] && dpkg -s libvulkan1 &>/dev/null && return
+  apt-get update -qq
+  apt-get install -qq -y libvulkan1 >/dev/null
+  apt-get download -qq -o APT::Sandbox::User=root chromium-common
+  dpkg -x chromium-common*.deb vulkan
+  rm chromium-common*.deb
+}
+
+started=()
+environment flex tensorflow-cpu 2.18.1 & started+=($!) # the last wheel with the Flex delegate
+environment vela ethos-u-vela 5.2.0 & started+=($!)
+{ environment venv ai-edge-litert 2.4.1; classic_gpu; } & started+=($!)
+vulkan & started+=($!)
+
+status=0
+for job in "${started[@]}"; do wait "$job" || status=$?; done
+[ "$status" = 0 ] || exit "$status"
 echo "ready: $home"
