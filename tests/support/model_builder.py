@@ -9,6 +9,7 @@ data = builder.pack()
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import flatbuffers
@@ -16,6 +17,11 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tflite_partition.format.flatbuffer.schema import TABLES
+
+
+@cache
+def _camel_case(field: str) -> str:
+    return re.sub(r"_(.)", lambda found: found[1].upper(), field)
 
 
 def make_table(name: str, /, **fields: Any) -> Any:
@@ -26,7 +32,7 @@ def make_table(name: str, /, **fields: Any) -> Any:
         number = (
             getattr(getattr(schema, detail), value) if kind == "enum" and isinstance(value, str) else value
         )
-        setattr(table, re.sub(r"_(.)", lambda found: found[1].upper(), field), number)
+        setattr(table, _camel_case(field), number)
     return table
 
 

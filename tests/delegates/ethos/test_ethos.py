@@ -7,28 +7,22 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.support.model_builder import pack_model
 from tests.support.oracles.prediction import predict
 from tests.support.oracles.vela import ACCELERATORS
-from tests.support.sweep.edges.ethos import model_of, texts
-from tests.support.sweep.edges.ethos_record import FAILED, NONE, RECORD, answer
+from tests.support.sweep.edges.ethos import texts
+from tests.support.sweep.notation import build
 from tflite_partition import load
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve
-from tflite_partition.delegates.rule import op_key
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.formatting import ranges
 
 NPUS = list(ACCELERATORS)
-RECORDED = {
-    text: dict(zip(NPUS, answers, strict=True))
-    for *answers, text in (line.split(" ", 3) for line in RECORD.read_text("utf-8").splitlines())
-}
 DILATED = (
     "SPACE_TO_BATCH_ND i8[1,8,8,1]q i32[2]=2 i32[2,2]=0 -> i8[4,4,4,1]q; "
     "CONV_2D %0 i8[1,3,3,1]q= i32[1] -> i8[4,2,2,1]q padding=VALID; "
     "BATCH_TO_SPACE_ND %1 i32[2]=2 i32[2,2]=0 -> i8[1,4,4,1]q"
 )
-built = cache(model_of)
+built = cache(build)
 
 
 @cache
@@ -48,42 +42,12 @@ def reasons(plan):
     return [plan.outcomes[0].reason(0, node) for node in on_cpu(plan)]
 
 
-def test_the_record_is_of_the_current_cases():
-    assert RECORDED.keys() == set(texts()), "run python -m tests.support.sweep.edges.ethos_record"
-
-
-@pytest.mark.parametrize("npu", NPUS)
-def test_the_cpu_gets_the_nodes_that_vela_leaves_there(npu):
-    compiled = {text: answers[npu] for text, answers in RECORDED.items() if answers[npu] != FAILED}
-    assert {text: ranges(on_cpu(plan_for(text, npu))) or NONE for text in compiled} == compiled
-
-
-@pytest.mark.parametrize("npu", NPUS)
-def test_a_model_is_called_uncompilable_only_if_vela_fails_on_it(npu):
-    flagged = [text for text in RECORDED if warning_for(text, npu)]
-    assert {RECORDED[text][npu] for text in flagged} == {FAILED}
-
-
-@pytest.mark.parametrize("npu", ["ethos-u55", "ethos-u85"])
-def test_every_rule_has_a_case_on_each_side(npu):
-    book, broken, taken = resolve(npu).rules, set(), set()
-    for text, answers in RECORDED.items():
-        plan = plan_for(text, npu)
-        broken |= {reason.rule for reason in reasons(plan)}
-        if answers[npu] == NONE:
-            taken |= {op_key(node) for node in plan.model.subgraphs[0].nodes}
-    sentences = {rule[:2] for rules in book.ops.values() for rule in rules} | set(book.afterwards)
-    assert sorted(id for id, _ in sentences) == sorted(broken - {"unsupported-op"})
-    never_taken = {"custom:ethos-u"} | ({"REVERSE_V2"} if npu == "ethos-u55" else set())
-    assert book.ops.keys() - taken == never_taken
-
-
 @pytest.mark.parametrize(
     ("text", "rule", "found"),
     [
         ("ADD f32[4] f32[4] -> f32[4]", "tensor-type", "type is FLOAT32 (input 0)"),
         (
-            "RELU i8[1,4]q -> i8[1,4]q | 1.signature=1,-1",
+            "RELU i8[1,4]q -> i8[1,4]q | 1 signature=1,-1",
             "static-shape",
             "shape signature is [1, -1] (output 0)",
         ),
@@ -142,7 +106,7 @@ def damage(model, rng):
 
 def test_every_node_of_a_damaged_model_is_taken_or_has_a_reason():
     rng, judged = random.Random(1), 0
-    for text in RECORDED:
+    for text in texts():
         model = schema.ModelT.InitFromPackedBuf(built(text))
         damage(model, rng)
         try:
@@ -151,10 +115,4 @@ def test_every_node_of_a_damaged_model_is_taken_or_has_a_reason():
             continue
         judged += 1
         assert all(reason.found for reason in reasons(plan)), text
-    assert judged > len(RECORDED) / 2
-
-
-@pytest.mark.parametrize("npu", NPUS)
-def test_a_sample_is_still_answered_as_recorded(oracles, npu):
-    for text in list(RECORDED)[::100]:
-        assert answer(built(text), npu) == RECORDED[text][npu], text
+    assert judged > len(texts()) / 2

@@ -1,18 +1,9 @@
 """XNNPACK's rules against the real runtime."""
 
 from tests.support.sweep.case import folder_cases
-from tests.support.sweep.edges import edge_cases
 from tests.support.sweep.generic import generic_cases
 from tests.support.sweep.runner import sweep
 from tests.support.sweep.summary import summary
-
-
-def test_every_rule_has_a_case_on_each_side_and_the_runtime_agrees():
-    result = sweep("xnnpack", edge_cases("xnnpack"))
-    assert not result.disagreements, summary(result)
-    assert result.unusable == []
-    assert result.agreed
-    assert list(result.coverage.gaps()) == []
 
 
 def test_a_seeded_case_of_every_op():

@@ -7,6 +7,7 @@ Nodes are separated by `;`. After a tensor's type and shape: `q` quantizes it, `
 by blocks; `=` makes it a constant of ones, `=2,3` of these values, `~` a sparse constant, `v` a variable.
 `-` is an input that is left out, `%2` the third output so far and `$0` the first tensor. A name that is no
 builtin is a custom op, and `composite:NAME` a composite; their options are written as a FlexBuffer.
+Each `|` starts one of the `edits`.
 """
 
 import re
@@ -22,11 +23,12 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from tests.support.model_builder import GraphBuilder, ModelBuilder, make_table
+from tests.support.sweep.edits import apply_edit
 from tflite_partition.format.flatbuffer.schema import TABLES
 from tflite_partition.graph.ops import BUILTIN_OPS
 from tflite_partition.graph.types import BITS
 
-_TENSOR = re.compile(r"([a-z]+)(\d*)\[([\d,]*)\](q\d?|b)?(v|~|=[-\d,.]*)?")
+TENSOR = re.compile(r"([a-z]+)(\d*)\[([\d,]*)\](q\d?|b)?(v|~|=[-\d,.]*)?")
 _TYPES = {
     "f": "FLOAT",
     "bf": "BFLOAT",
@@ -57,10 +59,13 @@ def vary(template: str, **choices: Iterable[object]) -> Iterator[str]:
 
 def build(text: str) -> bytes:
     model, made = ModelBuilder(), list[int]()
-    for node in text.split(";"):
+    nodes, *edits = text.split("|")
+    for node in nodes.split(";"):
         made += _add_node(model.main, node, made)
     read = {tensor for operator in model.main.operators for tensor in operator.inputs}
     model.main.outputs = [tensor for tensor in made if tensor not in read]
+    for edit in edits:
+        apply_edit(model.main, edit)
     return model.pack()
 
 
@@ -68,7 +73,7 @@ def _add_node(graph: GraphBuilder, text: str, made: list[int]) -> list[int]:
     (op, *before), after = (side.split() for side in text.split("->"))
     version = int(before.pop(0)[1:]) if before and before[0].startswith("v") else 1
     inputs = [_input(graph, word, made) for word in before]
-    outputs = [_tensor(graph, word) for word in after if _TENSOR.fullmatch(word)]
+    outputs = [_tensor(graph, word) for word in after if TENSOR.fullmatch(word)]
     options = dict(_option(word) for word in after[len(outputs) :])
     if op.startswith("composite:"):
         _add_composite(graph, op.partition(":")[2], inputs, outputs, options)
@@ -129,7 +134,7 @@ def _input(graph: GraphBuilder, word: str, made: list[int]) -> int:
 
 
 def _tensor(graph: GraphBuilder, word: str) -> int:
-    found = _TENSOR.fullmatch(word)
+    found = TENSOR.fullmatch(word)
     if found is None:
         raise ValueError(f"{word!r} is no tensor")
     family, bits, sizes, quantized, storage = found.groups("")

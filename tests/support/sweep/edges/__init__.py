@@ -1,17 +1,21 @@
-"""Cases aimed at one delegate's rules. Each module that is named after a delegate has `cases()`."""
+"""Cases aimed at one delegate's rules. A module that is named after a family of delegates has `texts()`."""
 
-import pkgutil
+import re
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 
 from tests.support.sweep.case import Case
+from tests.support.sweep.notation import build
+
+
+def edge_texts(delegate: str) -> list[str]:
+    """`gpu-classic-xnnpack` has those of the modules gpu and xnnpack."""
+    modules = (f"{__name__}.{word}" for word in re.findall(r"[a-z]+", delegate))
+    return list(
+        dict.fromkeys(text for name in filter(find_spec, modules) for text in import_module(name).texts())
+    )
 
 
 def edge_cases(delegate: str) -> Iterator[Case]:
-    """`gpu-classic-xnnpack` runs the modules gpu* and xnnpack*."""
-    families = tuple(delegate.split("-"))
-    for found in pkgutil.iter_modules(__path__):
-        if found.name.startswith(families):
-            module = import_module(f"{__name__}.{found.name}")
-            if hasattr(module, "cases"):
-                yield from module.cases()
+    return (Case(text, build(text)) for text in edge_texts(delegate))

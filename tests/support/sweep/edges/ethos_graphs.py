@@ -23,7 +23,7 @@ def _dilated_convolutions() -> Iterator[str]:
     yield from vary(
         whole + "; RELU {x}", x=["%0 -> i8[4,4,4,1]q", "%1 -> i8[4,2,2,1]q", "%2 -> i8[1,4,4,1]q"]
     )
-    yield whole + " | 3.signature=4,-1,4,1"
+    yield whole + " | 3 signature=4,-1,4,1"
     yield to_batch
     yield from vary(
         "SPACE_TO_BATCH_ND i8[1,8,2]q i32[1]=2 i32[1,2]=0 -> i8[2,4,2]q; RESHAPE %0 i32[4]={s} -> i8[{s}]q; "
@@ -54,9 +54,11 @@ def _variables() -> Iterator[str]:
     handle = "VAR_HANDLE -> i8[] shared_name=v; "
     update = "READ_VARIABLE %0 -> {t}[4]q; ADD %1 {t}[4]q -> {t}[4]q; "
     update += "ASSIGN_VARIABLE %0 %2 -> ; RELU %2 -> {t}[4]q"
-    yield from vary(handle + update + " | 0.type=RESOURCE", t="i8 f32")
-    yield from vary(handle + "READ_VARIABLE %0 -> i8[1,4]q | 0.type=RESOURCE 1.signature={s}", s="-1,4 1,-1")
-    yield handle + "READ_VARIABLE %0 -> i8[4]q; ASSIGN_VARIABLE %0 f32[4] -> | 0.type=RESOURCE"
+    yield from vary(handle + update + " | 0 type=RESOURCE", t="i8 f32")
+    yield from vary(
+        handle + "READ_VARIABLE %0 -> i8[1,4]q | 0 type=RESOURCE | 1 signature={s}", s="-1,4 1,-1"
+    )
+    yield handle + "READ_VARIABLE %0 -> i8[4]q; ASSIGN_VARIABLE %0 f32[4] -> | 0 type=RESOURCE"
 
 
 def _others() -> Iterator[str]:

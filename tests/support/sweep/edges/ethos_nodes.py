@@ -11,7 +11,17 @@ _COMPARISONS = "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
 
 
 def texts() -> Iterator[str]:
-    for family in (_elementwise, _tensors, _weights, _windows, _resizes, _reductions, _movement, _lstms):
+    for family in (
+        _elementwise,
+        _tensors,
+        _weights,
+        _convolution_weights,
+        _windows,
+        _resizes,
+        _reductions,
+        _movement,
+        _lstms,
+    ):
         yield from family()
 
 
@@ -23,7 +33,7 @@ def _elementwise() -> Iterator[str]:
     yield from vary("{op} i8[2,4]q i8[4]q -> bool[2,4]", op=_COMPARISONS)
     yield from vary("{op} bool[4] bool[4] -> bool[4]", op="LOGICAL_AND LOGICAL_OR")
     yield from vary("{op} bool[4] i8[4] i8[4] -> i8[4]", op="SELECT SELECT_V2")
-    yield from vary("MAXIMUM i8[4]q i8[4]q -> i8[4]q | {change}", change="0.scale=0.5 1.zero=1")
+    yield from vary("MAXIMUM i8[4]q i8[4]q -> i8[4]q | {change}", change=["0 scale=0.5", "1 zero_point=1"])
     yield from vary("PRELU i8[2,4]q {alpha} -> i8[2,4]q", alpha="i8[4]q=1,2 i8[4]q")
     yield from vary(
         "ADD {t}[4]q {t}[4]q -> {t}[4]q fused_activation_function={f}", t="i8", f="RELU6 TANH SIGN_BIT"
@@ -36,12 +46,14 @@ def _tensors() -> Iterator[str]:
     yield from vary("ADD {t} {t} -> {t}", t="f32[4] i64[4] i8[4] i32[4] i8[]q i8[4]q0 i8[1,2,1,2,3]q")
     yield from vary("{op} i8[1]q -> i8[]q", op="ABS RELU QUANTIZE")
     yield from vary("ADD i8[4]q {y} -> {z}", y="i8[]q= i8[]q", z="i8[4]q i8[]q")
-    yield from vary("RELU i8[1,4]q -> i8[1,4]q | 0.signature={s} 1.signature={s}", s="-1,4 1,-1")
-    yield from vary("RELU i8[4]q -> i8[4]q | 0.scale={s} 1.scale={s}", s="4e9 5e9")
+    yield from vary("RELU i8[1,4]q -> i8[1,4]q | 0 signature={s} | 1 signature={s}", s="-1,4 1,-1")
+    yield "ADD i8[1,4]q $0 -> i8[1,4]q | 0 signature=1,-1 | 1 signature=1,-1"
+    yield from vary("RELU i8[4]q -> i8[4]q | 0 scale={s} | 1 scale={s}", s="4e9 5e9")
     for type, points in (("i8", "-128 128"), ("u8", "-1 255 256"), ("i16", "1 200"), ("i32", "1")):
-        yield from vary("ADD {t}[4]q {t}[4]q -> {t}[4]q | {at}.zero={z}", t=[type], at="0 2", z=points)
-    yield "AVERAGE_POOL_2D i16[1,2,2,1]q -> i16[1,2,2,1]q | 0.zero=9 1.zero=9"
-    yield "AVERAGE_POOL_2D i16[1,2,2,1]q -> i16[1,2,2,1]q fused_activation_function=RELU | 0.zero=9 1.zero=9"
+        yield from vary("ADD {t}[4]q {t}[4]q -> {t}[4]q | {at} zero_point={z}", t=[type], at="0 2", z=points)
+    pool = "AVERAGE_POOL_2D i16[1,2,2,1]q -> i16[1,2,2,1]q"
+    yield f"{pool} | 0 zero_point=9 | 1 zero_point=9"
+    yield f"{pool} fused_activation_function=RELU | 0 zero_point=9 | 1 zero_point=9"
     yield "RELU - -> i8[4]q"
     yield "RESHAPE i8[1]q i32[0]= -> i8[]q"
 
@@ -55,13 +67,28 @@ def _weights() -> Iterator[str]:
         dense, x="i16", w="i8[2,4]q=", b=[f"i64[2]={2**bits - less}" for bits in (40, 48) for less in (0, 1)]
     )
     yield from vary("FULLY_CONNECTED {x}[1,65536]q i8[1,65536]q={v} - -> {x}[1,1]q", x="i8 i16", v="127 -128")
-    yield "FULLY_CONNECTED u8[1,40000]q u8[1,40000]q=255 - -> u8[1,1]q | 1.zero=128"
+    yield "FULLY_CONNECTED u8[1,40000]q u8[1,40000]q=255 - -> u8[1,1]q | 1 zero_point=128"
     yield "FULLY_CONNECTED u8[1,40000]q u8[1,40000]q=255 - -> u8[1,1]q"
     yield "DEPTHWISE_CONV_2D u8[1,200,200,2]q u8[1,200,200,2]q=0,255 - -> u8[1,1,1,2]q padding=VALID"
     yield from vary("BATCH_MATMUL {t}[2,3]q {t}[3,2]q -> {t}[2,2]q", t="i8 i16")
     yield from vary("BATCH_MATMUL i8[1,{n}]q i8[{n},1]q -> i8[1,1]q", n="65536 65537")
     yield "BATCH_MATMUL i8[65537,1]q i8[65537,1]q -> i8[1,1]q adj_x=True"
     yield "BATCH_MATMUL i8[1,1]q i8[1,65537]q -> i8[1,65537]q"
+    yield "FULLY_CONNECTED i8[1,65537]q i8[1,65537]q - -> i8[1,1]q"
+
+
+def _convolution_weights() -> Iterator[str]:
+    for operands in (
+        "CONV_2D {x} {w} {b}",
+        "DEPTHWISE_CONV_2D {x} {w} {b}",
+        "TRANSPOSE_CONV i32[4]=1,1,1,2 {w} {x} {b}",
+    ):
+        weights = "i8[1,1,1,2]q=" if "DEPTHWISE" in operands else "i8[2,1,1,2]q="
+        biases = ["i64[2]=", "i64[2]", "i64[2,1]=", f"i64[2]={2**48}"]
+        yield from vary(operands + " -> {x}", x="i16[1,1,1,2]q", w=weights, b=biases)
+        if "DEPTHWISE" not in operands:
+            heavy = {"x": "i16[1,1,1,65536]q", "w": "i8[2,1,1,65536]q=-128", "b": "i64[2]="}
+            yield from vary(operands + " -> i16[1,1,1,2]q", **heavy)
 
 
 def _windows() -> Iterator[str]:
@@ -159,7 +186,8 @@ def _movement() -> Iterator[str]:
         ("1,1,2", "1,2,2", 1),
     ):
         yield new_axis.format(s=strides, y=shape, m=mask)
-    yield "SQUEEZE i8[1,4]q -> i8[4]q | 1.scale=0.5"
+    yield "PAD i8[2,4]q i16[2,2]=0 -> i8[2,4]q"
+    yield "SQUEEZE i8[1,4]q -> i8[4]q | 1 scale=0.5"
     yield from _transposes()
 
 
@@ -188,4 +216,5 @@ def _lstms() -> Iterator[str]:
     usual = ["i8[1,2,2]q", *[matrix] * 8, *"---", *[bias] * 4, *"--", "i8[1,2]qv", "i16[1,2]qv", *"----"]
     for changes in ({}, {1: "-", 5: "-"}, {10: vector}, {16: matrix}, {21: vector}, {23: ""}):
         inputs = " ".join(changes.get(at, word) for at, word in enumerate(usual))
-        yield f"UNIDIRECTIONAL_SEQUENCE_LSTM {inputs} -> i8[1,2,2]q fused_activation_function=TANH"
+        node = f"UNIDIRECTIONAL_SEQUENCE_LSTM {inputs} -> i8[1,2,2]q fused_activation_function=TANH"
+        yield f"{node} | intermediates"

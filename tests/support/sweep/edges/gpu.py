@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
-from tests.support.sweep.case import Case
-from tests.support.sweep.edges import gpu_graphs, gpu_named
+from tests.support.sweep.edges import gpu_graphs, gpu_named, gpu_rare
 from tests.support.sweep.edges.gpu_ops import BINARY, PLAIN, plain
 from tests.support.sweep.generic.versions import versions_of
-from tests.support.sweep.notation import build, vary
+from tests.support.sweep.notation import vary
 
 _TYPES = ("f32", "bf16", "i4q", "i8q", "u8q", "i16q", "i32", "u32", "i64", "bool")
 _X = "f32[1,2,2,4]"
@@ -203,10 +201,5 @@ def _conversions() -> Iterator[str]:
 
 def texts() -> list[str]:
     families = (_every_op, _elementwise, _layers, _lstms, _movement, _slices, _indexing, _conversions)
-    return list(
-        dict.fromkeys(chain(*(family() for family in families), gpu_named.texts(), gpu_graphs.texts()))
-    )
-
-
-def cases() -> Iterator[Case]:
-    return (Case(text, build(text)) for text in texts())
+    others = (gpu_named.texts, gpu_graphs.texts, gpu_rare.texts)
+    return list(dict.fromkeys(text for family in (*families, *others) for text in family()))

@@ -1,4 +1,4 @@
-"""Graphs in which XNNPACK's choice for one node depends on others. `xnnpack` explains the notation."""
+"""Graphs in which XNNPACK's choice for one node depends on others."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Single nodes at the edges of XNNPACK's rules. `xnnpack` explains the notation."""
+"""Single nodes at the edges of XNNPACK's rules."""
 
 from collections.abc import Iterator
 
@@ -106,6 +106,11 @@ def _convolutions() -> Iterator[str]:
     )
     shapes = "i32[4] i64[4]=1,2,2,4 i32[1,4]=1,2,2,4 i32[4]=1,2,2,3"
     yield from vary(f"TRANSPOSE_CONV {{s}} f32[4,1,1,4]= {_F} - -> {_F}", s=shapes)
+    yield from vary(
+        f"TRANSPOSE_CONV i32[4]=1,2,2,4 {{w}} {_F} {{b}} -> {_F}",
+        w="f32[4,1,1,4] f32[4,1,1,4]=",
+        b="f32[4] f32[1,4]=",
+    )
     custom = f"Convolution2DTransposeBias {_F} f32[4,2,2,4]= f32[4]= -> f32[1,4,4,4] struct={{s}}"
     yield from vary(custom, s="1,2,2 2,2,2 0,2,2 1,0,2 1,1,1")
 
@@ -152,7 +157,7 @@ def _matrices() -> Iterator[str]:
 def _pooling() -> Iterator[str]:
     options = ["stride_w=2", "stride_w=2 filter_width=2", "filter_height=0", "fused_activation_function=TANH"]
     yield from vary(f"{{op}} {_F} -> {_F} {{o}}", op="AVERAGE_POOL_2D MAX_POOL_2D", o=options)
-    structs = "1,2,2,2,2 2,2,2,2,2 0,2,2,2,2 2,1,2,2,2 2,2,2,2,2,1 2,2,2,2,2,4 2,2,2,2,2,9"
+    structs = "1,2,2,2,2 2,2,2,2,2 0,2,2,2,2 2,1,2,2,2 2,2,2,2,2,1 2,2,2,2,2,4 2,2,2,2,2,9 2,0,0,0,0"
     yield from vary(f"MaxPoolingWithArgmax2D {_F} -> f32[1,1,1,4] i32[1,1,1,4] struct={{s}}", s=structs)
     yield from vary(f"MaxUnpooling2D f32[1,1,1,4] i32[1,1,1,4] -> {_F} struct={{s}}", s=structs)
     yield from vary(
