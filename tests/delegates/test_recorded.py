@@ -84,5 +84,5 @@ def test_a_known_disagreement_is_listed_only_until_it_is_fixed(name):
 
 def test_the_oracle_still_answers_a_sample_as_recorded(name, oracles):
     cases = [*records.edge_answers(name).items(), *records.rule_cases(name).values()]
-    sample = dict(cases[:: len(cases) // SAMPLE_SIZE])
+    sample = dict(cases[:: len(cases) // SAMPLE_SIZE]) | records.known_disagreements(name)
     assert {text: ask_oracle(name, model_of(text)).answer for text in sample} == sample

@@ -55,7 +55,7 @@ def _combinations() -> Iterator[tuple[str, ...]]:
         yield f"data {type}", "data per axis"
         yield f"data {type}", "data inputs per axis"
     yield "outputs i8q", "outputs per axis"
-    yield "inputs stored as '='", "input 1 one axis more"
+    yield "inputs stored as '='", "input 1 one axis less"
     for type in ("i8", "i16", "u32", "i64", "f64", "bool"):
         yield f"data {type}", "inputs stored as '='"
         yield f"data {type}", "input 1 scalar", "input 1 stored as '='"

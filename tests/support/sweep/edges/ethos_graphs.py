@@ -59,6 +59,12 @@ def _variables() -> Iterator[str]:
         handle + "READ_VARIABLE %0 -> i8[1,4]q | 0 type=RESOURCE | 1 signature={s}", s="-1,4 1,-1"
     )
     yield handle + "READ_VARIABLE %0 -> i8[4]q; ASSIGN_VARIABLE %0 f32[4] -> | 0 type=RESOURCE"
+    yield from vary(
+        handle + "READ_VARIABLE %0 -> i8[1,4]{q}; RELU %1 -> i8[1,4]{q}; ASSIGN_VARIABLE %0 %2 ->; "
+        "RELU %2 -> i8[1,4]q | 0 type=RESOURCE | 1 {edit} | 2 {edit}",
+        q="q q1",
+        edit="signature=1,-1 zero_point=300",
+    )
 
 
 def _others() -> Iterator[str]:

@@ -87,8 +87,8 @@ def _convolution_weights() -> Iterator[str]:
         biases = ["i64[2]=", "i64[2]", "i64[2,1]=", f"i64[2]={2**48}"]
         yield from vary(operands + " -> {x}", x="i16[1,1,1,2]q", w=weights, b=biases)
         if "DEPTHWISE" not in operands:
-            heavy = {"x": "i16[1,1,1,65536]q", "w": "i8[2,1,1,65536]q=-128", "b": "i64[2]="}
-            yield from vary(operands + " -> i16[1,1,1,2]q", **heavy)
+            heavy = {"x": "i8[1,1,1,65536]q", "w": "i8[2,1,1,65536]q=-128", "b": "i32[2]="}
+            yield from vary(operands + " -> i8[1,1,1,2]q", **heavy)
 
 
 def _windows() -> Iterator[str]:
@@ -186,7 +186,10 @@ def _movement() -> Iterator[str]:
         ("1,1,2", "1,2,2", 1),
     ):
         yield new_axis.format(s=strides, y=shape, m=mask)
-    yield "PAD i8[2,4]q i16[2,2]=0 -> i8[2,4]q"
+    yield (
+        "RESIZE_NEAREST_NEIGHBOR i8[1,2,2,1]q i32[2]=3,3 -> i8[1,3,3,1]q "
+        "align_corners=True half_pixel_centers=True"
+    )
     yield "SQUEEZE i8[1,4]q -> i8[4]q | 1 scale=0.5"
     yield from _transposes()
 

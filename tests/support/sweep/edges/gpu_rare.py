@@ -15,11 +15,19 @@ def texts() -> Iterator[str]:
     yield "SELECT bool[1] f32[1,1] f32[1] -> f32[1]"
     yield "SELECT bool[2,4] f32[2,4]= f32[2,4] -> f32[2,4]"
     yield f"SELECT_V2 bool[1,1,1,1,2] {_RANK_5} {_RANK_5} -> {_RANK_5}"
-    yield from vary("{op} f32[1] f32[] -> f32[1]", op="ADD_N ATAN2")
+    yield from vary("{op} f64[1] f64[1]= -> f64[1]", op="ADD_N ATAN2")
+    yield from vary("{op} bool[2,4]= bool[4]= -> bool[2,4]", op="LOGICAL_AND LOGICAL_OR")
+    yield "ADD f32[2,4]= f32[4]= -> f32[2,4]"
+    yield from _lstms()
     yield "EMBEDDING_LOOKUP i32[2] f32[4,1,1,1,4]= -> f32[2,1,1,1,4]"
     yield "TRANSPOSE_CONV i32[4]=1,2,2,4 i8[4,1,1,4]q0= i16[1,2,2,4]q -> i16[1,2,2,4]q"
     yield f"composite:odml.rms_norm {_X} f32[4]~ -> {_X} epsilon=0.1"
     yield f"composite:odml.sdpa_transposed {_X} {_X} {_X} -> {_X} {_X}"
+
+
+def _lstms() -> Iterator[str]:
+    gates = "f32[4,4]= " * 8 + "- - - " + "f32[4]= " * 4
+    yield f"LSTM f32[1,4,1,1,1] {gates}- - f32[1,4]v f32[1,4]v -> f32[1,4] fused_activation_function=TANH"
 
 
 def _layout() -> Iterator[str]:
@@ -32,9 +40,8 @@ def _layout() -> Iterator[str]:
     yield f"PADV2 {_X} i64[4,2]=0 f32[]= -> {_X}"
     yield "PADV2 i16[2,2,4]= i32[3,2]=0 i16[]= -> i16[2,2,4]"
     yield "MIRROR_PAD i16[2,2,4]= i32[3,2]=0 -> i16[2,2,4]"
-    yield "SLICE f32[] i32[0] i32[0] -> f32[]"
+    yield "SHAPE f32[] -> i32[0] out_type=INT32; SLICE $0 %0 %0 -> f32[]"
     yield "SLICE f32[4] i32[1]=0 i32[1]~ -> f32[1]"
-    yield "REVERSE_V2 f32[4] i64[1]=0 -> f32[4]"
     yield "STRIDED_SLICE f32[4,4,4] i32[3] i32[3]=4 i32[3]=1 -> f32[4,4,4]"
 
 
