@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.oracles.vela import ACCELERATORS
 from tests.support.rules import records
 from tests.support.rules.answers import FAILS, agrees, ask_oracle
 from tests.support.rules.pairs import delegate_named, effect_of_deleting, model_of, pairs_of, plan_of
@@ -45,10 +46,11 @@ def test_every_plan_is_the_real_delegates(edges):
     assert {text: answer for text, (plan, answer) in edges.items() if not agrees(plan, answer)} == {}
 
 
-def test_just_the_nodes_on_the_cpu_have_a_reason(edges):
+def test_just_the_nodes_on_the_cpu_have_a_reason(name, edges):
+    """Vela also takes nodes that it does not support, where it can work out their values."""
     for text, (plan, _) in edges.items():
         for index, subsets in enumerate(plan.subsets):
-            for subset in subsets:
+            for subset in (each for each in subsets if not (each.delegate and name in ACCELERATORS)):
                 reasons = [plan.outcomes[0].reason(index, node) for node in subset.nodes]
                 assert all(bool(why and why.found) == (subset.delegate is None) for why in reasons), text
 
