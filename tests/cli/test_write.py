@@ -75,3 +75,49 @@ def test_reordering_with_nothing_to_gain_writes_a_copy(run_cli, model, tmp_path)
     run = run_cli(model, "-d", "flex", "--reorder", "-o", tmp_path / "new.tflite")
     assert "nothing to gain" in run.err
     assert (tmp_path / "new.tflite").read_bytes() == model.read_bytes()
+
+
+def test_an_outline_says_which_runtime_it_needs(run_cli, model, tmp_path):
+    run = run_cli(model, "-d", "gpu", "-o", first := tmp_path / "first.tflite")
+    assert "Composites need runtime 2.17 or newer" in run.err
+    assert bytes(load_one(str(first)).metadata["min_runtime_version"]).startswith(b"2.17.0\0")
+    assert "Composites need" not in run_cli(first, "-d", "gpu", "-o", tmp_path / "second.tflite").err
+
+
+def test_an_outline_past_the_limit_of_subgraphs_is_refused_before_any_work(run_cli, model, monkeypatch):
+    monkeypatch.setattr("tflite_partition.transforms.outline.plan.MAX_SUBGRAPHS", 1)
+    monkeypatch.setattr("tflite_partition.transforms.outline.plan.draft_of", None)
+    run = run_cli(model, "-d", "gpu", "-o", model.with_name("new.tflite"))
+    assert run.status == 3 and "this tool's limit is 1 in a model" in run.err
+
+
+@pytest.mark.parametrize("command", [["-d", "gpu"], ["--reorder"], ["extract", "--output", "T#0"]])
+def test_a_source_suffix_gets_a_c_array(run_cli, model, tmp_path, command):
+    for name in ("new.tflite", "new.cc"):
+        assert run_cli(*command, model, "-o", tmp_path / name).status == 0
+    assert "g_new[] = {" in (tmp_path / "new.cc").read_text()
+    assert load_one(str(tmp_path / "new.cc")).data == (tmp_path / "new.tflite").read_bytes()
+
+
+@pytest.mark.parametrize("command", [["-d", "gpu"], ["split"], ["extract", "--output", "T#0"]])
+def test_a_truncated_zip_of_labels_gets_a_warning(run_cli, model, tmp_path, command):
+    with zipfile.ZipFile(model, "a") as archive:
+        archive.writestr("labels.txt", "cat\ndog\n")
+    for data, is_truncated in ((model.read_bytes(), False), (model.read_bytes()[:-30], True)):
+        run = run_cli(*command, "-", "-o", tmp_path / "new.tflite", stdin=data)
+        assert run.status == 0 and ("labels at its end is truncated" in run.err) == is_truncated
+
+
+def test_a_second_signature_gets_a_warning(run_cli, models, tmp_path):
+    keys = ["--signature", "train", "--signature", "infer"]
+    run = run_cli("extract", models / "training_flex.tflite", *keys, "-o", tmp_path / "new.tflite")
+    assert run.status == 0 and "only the last, 'infer'" in run.err
+
+
+def test_no_part_replaces_a_delegate_file(run_cli, model, tmp_path):
+    run_cli("split", model, "-o", parts := tmp_path / "parts")
+    part = min(parts.glob("*.tflite"))
+    part.write_text(text := 'schema_version = 1\nname = "npu"\nops = ["ADD"]\n')
+    (tmp_path / "npu.toml").symlink_to(part)
+    run = run_cli("split", model, "-d", tmp_path / "npu.toml", "-o", parts)
+    assert run.status == 2 and "is an input" in run.err and part.read_text() == text

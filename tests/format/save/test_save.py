@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from tests.support.model_builder import ModelBuilder
@@ -10,6 +11,7 @@ from tflite_partition.draft.dead import remove_dead
 from tflite_partition.draft.freeze import freeze
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.read import draft_of
+from tflite_partition.errors import ModelError
 from tflite_partition.format.load.parse import parse_model
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Quantization
@@ -124,3 +126,31 @@ def test_a_removed_node_takes_its_weights_and_its_code_along(draft):
     assert len(data) < len(draft.source.data) - 4000
     assert parsed(data).operator_codes == (("MUL", "MUL", 1),)
     assert parsed(data).metadata == {"licence": b"free"}
+
+
+def test_an_unknown_field_keeps_dead_weights_rather_than_being_lost(monkeypatch, request):
+    def end(builder):
+        builder.PrependInt32Slot(20, 7, 0)
+        return builder.EndObject()
+
+    monkeypatch.setattr(schema, "BufferStart", lambda builder: builder.StartObject(21))
+    monkeypatch.setattr(schema, "BufferEnd", end)
+    draft = request.getfixturevalue("draft")
+    add = draft.graphs[0].nodes[0]
+    draft.graphs[0].replace_uses(add.output, add.inputs[0])
+    remove_dead(draft)
+    data = saved(draft)
+    assert data.endswith(draft.source.data) and np.array_equal(run(data), X * 2)
+    assert set(parsed(data).operator_codes) == {("MUL", "MUL", 1)}
+    with pytest.raises(ModelError, match="would be lost"):
+        saved(draft, "copy")
+
+
+@WAYS
+@pytest.mark.parametrize(("stated", "result"), [(b"1.5.0", b"2.9.0"), (b"2.14.0", b"2.14.0"), (b"?", b"?")])
+def test_a_new_op_raises_the_stated_runtime_version(draft, way, stated, result):
+    draft.metadata["min_runtime_version"] = memoryview(stated.ljust(16, b"\0"))
+    mul = draft.graphs[0].nodes[1]
+    draft.graphs[0].remove(mul)
+    draft.graphs[0].insert(DraftNode("GELU", mul.inputs[:1], mul.outputs))
+    assert parsed(saved(draft, way)).metadata["min_runtime_version"] == result.ljust(16, b"\0")

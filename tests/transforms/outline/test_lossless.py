@@ -224,3 +224,22 @@ def test_missing_weights_are_named_and_cannot_be_verified(run_cli, external, tmp
     arguments = [external, "-d", "ops:ADD", "-o", tmp_path / "out.tflite"]
     assert run_cli(*arguments, "--verify").status == 3
     assert "'weights.bin', which was not copied" in run_cli(*arguments).err
+
+
+@pytest.mark.parametrize("command", [["-d", "ops:ADD"], ["split"], ["extract", "--output", "t2"]])
+def test_weights_that_link_out_of_the_models_folder_are_refused(run_cli, external, tmp_path, command):
+    weights, private = external.with_name("weights.bin"), tmp_path / "private.bin"
+    weights.rename(private)
+    weights.symlink_to(private)
+    (folder := tmp_path / "results").mkdir()
+    run = run_cli(*command, external, "-o", folder / "out.tflite")
+    assert run.status == 3 and f"a link to {private}" in run.err and not list(folder.iterdir())
+
+
+def test_links_into_a_model_cache_are_followed(run_cli, external, tmp_path):
+    (snapshot := tmp_path / "snapshot").mkdir()
+    for name in ("model.tflite", "weights.bin"):
+        (snapshot / name).symlink_to(external.with_name(name))
+    run = run_cli(snapshot / "model.tflite", "-d", "ops:ADD", "-o", tmp_path / "out.tflite", "--verify")
+    assert run.status == 0, run.err
+    assert (tmp_path / "weights.bin").read_bytes() == bytes(16) + WEIGHTS

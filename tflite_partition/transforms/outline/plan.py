@@ -10,6 +10,7 @@ from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ModelError
 from tflite_partition.facts.constants import Constants
 from tflite_partition.format.load.limits import MAX_SUBGRAPHS
+from tflite_partition.format.save.unknown import UnknownFields
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.outline.composites import make_composites
@@ -27,10 +28,12 @@ class Outline(NamedTuple):
 def outline(plan: Plan, composite_name: str | None = None) -> Outline:
     model = plan.model
     _require_room(model, sum(subset.delegate is not None for own in plan.subsets for subset in own))
-    draft = draft_of(model)
+    draft, unknown = draft_of(model), UnknownFields(model)
     layouts, found = lay_out(model, model, plan.subsets), []
     if _spreads_weights(model, layouts):
-        stored = {each.index: store_unpacked(draft, each) for each in model.subgraphs if not each.left_out}
+        stored = {
+            each.index: store_unpacked(draft, each, unknown) for each in model.subgraphs if not each.left_out
+        }
         found = [stored_unpacked(model.subgraphs[index], nodes) for index, nodes in stored.items() if nodes]
         if found:  # with other constants, other nodes run during Prepare
             named = {value for signature in draft.signatures for _, value in signature.outputs}

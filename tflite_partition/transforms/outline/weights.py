@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tflite_partition.draft.graph import Draft, DraftNode, Value
 from tflite_partition.facts.constants import Constants
+from tflite_partition.format.save.unknown import UnknownFields
 from tflite_partition.graph.model import Node, Subgraph
 
 # The operands that it copies, the filter first.
@@ -24,7 +25,7 @@ _DELEGATED = frozenset({
 })  # fmt: skip
 
 
-def store_unpacked(draft: Draft, subgraph: Subgraph) -> list[int]:
+def store_unpacked(draft: Draft, subgraph: Subgraph, unknown: UnknownFields) -> list[int]:
     """Let the endangered readers read float32 constants. Return the DEQUANTIZE nodes that they read before.
 
     `subgraph` is one of the draft's source. Nodes keep their places.
@@ -33,7 +34,7 @@ def store_unpacked(draft: Draft, subgraph: Subgraph) -> list[int]:
     nodes = graph.nodes if constants.unpacked else []
     stored: dict[int, Value | None] = {}
     for node, reader in zip(subgraph.nodes, nodes, strict=False):
-        for place in _endangered(node, constants):
+        for place in () if unknown.in_node(node) else _endangered(node, constants):
             unpacker = constants.unpacked[node.inputs[place]].index
             if unpacker not in stored:
                 stored[unpacker] = _as_constant(nodes[unpacker])

@@ -60,7 +60,7 @@ def _earlier_split(folder: str, files: Sequence[str], is_input: Callable[[str], 
     for name in sorted(earlier.union(files)):
         path = os.path.join(folder, name)
         if is_input(path):
-            raise ConfigError(f"{path} is the input, and the parts would replace it; name another folder")
+            raise ConfigError(f"{path} is an input, and the parts would replace it; name another folder")
         if os.path.lexists(path) and name not in earlier:
             raise ConfigError(
                 f"{path} is not from an earlier split and would be replaced; name another folder"
