@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.rules.pairs import Pair, delegate_named, pairs_of
+from tests.support.rules.pairs import Pair
 
 FOLDER = Path(__file__).parents[2] / "delegates/recorded"
 _ARROW = " => "
@@ -42,16 +42,13 @@ def write_rule_cases(delegate: str, cases: Mapping[Pair, Recorded]) -> None:
 
 
 def unbreakable(delegate: str) -> dict[Pair, str]:
-    """Each pair that has no case, with why. An entry that names no rule is for all the rules of its ops."""
-    reasons = {}
-    for entry in _entries("unbreakable.toml", "pairs", delegate):
-        ops = entry["ops"].split()
-        if "rule" in entry:
-            pairs = [Pair(op, entry["rule"]) for op in ops]
-        else:
-            pairs = [pair for pair in pairs_of(delegate_named(delegate)) if pair.op in ops]
-        reasons |= dict.fromkeys(pairs, entry["why"])
-    return reasons
+    """Each pair that has no case, with why."""
+    return {
+        Pair(op, rule): entry["why"]
+        for entry in _entries("unbreakable.toml", "pairs", delegate)
+        for op in entry["ops"].split()
+        for rule in entry["rules"].split()
+    }
 
 
 def known_disagreements(delegate: str) -> dict[str, str]:
