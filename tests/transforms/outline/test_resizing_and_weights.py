@@ -47,23 +47,23 @@ def test_weights_stay_packed_in_a_single_body(outline):
 
 
 def test_a_loop_that_resizing_makes_dynamic_shares_no_body(outline):
-    builder, resizable = ModelBuilder(), {"shape_signature": [-1, 4]}
+    builder, resizable = ModelBuilder(), {"shape_signature": [-1, 64]}
     graph, condition, body = builder.main, builder.subgraph("condition"), builder.subgraph("body")
     for each in (condition, body):
-        each.input([1], "INT32"), each.input([1, 4]), each.input([1, 4])
+        each.input([1], "INT32"), each.input([1, 64]), each.input([1, 64])
     condition.outputs = [condition.tensor([1], "BOOL")]
     condition.node("LESS", [0, condition.constant([2], "INT32")], condition.outputs)
     body.outputs = [body.apply("ADD", [0, body.constant([1], "INT32")]), body.apply("ADD", [1, 2]), 2]
-    x = graph.input([1, 4], **resizable)
-    beside = graph.apply("COS", [graph.apply("NEG", [x])])
+    x = graph.input([1, 64], **resizable)
+    beside = graph.apply("COS", [negated := graph.apply("NEG", [x])])
     results = [
         graph.tensor([1], "INT32"),
-        graph.tensor([1, 4], **resizable),
-        graph.tensor([1, 4], **resizable),
+        graph.tensor([1, 64], **resizable),
+        graph.tensor([1, 64], **resizable),
     ]
-    start = [graph.constant([0], "INT32"), graph.constant([[1, 2, 3, 4]]), x]
+    start = [graph.constant([0], "INT32"), graph.constant(np.ones((1, 64))), x]
     graph.node("WHILE", start, results, "WhileOptions", cond_subgraph_index=1, body_subgraph_index=2)
-    graph.outputs = [graph.apply("MUL", [results[1], graph.apply("ADD", [beside, x])])]
+    graph.outputs = [graph.apply("MUL", [results[1], graph.apply("ADD", [beside, negated])])]
     done = outline(builder, "-d", "ops:COS,WHILE")
     assert done.verdict() == "identical"
     assert "WHILE" in done.ops() and "resizing makes an output there dynamic" in done.said
