@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.subset import copy_nodes, copy_values, operands_of
-from tflite_partition.transforms.outline.layout import Body, Layout
+from tflite_partition.transforms.outline.bodies import Body
+from tflite_partition.transforms.outline.layout import Layout
 
 NAME_PREFIX = "tflite_partition."
 COMPOSITE = "STABLEHLO_COMPOSITE"

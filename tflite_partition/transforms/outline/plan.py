@@ -13,9 +13,10 @@ from tflite_partition.format.load.limits import MAX_SUBGRAPHS
 from tflite_partition.format.save.unknown import UnknownFields
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
+from tflite_partition.transforms.outline.bodies import Body
 from tflite_partition.transforms.outline.composites import make_composites
 from tflite_partition.transforms.outline.differences import differences, stored_unpacked
-from tflite_partition.transforms.outline.layout import Body, Layout, lay_out
+from tflite_partition.transforms.outline.layout import Layout, lay_out
 from tflite_partition.transforms.outline.weights import store_unpacked
 
 
