@@ -107,11 +107,11 @@ def _batched(inputs: Sequence[ModelInput], batch: int) -> list[ModelInput]:
         return resizable
     several = [each for each in inputs if each.tensor.rank > 1]
     if len({each.tensor.shape[0] for each in several}) == 1:
-        return several
-    if single := [each for each in several if each.tensor.shape[0] == 1]:
-        return single
-    if batch == 1:
-        return []
+        found = several
+    else:
+        found = [each for each in several if each.tensor.shape[0] == 1]
+    if found or batch == 1:
+        return [each for each in found if each.tensor.shape[0] != batch]
     listed = ", ".join(f"{each.label!r} is {list(each.tensor.shape)}" for each in inputs[:_MOST_LISTED])
     raise ConfigError(f"--batch finds no batch size in the inputs ({listed or 'none'}); use --input-shape")
 

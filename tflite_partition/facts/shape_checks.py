@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import prod
 
-from tflite_partition.facts.prepare.operands import KernelContext, axis_of, by_op, replaced
+from tflite_partition.facts.prepare.operands import KernelContext, Shape, axis_of, by_op, replaced
 from tflite_partition.facts.prepare.slices import slice_ranges, strided_slice
 
 # The positions of the input weights and of the state.
@@ -25,6 +25,27 @@ def _concatenation(op: KernelContext) -> bool:
 def _convolution(op: KernelContext) -> bool:
     groups, rest = divmod(op.shape()[3], op.shape(1)[3])
     return not rest and op.shape(1)[0] % groups == 0
+
+
+def _transposed_convolution(op: KernelContext, window: Shape) -> bool:
+    """The convolution that it transposes has to lead from its output to its input."""
+    options, (batch, *sizes, _), (given_batch, *given, depth) = op.node.options, op.values(0), op.shape(2)
+    expected = []
+    for axis, size, extent in zip("dhw"[-len(window) :], sizes, window, strict=True):
+        lost = (extent - 1) * options.get(f"dilation_{axis}_factor", 1) * (options["padding"] == "VALID")
+        expected.append(-((lost - size) // options[f"stride_{axis}"]))
+    return (batch, expected, op.shape(1)[-1]) == (given_batch, given, depth)
+
+
+def _select(op: KernelContext) -> bool:
+    condition, x, y = op.shapes()
+    return all(prod(shape) == 1 for shape in op.shapes()) or (x == y and condition in (x, x[:1], ()))
+
+
+def _gather(op: KernelContext) -> bool:
+    batches, size = op.option("batch_dims"), op.shape()[op.option("axis")]
+    batches += op.input(1).rank * (batches < 0)
+    return op.shape()[:batches] == op.shape(1)[:batches] and all(index < size for index in op.values(1))
 
 
 def _fully_connected(op: KernelContext) -> bool:
@@ -74,12 +95,14 @@ def _update(op: KernelContext) -> bool:
 
 FITS: dict[str, Callable[[KernelContext], bool]] = by_op(
     {
-        "ADD_N ATAN2 PACK": _all_equal,
+        "ADD_N ATAN2 PACK STABLEHLO_ADD STABLEHLO_AND STABLEHLO_MAXIMUM STABLEHLO_MINIMUM": _all_equal,
+        "STABLEHLO_MULTIPLY STABLEHLO_SHIFT_LEFT": _all_equal,
         "CONCATENATION": _concatenation,
         "CONV_2D": _convolution,
         "DEPTHWISE_CONV_2D": lambda op: op.shape(1)[3] % op.shape()[3] == 0,
         "CONV_3D": lambda op: op.shape()[4] == op.shape(1)[3],
-        "TRANSPOSE_CONV": lambda op: op.shape(2)[3] == op.shape(1)[3] and op.shape(2)[0] == op.values(0)[0],
+        "TRANSPOSE_CONV": lambda op: _transposed_convolution(op, op.shape(1)[1:3]),
+        "CONV_3D_TRANSPOSE": lambda op: _transposed_convolution(op, op.shape(1)[:3]),
         "FULLY_CONNECTED": _fully_connected,
         "BATCH_MATMUL": lambda op: (
             op.shape()[-2 if op.option("adj_x") else -1] == op.shape(1)[-1 if op.option("adj_y") else -2]
@@ -91,9 +114,13 @@ FITS: dict[str, Callable[[KernelContext], bool]] = by_op(
         "SPLIT": lambda op: op.shape(1)[op.scalar(0)] % len(op.node.outputs) == 0,
         "SPLIT_V": _split_v,
         "UNPACK": lambda op: op.shape()[axis_of(op.option("axis"), op.input(0).rank)] == len(op.node.outputs),
-        "SELECT": lambda op: op.shape(1) == op.shape(2),
+        "SELECT": _select,
+        "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5": lambda op: op.shape() == (*op.shape(1), 4),
+        "SEGMENT_SUM UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM": (
+            lambda op: op.shape()[: op.input(1).rank] == op.shape(1)
+        ),
         "BROADCAST_TO": _broadcast_to,
-        "GATHER": lambda op: all(index < op.shape()[op.option("axis")] for index in op.values(1)),
+        "GATHER": _gather,
         "TOPK_V2": lambda op: bool(op.scalar(1) <= op.shape()[-1]),
         "SPACE_TO_DEPTH": lambda op: not any(size % op.option("block_size") for size in op.shape()[1:3]),
         "DEPTH_TO_SPACE": lambda op: op.shape()[3] % op.option("block_size") ** 2 == 0,

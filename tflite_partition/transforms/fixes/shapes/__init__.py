@@ -1,6 +1,13 @@
 """Pinning shapes, folding what follows from them, and opening subgraphs."""
 
 from tflite_partition.transforms.fixes.rule import rules_in
-from tflite_partition.transforms.fixes.shapes import calls, folding, unrolling
+from tflite_partition.transforms.fixes.shapes import (
+    bodies,
+    calls,
+    folding,
+    static_forms,
+    unrolling,
+    variables,
+)
 
-RULES = rules_in(folding, calls, unrolling)
+RULES = rules_in(variables, folding, calls, unrolling, bodies, static_forms)

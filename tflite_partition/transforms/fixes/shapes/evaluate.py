@@ -27,7 +27,7 @@ def packed_source(value: Value) -> Value:
 
 def can_evaluate(node: DraftNode) -> bool:
     """Without reading any data."""
-    if node.op not in _EVALUATED:
+    if node.op not in EVALUATED_OPS:
         return False
     for value in node.operands:
         source = packed_source(value)
@@ -78,7 +78,7 @@ def _scale(value: Value) -> object:
     return scales, zero_points
 
 
-def _computed(call: Call) -> Array:
+def _computed(call: Call) -> Any:
     node = call.node
     if node.op == "FULLY_CONNECTED" and node.operands[1].is_quantized and node.output.type == "FLOAT32":
         if call.arrays[0].any():  # as an RNN's first state is not; the kernel would quantize any other
@@ -227,4 +227,4 @@ _ROUNDED: dict[str, Evaluate] = {
     "TANH": _each(np.tanh),
 }
 _ARITHMETIC = _EXACT | _ROUNDED
-_EVALUATED = frozenset({*_ARITHMETIC, *MOVES})
+EVALUATED_OPS = frozenset({*_ARITHMETIC, *MOVES})

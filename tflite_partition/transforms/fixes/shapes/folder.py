@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from tflite_partition.draft.arrays import DTYPES, Array
+from tflite_partition.draft.arrays import DTYPES, Array, constant
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.dead import has_effect
 from tflite_partition.draft.emitter import CannotBuild
@@ -83,13 +83,19 @@ class Folder:
             take_back(build, mark)
         return None
 
+    def known(self, value: Value) -> Value | None:
+        """A constant for a computed value whose elements follow from shapes."""
+        if (elements := self.flow.elements.get(value)) is None or not is_fixed(elements):
+            return None
+        return as_constant(np.array(elements, DTYPES[value.type]), value)
+
     def _plainer(self, op: NodeContext, build: Builder) -> Value | None:
         return handed_on(op, self._fillers) or unrepeated(op, build, self._fillers)
 
     def _constants(self, node: DraftNode) -> list[Value] | None:
         output = node.output
-        if (elements := self.flow.elements.get(output)) is not None and is_fixed(elements):
-            return [as_constant(np.reshape(np.array(elements, DTYPES[output.type]), output.shape), output)]
+        if known := self.known(output):
+            return [known]
         if not (can_evaluate(node) and (self._rounds or is_exact(node))) or has_effect(node):
             return None
         made, read = (sum(value.elements for value in side) for side in (node.results, node.operands))
@@ -100,7 +106,7 @@ class Folder:
         self._room -= max(made - read, 0)
         constants = list(map(as_constant, arrays, node.results))
         if node.op == "FILL" and made > 1:
-            self._fillers[constants[0]] = node.operands[1]
+            self._fillers[constants[0]] = constant(arrays[0].flat[0], output.type, constants[0].quantization)
         return constants
 
 

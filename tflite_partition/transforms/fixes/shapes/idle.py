@@ -46,6 +46,8 @@ def handed_on(op: NodeContext, fillers: Mapping[Value, Value]) -> Value | None:
         choice = _only_element(op.operand(0), fillers)
         picked = None if choice is None else op.operand(1 if choice else 2)
         return picked if picked and _can_stand_in(op, picked) else None
+    if node.op in ("ADD", "SUB") and node.output.is_float:  # -0 + 0 is +0
+        return None
     if node.op in _NEUTRAL and not node.output.is_quantized:
         for place in (1,) if node.op in ("DIV", "SUB") else (0, 1):
             other = op.operand(1 - place)

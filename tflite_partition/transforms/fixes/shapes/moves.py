@@ -65,14 +65,14 @@ def _pad(call: Call) -> Array:
     return np.pad(array, widths, constant_values=filler)
 
 
-def _select(call: Call) -> Array:
+def _select(call: Call) -> Any:
     condition, x, y = call.arrays
     if call.node.op == "SELECT" and condition.ndim == 1 and x.ndim > 1:  # it picks whole rows
         condition = condition.reshape(-1, *[1] * (x.ndim - 1))
     return np.where(condition, x, y)
 
 
-def _one_hot(call: Call) -> Array:
+def _one_hot(call: Call) -> Any:
     indices, depth, on, off = call.arrays
     return np.moveaxis(
         np.where(indices[..., None] == np.arange(depth.item()), on.item(), off.item()), -1, call.axis
@@ -119,7 +119,7 @@ MOVES: dict[str, tuple[slice, Evaluate]] = by_op(
         "PAD PADV2": (slice(0, 3, 2), _pad),
         "MIRROR_PAD": (
             _FIRST,
-            lambda call: np.pad(*call.arrays, call.options.get("mode", "REFLECT").lower()),
+            lambda call: np.pad(call.arrays[0], call.arrays[1], call.options.get("mode", "REFLECT").lower()),
         ),
         "SELECT SELECT_V2": (slice(1, 3), _select),
         "ONE_HOT": (slice(2, 4), _one_hot),

@@ -102,7 +102,7 @@ def _slice(op: NodeContext, build: Builder) -> Value | None:
     cut = [axis for axis, pick in enumerate(picks) if pick != (0, sizes[axis])]
     if len(cut) != 1 or not is_fixed(picks[cut[0]]):
         return None
-    return _from_parts(op, build, cut[0], *picks[cut[0]])
+    return _from_parts(op, build, cut[0], *signature_of(picks[cut[0]]))
 
 
 def _strided_slice(op: NodeContext, build: Builder) -> Value | None:

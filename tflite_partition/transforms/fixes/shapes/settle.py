@@ -12,6 +12,11 @@ from tflite_partition.facts.prepare.kernels import kernel_of
 from tflite_partition.facts.prepare.result import HEAP_TYPES
 
 _HANDLE_TYPES = HEAP_TYPES - {"STRING"}
+# Where the rules find no shape for these, sizes or values decide even the rank.
+_RANK_CHANGING_OPS = frozenset(
+    """BROADCAST_TO FILL IF MEAN REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD RESHAPE SQUEEZE SUM
+    WHILE""".split()  # noqa: SIM905
+)
 
 
 def settle(draft: Draft, input_shapes: Mapping[tuple[int, int], Shape]) -> None:
@@ -43,6 +48,10 @@ class _FilePromises:
         self._marks_sizes = any(value.producer and -1 in (value.signature or ()) for value in values)
         self._holds = not any(_contradicts(shape, value) for value, shape in pinned.items())
         self._is_pinned = bool(pinned)
+        is_resizable = any(
+            not value.is_static for graph in draft.entry_graphs() for value in graph.inputs if value
+        )
+        self._knows_variables = self._holds and (self._marks_sizes or not is_resizable)
 
     def __call__(self, op: NodeContext, value: Value, found: Dims | None) -> Shape | None:
         node, declared = op.source, value.signature
@@ -61,12 +70,13 @@ class _FilePromises:
             return declared
         if found is None and self._is_as_declared(op):
             return declared
-        return (-1,) * len(declared) if found is None else None
+        keeps_rank = found is None and declared and node.op not in _RANK_CHANGING_OPS
+        return (-1,) * len(declared) if keeps_rank else None
 
     def _is_as_declared(self, op: NodeContext) -> bool:
         """No rule gives the outputs' sizes, and nothing suggests that the file's are wrong."""
         node = op.source
-        if node.calls and node.op in ("IF", "WHILE"):
+        if node.op in ("IF", "WHILE") or (node.op == "READ_VARIABLE" and not self._knows_variables):
             return False
         if (
             node.op in CAUSES

@@ -48,6 +48,7 @@ class Loop:
         assert node.graph is not None
         self._node, self._folder, self._graph = node, folder, node.graph
         self._build = Builder(folder.draft, node.graph, node, node.output.name)
+        self._arguments = [folder.known(value) or value for value in node.operands]
         self._constants: dict[Value, Value] = {}
         self._done: dict[object, Sequence[Value]] = {}  # what does not change between turns is computed once
 
@@ -60,7 +61,7 @@ class Loop:
         if skip := self._unfit():
             return skip
         condition, body = self._node.calls
-        nodes, variables = _deciding(condition, body), self._node.operands
+        nodes, variables = _deciding(condition, body), self._arguments
         try:
             for turn in range(MOST_TURNS + 1):
                 goes_on = self._run(condition, condition.nodes, variables, turn)[0].array
@@ -80,7 +81,7 @@ class Loop:
     def unroll(self, room: int) -> Skip | None:
         if isinstance(turns := self.turns(), Skip):
             return turns
-        body, variables = self._node.calls[1], self._node.operands
+        body, variables = self._node.calls[1], self._arguments
         nodes = body.nodes
         if turns * len(nodes) > room:
             return Skip(f"its {turns} turns would bring the added nodes above {MOST_NODES:,}")
