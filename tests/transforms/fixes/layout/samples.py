@@ -21,17 +21,17 @@ def sample(*ops):
 
 
 class Sample(random.Random):
-    """`data` is the model, and `inputs` are valid for it."""
+    """`data` is the model, and `inputs` are valid for it. `alone` leaves out the op's longer patterns."""
 
     def __new__(cls, *_, **__):
         return super().__new__(cls)
 
-    def __init__(self, op, seed, types=MOVABLE, batch=1):
+    def __init__(self, op, seed, types=MOVABLE, batch=1, alone=False):
         super().__init__(f"{op} {seed}")
         self.op, self.type, self.batch = op, self.choice(types), batch
         self.scale = scaled(0.05, 7) if self.type in ("INT8", "UINT8") else None
         self._inputs, self._fed, self._numbers = [], {}, np.random.default_rng(seed)
-        body = self.choice(SAMPLES[op])(self)
+        body = self.choice(SAMPLES[op][: 1 if alone else None])(self)
 
         def between_rows(build, *rows):
             self.build = build
@@ -41,8 +41,25 @@ class Sample(random.Random):
             results = results if isinstance(results, list) else [results]
             return [build.op("RESHAPE", each, self._rows(each.shape)) for each in results]
 
+        self._body = body
         self.data = make_model(between_rows, *(row for row, _ in self._inputs))
         self.inputs = [self._fed.get(at, each) for at, each in enumerate(random_inputs(self.data, seed))]
+
+    def resizable(self):
+        """The same op straight on inputs whose first size can change, and two sets of inputs for it."""
+
+        def bare(build, *inputs):
+            self.build = build
+            return self._body(*inputs)
+
+        first, values, feeds = self._inputs[0][1][:1], [], []
+        for (row, shape), fed in zip(self._inputs, self.inputs, strict=True):
+            grows = bool(first) and shape[:1] == first
+            values.append(tensor(shape, row.type, row.quantization))
+            values[-1].signature = (-1, *shape[1:]) if grows else tuple(shape)
+            fed = fed.reshape(shape)
+            feeds.append((fed, np.concatenate([fed, fed[::-1]]) if grows else fed))
+        return make_model(bare, *values), list(zip(*feeds, strict=True))
 
     def _rows(self, shape):
         return (self.batch, prod(shape) // self.batch) if prod(shape) % self.batch == 0 else (1, prod(shape))
@@ -280,11 +297,11 @@ def upsampling(s):
     rows, columns = s.randint(2, 3), s.randint(2, 7)
 
     def at_once(x):
-        x = s.build.op("RESHAPE", s.build.maximum(x, x), [batch, height, 1, width, 1, depth])
+        x = s.build.op("RESHAPE", s.build.add(x, x, like=x), [batch, height, 1, width, 1, depth])
         return s.build.op(s.op, x, [batch, height, rows, width, columns, depth])
 
     def in_turn(x):
-        x = s.build.op("RESHAPE", s.build.maximum(x, x), [batch, height, 1, width, depth])
+        x = s.build.op("RESHAPE", s.build.add(x, x, like=x), [batch, height, 1, width, depth])
         x = s.build.op(
             "RESHAPE", s.build.op(s.op, x, [1, 1, rows, 1, 1]), [batch, height * rows, width, depth]
         )
@@ -397,6 +414,14 @@ def resize(s):
     return lambda x: s.build.op(s.op, x, size, **mode)
 
 
+@sample("RESIZE_BILINEAR")
+def enlarge(s):
+    if s.type == "INT32":
+        s.floats()
+    (_, *image, _), factor = s.takes(s.shape(4, 4, (2, 3))), s.choice([1, 16, 32])
+    return lambda x: s.build.op(s.op, x, [(each - 1) * factor + 1 for each in image], align_corners=True)
+
+
 @sample("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
 def space_and_depth(s):
     block, shape = s.randint(1, 3), s.shape(4, 4)
@@ -418,12 +443,13 @@ def dilated_convolution(s):
         pads.append([before, after + extra])
         crops.append([s.choice([0, 0, 1]) if before + after else 0, extra])
     unit = s.choice([1, 2])
+    if len(blocks) == 1:
+        kernel.insert(unit - 1, 1)
 
     def body(x):
         x = s.build.op("SPACE_TO_BATCH_ND", x, blocks, pads)
         if len(blocks) == 1:
             x = s.build.op("EXPAND_DIMS", x, unit)
-            kernel.insert(unit - 1, 1)
         options = {"stride_h": 1, "stride_w": 1, "padding": s.choice(["VALID", "VALID", "SAME"])}
         if s.random() < 0.5:
             x = s.build.op("CONV_2D", x, s.weights([3, *kernel, 2]), s.weights([3]), **options)
@@ -432,5 +458,29 @@ def dilated_convolution(s):
             x = s.build.op("DEPTHWISE_CONV_2D", x, *weights, depth_multiplier=1, **options)
         x = s.build.op("SQUEEZE", x, squeeze_dims=[unit]) if len(blocks) == 1 else x
         return s.build.op("BATCH_TO_SPACE_ND", x, blocks, crops)
+
+    return body
+
+
+@sample(
+    "CONCATENATION", "GATHER", "PACK", "RESHAPE", "REVERSE_V2", "SLICE", "STRIDED_SLICE", "TILE", "TRANSPOSE"
+)
+def converted(s):
+    """Integers or booleans that come from floats, or become floats."""
+    s.floats()
+    source = s.choice(
+        ["cast", "input"] if s.op in ("CONCATENATION", "PACK") else ["cast", "input", "comparison"]
+    )
+    s.takes([2 * s.batch, 3], "INT32" if source == "input" else "FLOAT32")
+    parameters = {
+        "GATHER": [[1, 0, 0]], "RESHAPE": [[-1]], "REVERSE_V2": [[0]], "SLICE": [[0, 1], [2, 2]],
+        "STRIDED_SLICE": [[0, 0], [2, 3], [1, 2]], "TILE": [[1, 2]], "TRANSPOSE": [[1, 0]],
+    }  # fmt: skip
+
+    def body(x):
+        x = s.build.binary("LESS", x, 0.5) if source == "comparison" else s.build.cast(x, "INT32")
+        others = parameters.get(s.op) or [s.indices(x.shape, 9).tolist()]
+        moved = s.build.op(s.op, x, *others, **({"values_count": 2} if s.op == "PACK" else {}))
+        return s.build.cast(moved, "FLOAT32")
 
     return body

@@ -3,6 +3,7 @@
 from tflite_partition.transforms.fixes.layout import (
     blocks,
     broadcasts,
+    casts,
     gathers,
     joins,
     lookups,
@@ -11,6 +12,7 @@ from tflite_partition.transforms.fixes.layout import (
     picks,
     ranks,
     reshapes,
+    resizes,
     slices,
     tiles,
     updates,
@@ -29,6 +31,8 @@ RULES = rules_in(
     picks,
     lookups,
     pads,
+    resizes,
     blocks,
     updates,
+    casts,
 )

@@ -9,12 +9,10 @@ from tflite_partition.transforms.fixes.layout.frames import ALONE, Frame, Framer
 from tflite_partition.transforms.fixes.layout.moves import tiled
 from tflite_partition.transforms.fixes.layout.rule import integers, is_weights, replaced, sizes, view
 
-ELEMENTWISE = (
-    *sorted(BROADCASTING_OPS),
-    *"""ABS ADD_N ATAN2 CAST CEIL COS DEQUANTIZE ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT
-    LOGISTIC NEG QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SELECT SIGN SIN SQRT SQUARE
-    TANH""".split(),  # noqa: SIM905
-)
+SAME_SHAPE = """ABS ADD_N ATAN2 CAST CEIL COS DEQUANTIZE ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG
+LOGICAL_NOT LOGISTIC NEG QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT
+SQUARE TANH""".split()  # noqa: SIM905
+ELEMENTWISE = (*sorted(BROADCASTING_OPS), "SELECT", *SAME_SHAPE)
 REDUCTIONS = ("MEAN", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM")
 _REDUCED = "reduced"
 

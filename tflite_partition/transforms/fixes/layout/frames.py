@@ -47,6 +47,7 @@ class Framer(NamedTuple):
     build: Builder
     is_strict: bool = False
     least_rank: int = 1  # of a slice or a concatenation that needs no frame
+    batch: int | None = None  # in place of the model's
 
     def keeps(self, x: Value, shape: Sequence[int]) -> bool:
         is_natural = tuple(shape) == x.shape and x.is_static and self.least_rank <= x.rank < RANK
@@ -54,7 +55,7 @@ class Framer(NamedTuple):
 
     def find(self, shapes: Sequence[Sequence[int]], kinds: Sequence[Hashable]) -> Frame | None:
         """`shapes` have one rank, and the last is the result's."""
-        batch = model_batch(self.build.graph)
+        batch = self.batch or model_batch(self.build.graph)
         frames = list(_frames(shapes, kinds, batch))
         fitting = (frame for frame in frames if frame.shape(shapes[-1])[0] == batch)
         return next(fitting, None if self.is_strict or not frames else frames[0])

@@ -1,5 +1,6 @@
 """GATHER, GATHER_ND and EMBEDDING_LOOKUP as the one form that delegates take: a list of indices."""
 
+from functools import partial, reduce
 from math import prod
 
 import numpy as np
@@ -9,7 +10,14 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.frames import RANK, Framer, merged
 from tflite_partition.transforms.fixes.layout.moves import transposed
-from tflite_partition.transforms.fixes.layout.rule import MOST_NEW_BYTES, layout_fix, replaced, sizes, view
+from tflite_partition.transforms.fixes.layout.rule import (
+    MOST_EXACT_INTEGER,
+    MOST_NEW_BYTES,
+    layout_fix,
+    replaced,
+    sizes,
+    view,
+)
 from tflite_partition.transforms.fixes.rule import Skip
 
 _FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER with one list of indices, between RESHAPEs."
@@ -17,9 +25,9 @@ _FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER with one list of in
 
 def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indices: Value) -> Value:
     """Along one axis of a value with the elements of `shape`. The caller reshapes the result."""
-    indices = view(build, indices, [merged(sizes(indices))])
-    if indices.is_constant:
-        indices = build.cast(indices, "INT32")
+    if indices.is_float:
+        indices = view(build, indices, [indices.elements])
+    indices = view(build, build.cast(indices, "INT32"), [merged(sizes(indices))])
     if shape != sizes(x) or x.rank > RANK:
         frame = Framer(build).around([shape, replaced(shape, axis, sizes(indices)[0])], axis)
         x, axis = view(build, x, frame.shape(shape)), frame.axis(axis)
@@ -40,64 +48,69 @@ def flat_gather(node: DraftNode, build: Builder) -> Value | None:
     return view(build, gathered(build, x, sizes(x), axis, indices), sizes(node.output))
 
 
-@layout_fix(*_FLAT, "GATHER", rank=2)
-def gather_from_rows(node: DraftNode, build: Builder) -> Value | None:
+def _from_rows(node: DraftNode, build: Builder, index_type: str) -> Value | None:
     """The axis comes first, and the batches follow one another along it."""
     (x, indices), framer, batch_dims = node.operands, Framer(build), batch_dims_of(node)
     axis = node.options.get("axis", 0) % x.rank
-    if axis == 0:
-        return None
     batch, length = prod(x.shape[:batch_dims]), x.shape[axis]
     outer, inner = prod(x.shape[batch_dims:axis]), prod(x.shape[axis + 1 :])
     count = indices.elements // batch
+    if axis == 0 or not _suits(index_type, indices, batch * length if batch > 1 else None):
+        return None
     if batch > 1:
         starts = np.repeat(np.arange(batch) * length, count).reshape(1, 1, 1, -1)
         if indices.array is None:
-            indices = build.add(view(build, indices, starts.shape), starts)
+            indices = build.add(view(build, build.cast(indices, index_type), starts.shape), starts)
         else:
             indices = build.constant(indices.array.ravel() + starts.ravel(), "INT32")
     rows = transposed(framer, x, (batch, outer, length, inner), (0, 2, 1, 3))
-    if batch == 1:
-        rows = view(build, rows, (length, outer * inner))
-    picked = gathered(build, rows, (batch * length, outer * inner), 0, indices)
-    return view(
-        build, transposed(framer, picked, (batch, count, outer, inner), (0, 2, 1, 3)), node.output.shape
+    rows = view(build, rows, (batch * length, outer * inner))
+    picked = gathered(build, rows, rows.shape, 0, indices)
+    picked = transposed(framer, picked, (batch, count, outer, inner), (0, 2, 1, 3))
+    return view(build, picked, node.output.shape)
+
+
+def _from_flat(node: DraftNode, build: Builder, index_type: str) -> Value | None:
+    x, indices = node.operands
+    outer = x.shape[: indices.shape[-1]]
+    if not outer or not _suits(index_type, indices, prod(outer) if len(outer) > 1 else None):
+        return None
+    strides = [prod(outer[axis + 1 :]) for axis in range(len(outer))]
+    if indices.array is not None:
+        indices = build.constant(indices.array.reshape(-1, len(outer)).astype(np.int64) @ strides, "INT32")
+    elif len(outer) > 1:
+        # With scalar factors only: a GPU multiplies integers by a constant vector wrongly.
+        axes = [axis for axis, size in enumerate(outer) if size > 1] or [0]
+        columns = zip(_columns(build, indices, axes, index_type), (strides[a] for a in axes), strict=True)
+        indices = reduce(build.add, [build.mul(each, by) if by > 1 else each for each, by in columns])
+    rows = (prod(outer), *x.shape[len(outer) :])
+    if x.rank > len(outer) > 1:
+        x = view(build, x, rows := (rows[0], prod(rows[1:])))
+    return view(build, gathered(build, x, rows, 0, indices), node.output.shape)
+
+
+def _suits(index_type: str, indices: Value, rows: int | None) -> bool:
+    """Floats serve only where there is something to compute, among `rows`, and they hold it exactly."""
+    return index_type == "INT32" or (
+        not indices.is_constant and rows is not None and rows <= MOST_EXACT_INTEGER
     )
 
 
-@layout_fix(*_FLAT, "GATHER_ND")
-def flat_gather_nd(node: DraftNode, build: Builder) -> Value | None:
-    x, indices = node.operands
-    depth = indices.shape[-1]
-    if not depth:
-        return None
-    strides = [prod(x.shape[axis + 1 : depth]) for axis in range(depth)]
-    if indices.array is not None:
-        flat = build.constant(indices.array.reshape(-1, depth).astype(np.int64) @ strides, "INT32")
-    elif depth == 1:
-        flat = indices
-    else:
-        flat = _flat_positions(build, indices, x.shape[:depth], strides)
-    shape = (prod(x.shape[:depth]), *x.shape[depth:])
-    return view(build, gathered(build, x, shape, 0, flat), node.output.shape)
+def _columns(build: Builder, indices: Value, axes: list[int], type: str) -> list[Value]:
+    """The indices along each of these axes, from before they were packed if they were."""
+    column, packer = (1, 1, indices.elements // indices.shape[-1], 1), indices.producer
+    if packer and packer.op == "PACK" and packer.options.get("axis") in (-1, indices.rank - 1):
+        parts = [packer.operands[axis] for axis in axes]
+        if not any(part.is_constant for part in parts):
+            return [view(build, build.cast(part, type), column) for part in parts]
+    rows = view(build, build.cast(indices, type), replaced(column, 3, indices.shape[-1]))
+    return [build.slice(rows, (0, 0, 0, axis), column) for axis in axes]
 
 
-def _flat_positions(build: Builder, indices: Value, shape: tuple[int, ...], strides: list[int]) -> Value:
-    """With scalar factors only: a GPU multiplies integers by a constant vector wrongly."""
-    count, packer = indices.elements // len(shape), indices.producer
-    is_packed = packer and packer.op == "PACK" and packer.options.get("axis") in (-1, indices.rank - 1)
-    rows = indices if is_packed else view(build, indices, (1, 1, count, len(shape)))
-    total = None
-    for axis in [axis for axis, size in enumerate(shape) if size > 1] or [0]:
-        if packer and is_packed and not packer.operands[axis].is_constant:
-            term = view(build, packer.operands[axis], (1, 1, count, 1))
-        else:
-            rows = view(build, rows, (1, 1, count, len(shape)))
-            term = build.slice(rows, (0, 0, 0, axis), (1, 1, count, 1))
-        term = build.mul(term, strides[axis]) if strides[axis] > 1 else term
-        total = build.add(total, term) if total else term
-    assert total is not None
-    return total
+gather_from_rows = layout_fix(*_FLAT, "GATHER", rank=2)(partial(_from_rows, index_type="INT32"))
+gather_from_rows_in_floats = layout_fix(*_FLAT, "GATHER", rank=3)(partial(_from_rows, index_type="FLOAT32"))
+flat_gather_nd = layout_fix(*_FLAT, "GATHER_ND")(partial(_from_flat, index_type="INT32"))
+flat_gather_nd_in_floats = layout_fix(*_FLAT, "GATHER_ND", rank=1)(partial(_from_flat, index_type="FLOAT32"))
 
 
 @layout_fix(

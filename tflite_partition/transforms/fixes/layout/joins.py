@@ -56,7 +56,7 @@ def split(node: DraftNode, build: Builder) -> list[Value] | Skip:
 
 @layout_fix(*_SMALL, "CONCATENATION", resizable=True)
 def small_concatenations(node: DraftNode, build: Builder) -> Value | None:
-    parts: Sequence[Value] = [part for part in node.operands if part.elements]
+    parts: Sequence[Value] = [part for part in node.operands if 0 not in sizes(part)]
     if not node.output.rank or not parts[0].rank or 1 < len(parts) == len(node.operands) <= _MOST_PARTS:
         return None
     while len(parts) > 1:

@@ -8,11 +8,17 @@ from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.gathers import batch_dims_of, gathered
 from tflite_partition.transforms.fixes.layout.moves import transposed
-from tflite_partition.transforms.fixes.layout.rule import MOST_NEW_BYTES, is_weights, layout_fix, sizes, view
+from tflite_partition.transforms.fixes.layout.rule import (
+    BEYOND_FLOAT16,
+    MOST_EXACT_INTEGER,
+    MOST_NEW_BYTES,
+    is_weights,
+    layout_fix,
+    sizes,
+    view,
+)
 from tflite_partition.transforms.fixes.rule import Skip
 
-MOST_EXACT_INTEGER = 2048  # in float16, in which a GPU computes by default
-BEYOND_FLOAT16 = Skip(f"its positions go beyond {MOST_EXACT_INTEGER:,}, where a GPU's floats skip integers")
 _ONE_HOT = "one-hot", "ONE_HOT takes one list of indices, or becomes float arithmetic."
 
 

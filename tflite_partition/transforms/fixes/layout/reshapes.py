@@ -60,10 +60,9 @@ def idle_transpose(node: DraftNode, build: Builder) -> Value | None:
     *_PLAIN,
     """BROADCAST_TO DEPTH_TO_SPACE MIRROR_PAD PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SPACE_TO_DEPTH
     TILE""",
-    resizable=True,
     rank=-2,
 )
 def idle_op(node: DraftNode, build: Builder) -> Value | None:
     x, result = node.operands[0], node.output
     is_same = x.elements == result.elements if node.op == "BROADCAST_TO" else x.shape == result.shape
-    return view(build, x, result.shape) if is_same and x.is_static and result.is_static else None
+    return view(build, x, result.shape) if is_same else None

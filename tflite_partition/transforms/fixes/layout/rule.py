@@ -10,6 +10,8 @@ from tflite_partition.transforms.fixes.rule import PIN_FLAG, Fix, Replacement, R
 
 BATCH_MISMATCH = "opengl-batch-mismatch"
 NEEDS_PINNING = Skip("its shapes can change while the app runs", PIN_FLAG)
+MOST_EXACT_INTEGER = 2048  # in float16, in which a GPU computes by default
+BEYOND_FLOAT16 = Skip(f"its positions go beyond {MOST_EXACT_INTEGER:,}, where a GPU's floats skip integers")
 MOST_NEW_BYTES = 64 << 20  # of a constant that a rewrite adds
 
 

@@ -9,10 +9,11 @@ from tflite_partition.draft.graph import DraftNode, Shape, Value
 from tflite_partition.transforms.fixes.layout.broadcasts import expanded
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.gathers import gathered
-from tflite_partition.transforms.fixes.layout.lookups import BEYOND_FLOAT16, MOST_EXACT_INTEGER
 from tflite_partition.transforms.fixes.layout.moves import joined, sliced
 from tflite_partition.transforms.fixes.layout.picks import picked
 from tflite_partition.transforms.fixes.layout.rule import (
+    BEYOND_FLOAT16,
+    MOST_EXACT_INTEGER,
     MOST_NEW_BYTES,
     integers,
     layout_fix,
@@ -68,8 +69,7 @@ def update_along_axis(node: DraftNode, build: Builder) -> Value | Skip | None:
     inside = build.mul(reached, build.minimum(build.maximum(build.sub(first, places - count), 0), 1))
     sources = build.add(build.mul(inside, build.sub(length, first)), places)
     both = joined(Framer(build), [x, update], [x.shape, update.shape], axis)
-    indices = build.cast(view(build, sources, [length]), "INT32")
-    return view(build, gathered(build, both, replaced(x.shape, axis, length + count), axis, indices), x.shape)
+    return view(build, gathered(build, both, replaced(x.shape, axis, length + count), axis, sources), x.shape)
 
 
 @layout_fix(*_UPDATE, "SCATTER_ND")
