@@ -1,15 +1,18 @@
 """The two delegates: their rule books, and how they choose among the supported nodes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.gpu import (
     composites,
     convolution,
     custom,
     elementwise,
     float16,
+    hazards,
     indexing,
     matrices,
     movement,
@@ -17,6 +20,7 @@ from tflite_partition.delegates.gpu import (
     slicing,
     tensor_types,
     versions,
+    wrong_results,
 )
 from tflite_partition.delegates.gpu.common import MAX_RANK
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook, RuleTable
@@ -25,6 +29,9 @@ from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node
 from tflite_partition.partitioner.selection import Limits, TieBreak
 from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
+
+if TYPE_CHECKING:
+    from tflite_partition.delegates.plan import Offer
 
 _FAMILIES = (elementwise, convolution, matrices, movement, slicing, indexing, quantization, custom)
 
@@ -88,6 +95,12 @@ class GpuClassic(_GpuDelegate):
     )
     tie_break = staticmethod(as_libstdcxx)
 
+    def hazards(self, offer: "Offer") -> Iterator[Hazard]:
+        yield from hazards.wrong_results(
+            self.name, offer, wrong_results.CLASSIC, wrong_results.CLASSIC_SOURCE
+        )
+        yield from hazards.batch_mismatch(self.name, offer)
+
     def assumptions(self, model: Model) -> list[str]:
         ops = {node.op for subgraph in model.subgraphs for node in subgraph.nodes}
         needs_opencl = not ops.isdisjoint(("SPLIT", "SPLIT_V"))
@@ -116,6 +129,11 @@ class Gpu(_GpuDelegate):
         return selection._replace(
             skipped_subgraphs=[body for node in calls for body in called_subgraphs(node)]
         )
+
+    def hazards(self, offer: "Offer") -> Iterator[Hazard]:
+        yield from hazards.wrong_results(self.name, offer, wrong_results.LITERT, wrong_results.LITERT_SOURCE)
+        yield from hazards.composite_crash(self.name, offer)
+        yield from hazards.batch_mismatch(self.name, offer)
 
     def assumptions(self, model: Model) -> list[str]:
         notes = composites.assumptions(model)

@@ -1,0 +1,74 @@
+"""Known trouble with nodes that a GPU delegate takes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from tflite_partition.delegates.findings import Hazard
+from tflite_partition.delegates.gpu import composites, float16
+from tflite_partition.delegates.gpu.wrong_results import WrongPattern
+from tflite_partition.graph.model import OPTIONAL
+
+if TYPE_CHECKING:
+    from tflite_partition.delegates.plan import Offer
+
+
+def batch_mismatch(delegate: str, offer: "Offer") -> Iterator[Hazard]:
+    """OpenGL takes each computed tensor's first axis for the batch, which has to be the first input's."""
+    scope, nodes, example = offer.scope, [], None
+    tensors, weights = scope.tensors, scope.constants.unpacked
+    for macro in offer.made:
+        touched = {node: scope.subgraph.nodes[node] for node in macro.nodes}
+        indices = [*macro.inputs, *(index for node in touched.values() for index in node.outputs)]
+        computed = [
+            tensors[index]
+            for index in indices
+            if index != OPTIONAL
+            and not (tensors[index].is_constant or index in weights or index in scope.known)
+        ]
+        batches = [tensor.shape[0] if tensor.shape else 1 for tensor in computed]
+        if odd := [tensor for tensor, batch in zip(computed, batches, strict=True) if batch != batches[0]]:
+            example, others = example or (odd[0], batches[0]), {tensor.index for tensor in odd}
+            nodes += [at for at, node in touched.items() if not others.isdisjoint(node.inputs + node.outputs)]
+    if example:
+        tensor, batch = example
+        yield Hazard(
+            "opengl-batch-mismatch",
+            delegate,
+            scope.subgraph.index,
+            tuple(sorted(nodes)),
+            'On a device without OpenCL, the OpenGL back end fails with "Batch size mismatch": it expects '
+            f"{batch} as every tensor's first size, and T#{tensor.index} is {list(tensor.shape)}.",
+            "CheckBatchSizeForAllValues in LiteRT's tflite/delegates/gpu/common/model.cc, and "
+            "github.com/google-ai-edge/mediapipe/issues/5987",
+        )
+
+
+def composite_crash(delegate: str, offer: "Offer") -> Iterator[Hazard]:
+    if nodes := sorted(node.index for node in offer.taken if node.op == composites.OP):
+        yield Hazard(
+            "composite-crash",
+            delegate,
+            offer.scope.subgraph.index,
+            tuple(nodes),
+            "The WebGPU back end of ai-edge-litert 2.4.1 for Linux crashes when it takes a composite.",
+            "compiling such a model with that wheel",
+        )
+
+
+def wrong_results(
+    delegate: str, offer: "Offer", patterns: Mapping[str, Sequence[WrongPattern]], source: str
+) -> Iterator[Hazard]:
+    scope = offer.scope
+    rewired, found = float16.weights(scope).rewired, dict[WrongPattern, list[int]]()
+    for node in offer.taken:
+        if node.op in patterns:
+            seen = node._replace(inputs=rewired[node.index]) if node.index in rewired else node
+            operands = [None if index == OPTIONAL else scope.tensors[index] for index in seen.inputs]
+            result = scope.output(node)
+            for pattern in patterns[node.op]:
+                if result and pattern.is_in(node, operands, result):
+                    found.setdefault(pattern, []).append(node.index)
+    for pattern, nodes in found.items():
+        yield Hazard(
+            pattern.id, delegate, scope.subgraph.index, tuple(sorted(nodes)), pattern.message, source
+        )

@@ -1,0 +1,229 @@
+"""Nodes that a GPU delegate takes, and then computes wrongly or crashes on."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tflite_partition.delegates.gpu.common import FLOATS, HIGHEST_RANK, four_axes
+from tflite_partition.delegates.gpu.elementwise import COMPARISONS
+from tflite_partition.graph.model import Node, Tensor
+
+_SLICE = 4  # a GPU stores channels in fours, and fills the last four with zeros
+_ORDERED = "ATAN2 DIV FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL POW RIGHT_SHIFT SUB"
+_BINARY = f"{_ORDERED} {COMPARISONS} ADD LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM MUL SQUARED_DIFFERENCE"
+
+# It gets the node, its output, and its first inputs, all of which are present.
+Test = Callable[..., object]
+
+
+class WrongPattern(NamedTuple):
+    id: str
+    message: str
+    ops: str
+    inputs: int | None  # how many `test` takes; None for all
+    test: Test
+
+    def is_in(self, node: Node, operands: Sequence[Tensor | None], result: Tensor) -> bool:
+        first = operands[: self.inputs]
+        return self.inputs in (None, len(first)) and all(first) and bool(self.test(node, result, *first))
+
+
+def _pattern(id: str, ops: str, inputs: int | None, message: str) -> Callable[[Test], WrongPattern]:
+    return lambda test: WrongPattern(f"wrong-{id}", message, ops, inputs, test)
+
+
+def _padded(tensor: Tensor, rank: int) -> tuple[int, ...]:
+    return (1,) * (rank - tensor.rank) + tensor.shape
+
+
+def _broadcast_axes(tensor: Tensor, result: Tensor) -> tuple[int, ...]:
+    """The four axes that an operand needs, to line up with the result's."""
+    return four_axes(tensor._replace(shape=_padded(tensor, result.rank)))
+
+
+def _is_real(tensor: Tensor) -> bool:
+    return tensor.type in FLOATS or tensor.quantization is not None
+
+
+def _has_ragged_channels(data: Tensor, axis: Tensor) -> bool:
+    is_last = not {-1, data.rank - 1}.isdisjoint(axis.values or ())
+    return is_last and data.rank > 1 and data.shape[-1] % _SLICE != 0
+
+
+@_pattern(
+    "constant-axes", _BINARY, 2, "The GPU lines a constant operand up with the wrong axes of the other."
+)
+def _constant_axes(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bool:
+    if first.is_constant == second.is_constant:
+        return False
+    constant, data = (first, second) if first.is_constant else (second, first)
+    if constant.elements == 1:
+        return four_axes(data) != _broadcast_axes(data, result)
+    axes = _padded(constant, HIGHEST_RANK) if _is_real(constant) else four_axes(constant)
+    if axes != _broadcast_axes(constant, result) or four_axes(data) != _broadcast_axes(data, result):
+        return True
+    return _is_real(constant) and axes[0] > four_axes(data)[0]
+
+
+@_pattern("operand-order", _ORDERED, 2, "The GPU swaps the operands where the first is an integer constant.")
+def _operand_order(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bool:
+    is_table = first.is_constant and first.elements > 1 and not _is_real(first)
+    return is_table and not second.is_constant and second.elements == result.elements
+
+
+@_pattern(
+    "power",
+    "POW",
+    2,
+    "The GPU takes a constant base of 2 or 3 for the exponent, and drops the sign of odd powers.",
+)
+def _power(_: Node, __: Tensor, base: Tensor, exponent: Tensor) -> bool:
+    if base.is_constant:
+        return base.elements == 1 and base.values in ((2,), (3,))
+    return exponent.values != (3,) and any(each % 2 == 1 for each in exponent.values or ())
+
+
+@_pattern("integer-activation", "ADD DIV MUL SUB", 0, "The GPU gets the fused activation of integers wrong.")
+def _integer_activation(node: Node, result: Tensor) -> bool:
+    return result.type == "INT32" and node.options.get("fused_activation_function", "NONE") != "NONE"
+
+
+@_pattern("leaky-relu", "LEAKY_RELU", 0, "The GPU's LEAKY_RELU is right only for an alpha from 0 to 1.")
+def _leaky_relu(node: Node, _: Tensor) -> bool:
+    return not 0 <= node.options.get("alpha", 0) <= 1
+
+
+@_pattern("softmax", "SOFTMAX", 0, "The GPU takes the only axis of a SOFTMAX for a batch.")
+def _softmax(_: Node, result: Tensor) -> bool:
+    return result.rank == 1 and result.elements > 1
+
+
+@_pattern(
+    "cumsum", "CUMSUM", 2, "The GPU's CUMSUM is never exclusive or reversed, and needs an axis above 0."
+)
+def _cumsum(node: Node, _: Tensor, __: Tensor, axis: Tensor) -> bool:
+    return node.options.get("exclusive") or node.options.get("reverse") or min(axis.values or (1,)) <= 0
+
+
+@_pattern(
+    "arg-max",
+    "ARG_MAX",
+    2,
+    "Where all values along the last axis are negative, and their number is no multiple of 4, "
+    "the GPU's ARG_MAX gives an index past the end.",
+)
+def _arg_max(_: Node, __: Tensor, data: Tensor, axis: Tensor) -> bool:
+    return _has_ragged_channels(data, axis)
+
+
+@_pattern("top-k", "TOPK_V2", 1, "The GPU's TOPK_V2 can miss values where their number is no multiple of 4.")
+def _top_k(_: Node, __: Tensor, data: Tensor) -> bool:
+    return data.rank > 0 and data.shape[-1] % _SLICE != 0
+
+
+@_pattern(
+    "reverse", "REVERSE_V2", 2, "The GPU reverses the last axis wrongly where its size is no multiple of 4."
+)
+def _reverse(_: Node, __: Tensor, data: Tensor, axes: Tensor) -> bool:
+    return _has_ragged_channels(data, axes) and data.shape[-1] > _SLICE
+
+
+@_pattern(
+    "pad",
+    "MIRROR_PAD PAD PADV2",
+    1,
+    "The GPU's padding is wrong for integers and booleans, along a batch of 1, and in a batch at rank 3.",
+)
+def _pad(node: Node, result: Tensor, data: Tensor) -> bool:
+    if node.op != "MIRROR_PAD" and not _is_real(data):
+        return True
+    return four_axes(result)[0] > 1 and (data.rank == 3 or data.shape[:1] == (1,))
+
+
+@_pattern(
+    "one-hot", "ONE_HOT", 1, "The GPU's ONE_HOT is wrong for indices of rank 3 with a middle size above 1."
+)
+def _one_hot(_: Node, __: Tensor, indices: Tensor) -> bool:
+    return indices.rank == 3 and indices.shape[1] > 1
+
+
+@_pattern("condition-axes", "SELECT_V2", 1, "The GPU lines a condition of lower rank up with the wrong axes.")
+def _condition_axes(_: Node, result: Tensor, condition: Tensor) -> bool:
+    return four_axes(condition) != _broadcast_axes(condition, result)
+
+
+@_pattern("gather-batches", "GATHER", 0, "The GPU's GATHER ignores batch_dims.")
+def _gather_batches(node: Node, _: Tensor) -> bool:
+    return node.options.get("batch_dims", 0) != 0
+
+
+@_pattern("lookup-table", "EMBEDDING_LOOKUP", 2, "The GPU crashes on a float table whose rank is not 2.")
+def _lookup_table(_: Node, __: Tensor, ___: Tensor, table: Tensor) -> bool:
+    return table.type == "FLOAT32" and table.rank != 2
+
+
+@_pattern(
+    "repeated-input", "BATCH_MATMUL PACK", None, "The GPU crashes where this op reads one tensor twice."
+)
+def _repeated_input(_: Node, __: Tensor, *operands: Tensor) -> bool:
+    computed = [tensor.index for tensor in operands if not tensor.is_constant]
+    return len(set(computed)) < len(computed)
+
+
+@_pattern("rows", "FULLY_CONNECTED", 2, "The GPU's FULLY_CONNECTED does not arrange its input into rows.")
+def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
+    return four_axes(data)[-1:] != weights.shape[-1:]
+
+
+@_pattern(
+    "bias",
+    "CONV_2D FULLY_CONNECTED",
+    3,
+    "The GPU crashes on a computed bias, and drops that of a FULLY_CONNECTED with computed weights.",
+)
+def _bias(node: Node, _: Tensor, __: Tensor, weights: Tensor, bias: Tensor) -> bool:
+    return not bias.is_constant or (node.op == "FULLY_CONNECTED" and not weights.is_constant)
+
+
+@_pattern(
+    "computed-filter",
+    "CONV_2D DEPTHWISE_CONV_2D",
+    2,
+    "The GPU is wrong or crashes where a computed filter has groups or a depth multiplier.",
+)
+def _computed_filter(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
+    return not weights.is_constant and data.shape[-1:] != weights.shape[-1:]
+
+
+@_pattern(
+    "transposed-padding",
+    "TRANSPOSE_CONV",
+    3,
+    "The GPU shifts a SAME TRANSPOSE_CONV whose output is not the input's size times the stride.",
+)
+def _transposed_padding(node: Node, result: Tensor, _: Tensor, weights: Tensor, data: Tensor) -> bool:
+    strides = node.options.get("stride_h", 0), node.options.get("stride_w", 0)
+    axes = zip(data.shape[1:], weights.shape[1:], result.shape[1:], strides, strict=False)
+    return node.options.get("padding", "SAME") == "SAME" and any(
+        max((size - 1) * stride + kernel - wanted, 0) // 2 != max(kernel - stride, 0) // 2
+        for size, kernel, wanted, stride in axes
+    )
+
+
+@_pattern("adjoint", "BATCH_MATMUL", 0, "The classic GPU delegate ignores adj_x and adj_y.")
+def _adjoint(node: Node, _: Tensor) -> bool:
+    return bool(node.options.get("adj_x") or node.options.get("adj_y"))
+
+
+def _by_op(*patterns: WrongPattern) -> dict[str, list[WrongPattern]]:
+    ops = {op for pattern in patterns for op in pattern.ops.split()}
+    return {op: [pattern for pattern in patterns if op in pattern.ops.split()] for op in ops}
+
+
+CLASSIC = _by_op(_adjoint, _cumsum)
+CLASSIC_SOURCE = "the op's parser in LiteRT's tflite/delegates/gpu/common/model_builder.cc"
+LITERT = _by_op(
+    _constant_axes, _operand_order, _power, _integer_activation, _leaky_relu, _softmax, _cumsum, _arg_max,
+    _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table, _repeated_input, _rows,
+    _bias, _computed_filter, _transposed_padding,
+)  # fmt: skip
+LITERT_SOURCE = "running the WebGPU back end of ai-edge-litert 2.4.1 against the CPU kernels"
