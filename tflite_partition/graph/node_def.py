@@ -43,9 +43,19 @@ def read_node_def(custom_options: memoryview | bytes, seen: SeenAttributes | Non
 
     A model's nodes repeat most of their attributes, so a `seen` that they share saves most of the work.
     """
+    return _node_def(_serialized(custom_options), {} if seen is None else seen)
+
+
+def exact_attributes(custom_options: memoryview | bytes) -> dict[str, Any]:
+    """The attributes to compute with: floats are not rounded, and lists are whole."""
+    entries = (dict(_fields(f)) for number, f in _fields(_serialized(custom_options)) if number == _ATTRIBUTE)
+    return {_name(entry.get(1)): _attribute(entry.get(2), None) for entry in entries}
+
+
+def _serialized(custom_options: memoryview | bytes) -> memoryview:
     match flexbuffer.loads(custom_options):
         case [bytes(), bytes(serialized)]:
-            return _node_def(memoryview(serialized), {} if seen is None else seen)
+            return memoryview(serialized)
     raise _damaged()
 
 
@@ -61,17 +71,28 @@ def _node_def(message: memoryview, seen: SeenAttributes) -> NodeDef:
             serialized = bytes(_bytes(field))
             if serialized not in seen:
                 entry = dict(_fields(field))
-                seen[serialized] = _name(entry.get(1)), _attribute(entry.get(2))
+                seen[serialized] = (
+                    _name(entry.get(1)),
+                    _for_display(_attribute(entry.get(2), MAX_LIST_ITEMS + 1)),
+                )
             name, value = seen[serialized]
             attributes[name] = value
     return NodeDef(_name(fields.get(_NAME)), _name(fields.get(_OP)), dict(sorted(attributes.items())))
 
 
-def _attribute(message: Field | None) -> Any:
+def _for_display(value: Any) -> Any:
+    """Floats are rounded to what a float32 holds. JSON has no NaN or infinity, so those are text."""
+    if isinstance(value, list):
+        return [*map(_for_display, value[:MAX_LIST_ITEMS]), *["..."] * (len(value) > MAX_LIST_ITEMS)]
+    if isinstance(value, float):
+        return float(f"{value:.7g}") if isfinite(value) else str(value)
+    return value
+
+
+def _attribute(message: Field | None, most_items: int | None) -> Any:
     for number, field in _fields(message):
         if number == _LIST:
-            items = list(islice(_items(field), MAX_LIST_ITEMS + 1))
-            return items if len(items) <= MAX_LIST_ITEMS else [*items[:-1], "..."]
+            return list(islice(_items(field), most_items))
         if number <= _FUNCTION:
             return _value(number, field)
     return None
@@ -117,12 +138,11 @@ def _shape(message: Field | None) -> list[int] | None:
     return [_value(_INT, dimension.get(1, 0)) for dimension in islice(dimensions, MAX_LIST_ITEMS)]
 
 
-def _floats(field: Field) -> Iterator[float | str]:
-    """Rounded to what a float32 holds. JSON has no NaN or infinity, so those are text."""
+def _floats(field: Field) -> Iterator[float]:
     data = _bytes(field)
     if len(data) % 4:
         raise _damaged()
-    return (float(f"{x:.7g}") if isfinite(x) else str(x) for (x,) in iter_unpack("<f", data))
+    return (x for (x,) in iter_unpack("<f", data))
 
 
 def _text(data: memoryview) -> str:

@@ -1,0 +1,123 @@
+"""Reductions, running sums, and the normalizations that are made of them."""
+
+from tflite_partition.draft.emitter import CannotBuild
+from tflite_partition.draft.graph import Value
+from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
+from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers, rank_of
+
+_REDUCERS = {
+    "Sum": "SUM", "Mean": "MEAN", "Prod": "REDUCE_PROD", "Max": "REDUCE_MAX", "Min": "REDUCE_MIN",
+    "All": "REDUCE_ALL", "Any": "REDUCE_ANY",
+}  # fmt: skip
+
+
+@rounded(*_REDUCERS)
+def reduction(b: FlexBuilder, x: Value, axes: Value) -> Value:
+    if axes.is_static and not axes.elements:
+        return x
+    return b.op(_REDUCERS[b.name], x, b.int32(axes), keep_dims=b.attributes.get("keep_dims", False))
+
+
+@rounded("Cumsum")
+def running_sum(b: FlexBuilder, x: Value, axis: Value) -> Value:
+    options = {name: b.attributes.get(name, False) for name in ("exclusive", "reverse")}
+    return b.op("CUMSUM", x, b.int32(axis), **options)
+
+
+@rounded("Cumprod")
+def running_product(b: FlexBuilder, x: Value, axis: Value) -> Value:
+    """Each step doubles the number of factors in every element."""
+    along = range(rank_of(x))[integers(axis, "axis")[0]]
+    if (length := fixed(b.size(x, along))) == -1:
+        raise NeedsFixedShape("the length of its axis can change")
+    is_reversed, one = b.attributes.get("reverse", False), b.constant(1, x.type)
+
+    def shifted(y: Value, by: int) -> Value:
+        widths = [
+            ((0, by) if is_reversed else (by, 0)) if each == along else (0, 0) for each in range(x.rank)
+        ]
+        return b.cut(b.padded(y, widths, one), along, by * is_reversed, length + by * is_reversed)
+
+    x = shifted(x, 1) if b.attributes.get("exclusive") else x
+    for step in range(max(length - 1, 0).bit_length()):
+        x = b.mul(x, shifted(x, 1 << step))
+    return x
+
+
+@rounded("L2Loss")
+def half_squared_sum(b: FlexBuilder, x: Value) -> Value:
+    return b.mul(b.sum(b.reshape(b.mul(x, x), [-1]), [0]), 0.5)
+
+
+@rounded("Softmax LogSoftmax")
+def softmax(b: FlexBuilder, x: Value) -> Value:
+    return b.op("SOFTMAX", x, beta=1.0) if b.name == "Softmax" else b.op("LOG_SOFTMAX", x)
+
+
+@rounded("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits")
+def cross_entropy(b: FlexBuilder, logits: Value, labels: Value) -> list[Value]:
+    if not labels.is_float:
+        labels = b.op("ONE_HOT", labels, b.size(logits, -1), b.constant(1), b.constant(0), axis=-1)
+    loss = b.mul(b.sum(b.mul(labels, b.op("LOG_SOFTMAX", logits)), [1]), -1)
+    return [loss, b.sub(b.op("SOFTMAX", logits, beta=1.0), labels)]
+
+
+@rounded("LRN")
+def local_response(b: FlexBuilder, x: Value) -> Value:
+    options = {
+        name: b.attributes.get(name, usual) for name, usual in (("bias", 1.0), ("alpha", 1.0), ("beta", 0.5))
+    }
+    return b.op("LOCAL_RESPONSE_NORMALIZATION", x, radius=b.attributes.get("depth_radius", 5), **options)
+
+
+@rounded("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+def batch_norm(
+    b: FlexBuilder, x: Value, scale: Value, offset: Value, mean: Value, variance: Value
+) -> dict[Value, Value]:
+    layout, results = b.attributes.get("data_format", "NHWC"), b.node.results
+    if any(map(b.is_used, results[3:])):
+        raise CannotBuild("a gradient reads its inner results, and gradients have no builtins")
+    x = b.ranked(x, len(layout)) if x.signature is None else x
+    channels = 1 if layout.startswith("NC") else x.rank - 1
+    shape = [-1] + [1] * (x.rank - 1 - channels)
+    statistics = [mean, variance]
+    if b.attributes.get("is_training", True):  # Keras normalizes layers and instances this way too
+        axes = [axis for axis in range(x.rank) if axis != channels]
+        mean = b.op("MEAN", x, axes)
+        x = b.sub(x, b.reshape(mean, shape))
+        variance = b.op("MEAN", b.mul(x, x), axes)
+        count = b.cast(b.product(b.size(x, axis) for axis in axes), "FLOAT32")
+        new = [mean, b.mul(variance, b.div(count, b.maximum(b.sub(count, 1), 1)))]
+        if (share := b.attributes.get("exponential_avg_factor", 1.0)) != 1:
+            new = [
+                b.add(b.mul(old, 1 - share), b.mul(n, share)) for old, n in zip(statistics, new, strict=True)
+            ]
+        statistics = new
+    else:
+        x = b.sub(x, b.reshape(mean, shape))
+    y = normalized(b, x, scale, offset, variance, shape)
+    return {results[0]: y} | {
+        old: n for old, n in zip(results[1:], statistics, strict=False) if b.is_used(old)
+    }
+
+
+def normalized(
+    b: FlexBuilder, centered: Value, scale: Value, offset: Value, variance: Value, shape: list[int]
+) -> Value:
+    factor = b.div(scale, b.op("SQRT", b.add(variance, b.attributes.get("epsilon", 1e-4))))
+    return b.add(b.mul(centered, b.reshape(factor, shape)), b.reshape(offset, shape))
+
+
+@rounded("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel")
+def fake_quantize(b: FlexBuilder, x: Value, *limits: Value) -> Value:
+    low, high = limits or (
+        b.constant(b.attributes.get("min", -6.0)),
+        b.constant(b.attributes.get("max", 6.0)),
+    )
+    first, last = int(b.attributes.get("narrow_range", False)), 2 ** b.attributes.get("num_bits", 8) - 1
+    span = b.maximum(b.sub(high, low), 1e-30)  # a range of 0 to 0 gives zeros
+    scale = b.div(span, last - first)
+    zero = b.op("FLOOR", b.add(b.maximum(b.minimum(b.sub(first, b.div(low, scale)), last), first), 0.5))
+    low, high = b.mul(b.sub(first, zero), scale), b.mul(b.sub(last, zero), scale)
+    steps = b.mul(b.sub(b.maximum(b.minimum(x, high), low), low), b.div(last - first, span))
+    return b.add(b.mul(b.op("FLOOR", b.add(steps, 0.5)), scale), low)

@@ -1,0 +1,101 @@
+"""Slices, with every mask and at any rank."""
+
+from tflite_partition.draft.graph import Value
+from tflite_partition.transforms.fixes.flex.layout import open_like
+from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, exact
+from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape
+
+_MOST_RANK = 5
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+
+
+@exact("Slice")
+def plain_slice(b: FlexBuilder, x: Value, begin: Value, size: Value) -> Value:
+    begin, size = b.int32(begin), b.int32(size)
+    if x.rank <= _MOST_RANK:
+        return b.op("SLICE", x, begin, size, shape=open_like(x))
+    for axis, whole in enumerate(b.sizes(x)):
+        start, length = b.item(begin, axis), b.item(size, axis)
+        x = b.cut(x, axis, start, b.select(b.binary("LESS", length, 0), whole, b.add(start, length)))
+    return x
+
+
+@exact("StridedSlice")
+def strided_slice(b: FlexBuilder, x: Value, begin: Value, end: Value, strides: Value) -> Value:
+    return _strided(b, x, [b.int32(each) for each in (begin, end, strides)])
+
+
+@exact("TensorStridedSliceUpdate")
+def update_slice(b: FlexBuilder, x: Value, begin: Value, end: Value, strides: Value, update: Value) -> Value:
+    """Slicing the elements' numbers tells where the update goes."""
+    sizes = b.sizes(x)
+    count = b.vector([total := b.product(sizes)])
+    places = _strided(b, b.reshaped(b.count_to(total), sizes), [b.int32(n) for n in (begin, end, strides)])
+    update = b.reshape(b.op("BROADCAST_TO", update, b.shape_of(places)), [-1])
+    places = b.reshape(places, [-1, 1])
+    numbers = b.add(b.count_to(b.size(places, 0)), 1)
+    sources = b.op("SCATTER_ND", places, numbers, count, shape=[-1])
+    sources = b.select(b.binary("EQUAL", sources, 0), b.count_to(total), b.add(sources, b.sub(total, 1)))
+    return b.reshaped(b.gather(b.concat([b.reshape(x, [-1]), update], 0), sources), sizes)
+
+
+def _strided(b: FlexBuilder, x: Value, bounds: list[Value]) -> Value:
+    masks = {name: b.attributes.get(name, 0) for name in _MASKS}
+    for name in ("begin_mask", "end_mask"):  # TensorFlow ignores these on an axis that it drops
+        masks[name] &= ~masks["shrink_axis_mask"]
+    count = next((each.shape[0] for each in bounds if each.is_static and each.rank == 1), None)
+    if x.signature is None or count is None:
+        if x.rank > _MOST_RANK:
+            raise NeedsFixedShape("the file does not give the number of its bounds")
+        return b.op("STRIDED_SLICE", x, *bounds, **masks)
+    places, new_axes = _places(x.rank, count, masks)
+
+    def mask(name: str, whole: bool) -> int:
+        return sum(
+            (whole if at == count else masks[name] >> at & 1) << axis for axis, at in enumerate(places)
+        )
+
+    plain = {name: mask(name, name != "shrink_axis_mask") for name in (*_MASKS[:2], _MASKS[-1])}
+    if places != list(range(count)):
+        bounds = [
+            b.vector([filler if at == count else b.item(each, at) for at in places])
+            for each, filler in zip(bounds, (0, 0, 1), strict=True)
+        ]
+    if x.rank > _MOST_RANK:
+        x = _axis_by_axis(b, x, bounds, plain)
+    elif x.rank:
+        kept = x.rank - plain["shrink_axis_mask"].bit_count()
+        x = b.op("STRIDED_SLICE", x, *bounds, **plain, shape=[-1] * kept)
+    for axis in new_axes:
+        x = b.expanded(x, axis)
+    return x
+
+
+def _places(rank: int, count: int, masks: dict[str, int]) -> tuple[list[int], list[int]]:
+    """Each axis's place among the bounds, or `count` if it is taken whole; and the output's new axes."""
+    ellipsis = masks["ellipsis_mask"] & (1 << count) - 1 or 1 << count
+    new = masks["new_axis_mask"] & ~ellipsis & (1 << count) - 1
+    named = count - new.bit_count() - (ellipsis < 1 << count)
+    places, new_axes, dropped = list[int](), list[int](), 0
+    for at in range(count + 1):
+        if ellipsis >> at & 1:
+            places += [count] * (rank - named)
+        elif new >> at & 1:
+            new_axes.append(len(places) + len(new_axes) - dropped)
+        elif at < count:
+            places.append(at)
+            dropped += masks["shrink_axis_mask"] >> at & 1
+    return places, new_axes
+
+
+def _axis_by_axis(b: FlexBuilder, x: Value, bounds: list[Value], masks: dict[str, int]) -> Value:
+    for axis in reversed(range(x.rank)):
+        begin, end, stride = (b.item(each, axis) for each in bounds)
+        from_start, to_end, is_dropped = (mask >> axis & 1 for mask in masks.values())
+        if is_dropped:
+            x = b.gather(x, b.op("FLOOR_MOD", begin, b.size(x, axis)), axis)
+        elif not (from_start and to_end and stride.array == 1):
+            own = [b.vector([0, begin, 0]), b.vector([0, end, 0]), b.vector([1, stride, 1])]
+            options = {"begin_mask": 5 | from_start << 1, "end_mask": 5 | to_end << 1, "shape": [-1] * 3}
+            x = b.along(x, axis, lambda view: b.op("STRIDED_SLICE", view, *own, **options))  # noqa: B023
+    return x

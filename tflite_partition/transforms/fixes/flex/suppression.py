@@ -1,0 +1,107 @@
+"""Non-maximum suppression."""
+
+import numpy as np
+
+from tflite_partition.draft.emitter import CannotBuild
+from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
+from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers
+
+_MOST_RUNS = 1024  # one builtin for each class of each image
+
+
+def _suppress(
+    b: FlexBuilder, boxes: Value, scores: Value, most: Value, overlap: Value, *rest: Value
+) -> list[Value]:
+    """The builtin's outputs: `most` indices, with a sigma their scores, and how many of them count."""
+    # TensorFlow drops a box above the threshold, and the builtin at it.
+    overlap = b.minimum(b.add(b.mul(overlap, 1 + 2**-23), 1e-30), 1)
+    name, length = b.new_name("suppression"), fixed(most)
+    types = ["INT32", "FLOAT32"][: len(rest)]
+    outputs = [Value(type, (abs(length),), (length,), f"{name}:{n}") for n, type in enumerate(types)]
+    outputs.append(Value("INT32", (), (), f"{name}:count"))
+    version = 3 + len(rest)
+    inputs = (boxes, scores, most, overlap, *rest)
+    op, table = f"NON_MAX_SUPPRESSION_V{version}", f"NonMaxSuppressionV{version}Options"
+    return b.insert(DraftNode(op, inputs, tuple(outputs), {}, table)).results
+
+
+@rounded("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5")
+def suppress(b: FlexBuilder, boxes: Value, scores: Value, most: Value, *limits: Value) -> list[Value]:
+    overlap = limits[0] if limits else b.constant(b.attributes.get("iou_threshold", 0.5))
+    floor = limits[1] if len(limits) > 1 else b.constant(np.finfo(np.float32).min)
+    scores, is_padded = b.ranked(scores, 1), b.attributes.get("pad_to_max_output_size", False)
+    total = b.size(scores, 0)
+    room = b.minimum(most, total)
+    if len(limits) == 3 and limits[2].array != 0:
+        # Soft suppression has no hard limit in TensorFlow.
+        overlap = b.select(b.binary("GREATER", limits[2], 0), 1, overlap)
+        *lists, count = _suppress(b, boxes, scores, room, overlap, floor, limits[2])
+        lists = [b.cut(each, 0, 0, count) for each in lists]
+    else:  # of equal scores TensorFlow takes the first and the builtin any, so it is given their ranks
+        order = b.ranked(b.ops("TOPK_V2", scores, total, like=2)[1], 1)
+        ranks = b.cast(b.sub(0, b.count_to(total)), "FLOAT32")
+        passing = b.sum(b.cast(b.op("GREATER", scores, floor), "FLOAT32"), [0])
+        picked, count = _suppress(b, b.gather(boxes, order), ranks, room, overlap, b.sub(0, passing))
+        lists = [indices := b.gather(order, b.cut(picked, 0, 0, count)), b.gather(scores, indices)]
+    if is_padded:
+        lists = [b.padded(each, [(0, b.sub(most, count))]) for each in lists]
+    return [lists[:1], [lists[0], count], [*lists, count]][len(b.node.results) - 1]
+
+
+@rounded("CombinedNonMaxSuppression")
+def suppress_by_class(
+    b: FlexBuilder, boxes: Value, scores: Value, per_class: Value, total: Value, overlap: Value, floor: Value
+) -> list[Value]:
+    boxes, scores = b.ranked(boxes, 4), b.ranked(scores, 3)
+    batch = max(fixed(b.size(each, 0)) for each in (boxes, scores))
+    classes, sets = fixed(b.size(scores, 2)), fixed(b.size(boxes, 2))
+    if -1 in (batch, classes, sets):
+        raise NeedsFixedShape("its batch or its number of classes can change")
+    if batch * classes > _MOST_RUNS:
+        raise CannotBuild(f"it would take more than {_MOST_RUNS} builtins, one for each class of each image")
+    (most,), (length,) = integers(per_class, "limit for a class"), integers(total, "limit")
+    length = min(length, most * classes) if b.attributes.get("pad_per_class") else length
+    most, images = min(most, length), []
+    for image in range(batch):
+        own_boxes = b.transpose(b.gather(boxes, b.scalar(image)), [1, 0, 2])
+        own_scores = b.transpose(b.gather(scores, b.scalar(image)), [1, 0])
+        box_sets = [b.gather(own_boxes, b.scalar(each)) for each in range(sets)]
+        runs = [
+            _suppress(
+                b, box_sets[n % sets], b.gather(own_scores, b.scalar(n)), b.scalar(most), overlap, floor
+            )
+            for n in range(classes)
+        ]
+        picked, counts = (b.op("PACK", *side, values_count=classes) for side in zip(*runs, strict=True))
+        images.append(_best(b, own_boxes, own_scores, picked, counts, length))
+    return [b.op("PACK", *side, values_count=batch) for side in zip(*images, strict=True)]
+
+
+def _best(
+    b: FlexBuilder, boxes: Value, scores: Value, picked: Value, counts: Value, length: int
+) -> list[Value]:
+    """One image's outputs, from each class's picks."""
+    classes, most = picked.shape
+    is_picked = b.op("LESS", b.count_to(most), b.expanded(counts, 1))
+    picked = b.select(is_picked, picked, 0)
+    candidates = b.select(is_picked, b.op("GATHER", scores, picked, axis=1, batch_dims=1), -np.inf)
+    kept = min(length, classes * most)
+    best, places = b.ops("TOPK_V2", b.reshape(candidates, [classes * most]), kept, like=2)
+    labels, indices = (
+        b.binary("FLOOR_DIV", places, most),
+        b.gather(b.reshape(picked, [classes * most]), places),
+    )
+    if boxes.shape[0] > 1:
+        indices = b.add(indices, b.mul(labels, b.size(boxes, 1)))
+    corners = b.gather(b.reshape(boxes, [-1, 4]), indices)
+    if b.attributes.get("clip_boxes", True):
+        corners = b.maximum(b.minimum(corners, 1), 0)
+    count = b.minimum(b.sum(counts, [0]), kept)
+    is_valid, more = b.op("LESS", b.count_to(kept), count), (0, length - kept)
+    return [
+        b.padded(b.select(b.expanded(is_valid, 1), corners, 0), [more, (0, 0)]),
+        b.padded(b.select(is_valid, best, 0), [more]),
+        b.padded(b.select(is_valid, b.cast(labels, "FLOAT32"), 0), [more]),
+        count,
+    ]
