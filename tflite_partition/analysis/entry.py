@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from tflite_partition.analysis.blockers import Blocker
 from tflite_partition.analysis.costs import Cost
 from tflite_partition.analysis.coverage import Coverage, Totals
+from tflite_partition.analysis.custom_ops import CustomOp
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.delegates.plan import Outcome
@@ -12,6 +13,7 @@ from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
+    from tflite_partition.analysis.actions import Action
     from tflite_partition.analysis.flex import FlexFinding
 
 JsonObject = dict[str, Any]
@@ -22,7 +24,7 @@ def model_entry(report: Report) -> JsonObject:
         "path": report.model.path,
         "error": None,
         "delegates": [_delegate(outcome) for outcome in report.plan.outcomes],
-        "failures": [failure._asdict() for failure in report.failures],
+        "failures": [each._asdict() | _place(report, each.subgraph, each.node) for each in report.failures],
         "subgraphs": [_subgraph(report, subgraph) for subgraph in report.model.subgraphs],
         "totals": _totals(report, report.totals),
         "signatures": [
@@ -30,13 +32,21 @@ def model_entry(report: Report) -> JsonObject:
             for key, subgraphs, totals in report.signatures
         ],
         "oldest_runtime": _oldest_runtime(report),
-        "blockers": [_blocker(blocker) for blocker in report.blockers],
+        "blockers": [_blocker(report, blocker) for blocker in report.blockers],
+        "route": _route(report),
+        "advice": [_action(report, action) for action in report.actions],
         "dropped": [{"subgraph": index, **_subset(subset, cost)} for index, subset, cost in report.dropped],
         "reorder": _reorder(report),
         "outline_gain": report.outlining_gain,
-        "flex": [_flex(finding) for finding in report.flex],
+        "flex": [_flex(report, finding) for finding in report.flex],
         "flex_ops": report.flex_ops,
         "unprefixed_tensorflow_ops": [each.op for each in report.unprefixed_ops],
+        "custom_ops": [_custom_op(report, each) for each in report.needed_ops],
+        "assumed_shapes": [
+            {**each._asdict(), "signature": list(each.signature), "shape": list(each.shape)}
+            for each in report.assumed_shapes
+        ],
+        "conditions": report.conditions,
         "what_if": list(report.options.what_if.flags),
         "assumptions": report.assumptions,
         "warnings": report.warnings,
@@ -109,16 +119,54 @@ def _oldest_runtime(report: Report) -> JsonObject | None:
     return need._asdict() if need else None
 
 
-def _blocker(blocker: Blocker) -> JsonObject:
+def _blocker(report: Report, blocker: Blocker) -> JsonObject:
     return {
         "delegate": blocker.delegate,
         **blocker.reason._asdict(),
         "nodes": [{"subgraph": subgraph, "node": node.index} for subgraph, node in blocker.nodes],
         "ops": dict(blocker.ops),
+        "layers": report.layers((subgraph, node.index) for subgraph, node in blocker.nodes),
         "before": _coverage(blocker.before),
         "after": _coverage(blocker.after),
         "assume_supported": blocker.what_if,
     }
+
+
+def _place(report: Report, subgraph: int, node: int) -> JsonObject:
+    layer, tensor = report.layer(subgraph, node), report.output_name(subgraph, node)
+    return {"subgraph": subgraph, "node": node, "layer": layer or None, "tensor": tensor}
+
+
+def _route(report: Report) -> JsonObject | None:
+    if not (route := report.route):
+        return None
+    from tflite_partition.analysis.route.source_changes import source_change
+
+    steps = [
+        {
+            "cause": step.root.id,
+            "nodes": [_place(report, *key) | {"rule": why.rule} for key, why in step.nodes.items()],
+            "after": _coverage(step.after),
+            "source_change": change._asdict() if (change := source_change(report.model, step)) else None,
+        }
+        for step in route.steps
+    ]
+    return {"delegate": route.delegate.name, "steps": steps, "what_if": route.what_if}
+
+
+def _action(report: Report, action: "Action") -> JsonObject:
+    return {
+        "action": action.kind,
+        "command": action.command,
+        "is_worthwhile": action.is_worthwhile(report.totals.macs),
+        "steps": action.fix.steps if action.fix else [],
+        "after": None if action.fix else _coverage(action.after),
+    }
+
+
+def _custom_op(report: Report, op: CustomOp) -> JsonObject:
+    nodes = [_place(report, *place) for place in op.places]
+    return {"op": op.name, "provider": op.provider, "compiled_for": op.device, "nodes": nodes}
 
 
 def _reorder(report: Report) -> JsonObject | None:
@@ -127,7 +175,7 @@ def _reorder(report: Report) -> JsonObject | None:
     return {"delegate": found.delegate, "before": _coverage(found.before), "after": _coverage(found.after)}
 
 
-def _flex(finding: "FlexFinding") -> JsonObject:
+def _flex(report: Report, finding: "FlexFinding") -> JsonObject:
     return {
         "op": finding.op,
         "cause": finding.reason,
@@ -135,8 +183,7 @@ def _flex(finding: "FlexFinding") -> JsonObject:
         "library": finding.library,
         "nodes": [
             {
-                "subgraph": place.subgraph,
-                "node": place.node,
+                **_place(report, place.subgraph, place.node),
                 "signatures": list(place.signatures),
                 "source_name": place.source_name,
                 "attributes": place.attributes,

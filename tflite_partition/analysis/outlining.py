@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from tflite_partition.analysis.coverage import summed
 from tflite_partition.analysis.fusion import fused_pairs
-from tflite_partition.delegates.plan import Offer, Outcome, Plan
+from tflite_partition.delegates.plan import Coverage, Offer, Outcome, Plan
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.ordering import racing_variable
 from tflite_partition.facts.prepare import Preparer
@@ -12,44 +13,50 @@ from tflite_partition.graph import memory_plan
 from tflite_partition.graph.model import Node
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
+NO_GAIN = Coverage(0, 0)
+
 
 class _BecomesDynamic(Exception):
     """A body gets a value as an argument that Prepare needs, so the delegate would be refused."""
 
 
-def outlining_gain(plan: Plan) -> int:
-    """How many more nodes the first delegate with a limit takes, once all its candidates are outlined.
+def outlining_gain(plan: Plan) -> Coverage:
+    """How much more the first delegate with a limit takes, once all its candidates are outlined.
 
     Nodes that only expand float16 weights are not counted.
     """
     if memory_plan.METADATA_NAME in plan.model.metadata:  # a microcontroller's runtime has no composites
-        return 0
+        return NO_GAIN
     for outcome in plan.outcomes:
         if limited := [offer for offer in outcome.offers.values() if offer.selection.dropped]:
             preparer = plan.facts.preparer
             try:
-                return max(sum(_gain(outcome, offer, preparer) for offer in limited), 0)
+                gain = summed(_gain(outcome, offer, preparer) for offer in limited)
             except _BecomesDynamic:
-                return 0
-    return 0
+                return NO_GAIN
+            return gain if gain.nodes > 0 else NO_GAIN
+    return NO_GAIN
 
 
-def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> int:
+def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> Coverage:
     scope, subgraph = offer.scope, offer.scope.subgraph
     if subgraph.left_out or racing_variable(subgraph) is not None:
-        return 0
+        return NO_GAIN
     selection = outcome.delegate.select(scope, offer.rejected, outcome.limits._replace(max_partitions=None))
     before = scope.plan.rewired(selection.rewired)
     claimed = {node for claim in selection.claims for node in claim}
     claimed -= {node for pair in fused_pairs(subgraph) if not pair <= claimed for node in pair}
     nodes = {node.index: node for node in before.nodes}
-    taken = 0
+    taken = []
     for macro in before.replace(claimed, outcome.delegate.name).macros_since(before):
         body = [nodes[index] for index in macro.nodes]
         if outcome.delegate.static_only:
             _require_static(macro, body, preparer, offer)
-        taken += _taken_in_body(outcome, scope, macro, body)
-    return taken - sum(len(macro.nodes) for macro in offer.made)
+        taken.append(_taken_in_body(outcome, scope, macro, body))
+    macs = scope.facts.macs(subgraph.index)
+    after, today = [node for each in taken for node in each], [node.index for node in offer.taken]
+    work = sum(macs[node] for node in after) - sum(macs[node] for node in today)
+    return Coverage(len(after) - len(today), sum(map(bool, taken)) - len(offer.made), work)
 
 
 def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer, offer: Offer) -> None:
@@ -61,11 +68,13 @@ def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer,
         raise _BecomesDynamic
 
 
-def _taken_in_body(outcome: Outcome, parent: Scope, macro: NodeSubset, body: Sequence[Node]) -> int:
+def _taken_in_body(outcome: Outcome, parent: Scope, macro: NodeSubset, body: Sequence[Node]) -> list[int]:
     """A rule may look at a node's neighbours, and those outside the body are gone."""
     alone = parent.subgraph._replace(outputs=macro.outputs, control_edges=())
     scope = parent.over(ExecutionPlan(alone, parent.plan.preserve_order, body))
     rejected = outcome.delegate.judge(scope)
     if not rejected:
-        return len(body)
-    return sum(map(len, outcome.delegate.select(scope, rejected, outcome.limits).claims))
+        return [node.index for node in body]
+    return [
+        node for claim in outcome.delegate.select(scope, rejected, outcome.limits).claims for node in claim
+    ]

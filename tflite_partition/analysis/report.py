@@ -1,23 +1,30 @@
 """All that can be said of one plan. Each part is worked out when a format first asks for it."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis.blockers import Blocker, find_blockers
+from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
 from tflite_partition.analysis.costs import Cost, SubgraphCosts, plan_costs
 from tflite_partition.analysis.coverage import Totals, totals
+from tflite_partition.analysis.custom_ops import CustomOp, needed_custom_ops
+from tflite_partition.analysis.invocation import Invocation
+from tflite_partition.analysis.trials import NodeKey, Trials
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.flex import NOT_FLEX
-from tflite_partition.delegates.plan import Plan
+from tflite_partition.delegates.plan import Coverage, Plan
 from tflite_partition.delegates.rule import Reason
-from tflite_partition.formatting import ranges
+from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
+    from tflite_partition.analysis.actions import Action
     from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
     from tflite_partition.analysis.reorder import Reordering
+    from tflite_partition.analysis.route.steps import Route
 
 
 class SignatureTotals(NamedTuple):
@@ -35,8 +42,10 @@ class Dropped(NamedTuple):
 
 
 class Report:
-    def __init__(self, plan: Plan, options: Options) -> None:
+    def __init__(self, plan: Plan, options: Options, invocation: Invocation | None = None) -> None:
         self.plan, self.options, self.model = plan, options, plan.model
+        self.invocation = invocation or Invocation()
+        self._layers: dict[NodeKey, str] = {}
 
     @cached_property
     def costs(self) -> list[SubgraphCosts]:
@@ -59,7 +68,68 @@ class Report:
 
     @cached_property
     def blockers(self) -> list[Blocker]:
-        return find_blockers(self.plan)
+        return find_blockers(self._trials)
+
+    @cached_property
+    def _trials(self) -> list[Trials]:
+        return [Trials(outcome, self.costs) for outcome in self.plan.outcomes]
+
+    @cached_property
+    def target(self) -> int | None:
+        """The place in the chain of the first delegate that should take more."""
+        return next((i for i, each in enumerate(self.plan.outcomes) if not each.delegate.is_fallback), None)
+
+    @cached_property
+    def route(self) -> "Route | None":
+        """For the target. None where it rejects nothing, or where changing nodes would not help."""
+        if self.target is None or self.is_compiled:
+            return None
+        outcome = self.plan.outcomes[self.target]
+        rejects = any(offer.rejected for offer in outcome.offers.values())
+        if outcome.delegate.takes_positions or not (rejects or outcome.dynamic_subgraph is not None):
+            return None
+        from tflite_partition.analysis.route.steps import find_route
+
+        return find_route(self.plan, self.options, self.target, self._trials[self.target], self.totals)
+
+    @cached_property
+    def actions(self) -> list["Action"]:
+        from tflite_partition.analysis.actions import find_actions
+
+        return find_actions(self)
+
+    @cached_property
+    def needed_ops(self) -> list[CustomOp]:
+        """The custom ops that the app has to provide, and the nodes that are compiled for a device."""
+        return needed_custom_ops(self.plan) if self.custom_ops else []
+
+    @property
+    def is_compiled(self) -> bool:
+        return any(each.device for each in self.needed_ops)
+
+    @cached_property
+    def assumed_shapes(self) -> list[AssumedShape]:
+        return assumed_shapes(self.model, self.invocation.resized)
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        return list(conditions(self))
+
+    def layer(self, subgraph: int, node: int) -> str:
+        """Empty where the names tell of none."""
+        if (subgraph, node) not in self._layers:
+            from tflite_partition.facts.layers import node_layer
+
+            graph = self.model.subgraphs[subgraph]
+            self._layers[subgraph, node] = node_layer(graph, graph.nodes[node])
+        return self._layers[subgraph, node]
+
+    def layers(self, nodes: Iterable[NodeKey]) -> list[str]:
+        return list(filter(None, dict.fromkeys(self.layer(*key) for key in nodes)))
+
+    def output_name(self, subgraph: int, node: int) -> str:
+        graph = self.model.subgraphs[subgraph]
+        return next((graph.tensors[t].name for t in graph.nodes[node].outputs if t >= 0), "")
 
     @cached_property
     def dropped(self) -> list[Dropped]:
@@ -117,7 +187,7 @@ class Report:
         of_delegates = [
             *(each.delegate.warning(self.model) for each in outcomes),
             *(f"{each.delegate.name} runs nothing: {each.removed}." for each in outcomes if each.removed),
-            *map(_hazard_sentence, self.hazards),
+            *(_hazard_sentence(h, self.layers((h.subgraph, n) for n in h.nodes[:2])) for h in self.hazards),
         ]
         return [text for text in dict.fromkeys(of_delegates) if text] + [
             f"The runtime cannot run this model: it leaves out operator {ranges(subgraph.left_out, 8)} of "
@@ -135,12 +205,17 @@ class Report:
         return best_order(self.plan, self.options)
 
     @cached_property
-    def outlining_gain(self) -> int:
-        if not self.dropped:
-            return 0
+    def outlining(self) -> Coverage:
+        """How much more is delegated once every candidate partition is outlined."""
+        if not any(offer.selection.dropped for each in self.plan.outcomes for offer in each.offers.values()):
+            return Coverage(0, 0)
         from tflite_partition.analysis.outlining import outlining_gain
 
         return outlining_gain(self.plan)
+
+    @property
+    def outlining_gain(self) -> int:
+        return self.outlining.nodes
 
     @cached_property
     def flex_ops(self) -> list[str]:
@@ -173,8 +248,8 @@ class Report:
         return [each for each in reasons if each[1] != NOT_FLEX] if len(self.plan.outcomes) > 1 else reasons
 
 
-def _hazard_sentence(hazard: Hazard) -> str:
+def _hazard_sentence(hazard: Hazard, layers: list[str]) -> str:
     nodes = f"node{'s' * (len(hazard.nodes) > 1)} {ranges(hazard.nodes, 8)} of " if hazard.nodes else ""
-    return (
-        f"{hazard.delegate}, at {nodes}subgraph {hazard.subgraph}: {hazard.message} Source: {hazard.source}"
-    )
+    named = f" ({', '.join(shorten(layer, 60) for layer in layers)})" if layers else ""
+    where = f"{nodes}subgraph {hazard.subgraph}{named}"
+    return f"{hazard.delegate}, at {where}: {hazard.message} Source: {hazard.source}"

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import click
 
+from tflite_partition.analysis.invocation import Invocation
 from tflite_partition.analysis.report import Report
-from tflite_partition.cli import options
+from tflite_partition.cli import options, shape_options
 from tflite_partition.cli.batch import run_batch
-from tflite_partition.cli.console import EXIT_MODEL, print_error, print_warning
+from tflite_partition.cli.console import EXIT_MODEL, print_error, print_note, print_warning
 from tflite_partition.cli.destination import Destination, choose_destination
 from tflite_partition.cli.group import SUBCOMMANDS
 from tflite_partition.cli.inputs import delegate_files, protect_inputs
@@ -21,6 +22,7 @@ from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.selectors import NodeRanges
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
+from tflite_partition.format.load.folders import passed_over
 from tflite_partition.format.load.sources import Failure, find_sources, load_whole
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
@@ -48,11 +50,20 @@ class _Job(NamedTuple):
     format: str
     view: View
     last_nodes: dict[str, int]  # the highest index that each what-if flag names
+    input_shapes: tuple[str, ...]
+    batch: int | None
 
 
 class _Done(NamedTuple):
     section: Any
     warnings: list[str]
+
+
+class _Misfit(NamedTuple):
+    """A model that cannot take the shapes that were typed."""
+
+    path: str
+    error: str
 
 
 @click.command(no_args_is_help=True, epilog=_OTHER_COMMANDS)
@@ -66,6 +77,8 @@ class _Done(NamedTuple):
     help="Write the report here. A .tflite, .cc or .h file gets the model, with a macro op per partition.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show every subset, node, reason and finding.")
+@shape_options.input_shape
+@shape_options.batch
 @options.max_partitions
 @options.min_nodes
 @options.preserve_order
@@ -110,19 +123,28 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
         "--assume-supported": _last_node(flags["supported"]),
         "--keep-off": _last_node(flags["kept_off"]),
     }
-    job = _Job(
-        delegates, settings, destination.format, destination.view(flags["verbose"], one_source), last_nodes
-    )
+    view = destination.view(flags["verbose"], one_source)
+    shapes = flags["input_shapes"], flags["batch"]
+    job = _Job(delegates, settings, destination.format, view, last_nodes, *shapes)
     writing = {name: flags[name] for name in ("reorder", "composite_name", "verify")}
     if destination.model_path:
         if not one_source:
             raise ConfigError(f"-o {destination.model_path} writes one model, so name one file")
+        if any(shapes):
+            raise ConfigError(
+                "--input-shape and --batch only change the report; fix writes them into a model"
+            )
         return _rewrite(paths[0], job, destination, writing)
     if used := [name for name, value in writing.items() if value]:
         raise ConfigError(f"--{used[0].replace('_', '-')} needs -o NEW.tflite")
     failures: list[Failure] = []
     results = run_batch(sources, partial(_run, job), flags["jobs"], destination.report_path)
-    destination.write(load_format(job.format).document(_sections(results, failures), job.view))
+    destination.write(
+        load_format(job.format).document(_sections(_judged(results, one_source), failures), job.view)
+    )
+    if any(source.from_folder for source in sources) and (others := passed_over(paths)):
+        looks = "file that looks like a model" if len(others) == 1 else "files that look like models"
+        print_note(f"Passed over {len(others):,} other {looks}, such as {others[0]}; name one to read it.")
     return EXIT_MODEL if failures else 0
 
 
@@ -145,11 +167,20 @@ def _chain(delegates: tuple[str, ...]) -> list[Delegate]:
 
 
 def _report(job: _Job, model: Model) -> Report:
-    return Report(apply_chain(model, _chain(job.delegates), job.options), job.options)
+    invocation = Invocation(job.delegates, job.input_shapes, job.batch)
+    if job.input_shapes or job.batch:
+        from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
+
+        shapes = resolve_input_shapes(model, job.input_shapes, job.batch)
+        model, invocation = with_input_shapes(model, shapes), invocation._replace(resized=frozenset(shapes))
+    return Report(apply_chain(model, _chain(job.delegates), job.options), job.options, invocation)
 
 
-def _run(job: _Job, model: Model) -> _Done:
-    return _done(job, _report(job, model))
+def _run(job: _Job, model: Model) -> _Done | _Misfit:
+    try:
+        return _done(job, _report(job, model))
+    except ConfigError as error:
+        return _Misfit(model.path, str(error))
 
 
 def _done(job: _Job, report: Report) -> _Done:
@@ -160,6 +191,14 @@ def _done(job: _Job, report: Report) -> _Done:
         if last >= count
     ]
     return _Done(load_format(job.format).section(report, job.view), warnings)
+
+
+def _judged(results: Iterable[_Done | _Misfit | Failure], one_source: bool) -> Iterator[_Done | Failure]:
+    """A shape that does not fit is wrong usage for one model, and one model's failure among many."""
+    for each in results:
+        if isinstance(each, _Misfit) and one_source:
+            raise ConfigError(each.error)
+        yield Failure(*each) if isinstance(each, _Misfit) else each
 
 
 def _sections(results: Iterable[_Done | Failure], failures: list[Failure]) -> Iterator[Any]:

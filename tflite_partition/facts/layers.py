@@ -7,7 +7,7 @@ from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
 
 # What converters and our own writers call tensors that they make up, and a function's results.
 _MADE_UP = re.compile(
-    r"(tfl|arith|std|tf|stablehlo|vhlo)\.[a-z_.]+\d*$|((Stateful)?PartitionedCall|Identity|output|t)[_\d]*(:\d+)?$"
+    r"(tfl|arith|std|tf|stablehlo|vhlo)\.[\w.]+$|((Stateful)?PartitionedCall|Identity|output|t)[_\d]*(:\d+)?$"
 )
 _WRAPPER = re.compile(r"((Stateful)?PartitionedCall|functional|sequential|model|tower|import)(_?\d+)*$")
 # Scopes that a library function opens inside a layer.
@@ -37,6 +37,10 @@ def node_layer(subgraph: Subgraph, node: Node) -> str:
     # A converter shares small constants between layers, so only a weight's name can be trusted.
     named = [t for t in weights if subgraph.tensors[t].rank > 1 and "/" in subgraph.tensors[t].name]
     return next(filter(None, _layers(subgraph, named)), "")
+
+
+def is_from_torch(tensor_name: str) -> bool:
+    return ";" in tensor_name and bool(_TORCH_CLASS.match(tensor_name))
 
 
 def _layers(subgraph: Subgraph, tensors: Sequence[int]) -> Iterator[str]:

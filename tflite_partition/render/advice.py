@@ -1,121 +1,120 @@
 """What to do about a model, most useful first, in the words that every readable format shares."""
 
-import json
-import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_partition.analysis.blockers import Blocker
+from tflite_partition.analysis.actions import Action, is_real_gain
 from tflite_partition.analysis.report import Report
-from tflite_partition.delegates.plan import Reach
-from tflite_partition.delegates.rule import UNSUPPORTED_OP
-from tflite_partition.formatting import byte_size, counted, magnitude, shorten
+from tflite_partition.formatting import counted, percent, ranges, shorten
 from tflite_partition.render import labels
 
 if TYPE_CHECKING:
+    from tflite_partition.analysis.fixable import FixPlan
     from tflite_partition.analysis.flex import FlexFinding, FlexPlace
 
 _MOST_OPS = 3
+_OPT_INS = {
+    "int32-io": "Its int64 inputs and outputs become int32.",
+    "float32": "What is float64 is computed in float32.",
+    "unroll": "Unrolling its loops makes it larger.",
+}
 
 
 class Item(NamedTuple):
     headline: str
     details: list[str]
     nodes: Sequence[tuple[int, int]] = ()  # (subgraph, node)
+    command: str | None = None  # to paste, so no format may wrap it
 
 
 def items(report: Report, verbose: bool) -> list[Item]:
     """First what stops the model from running, then what the delegates would gain."""
-    stoppers = [*_unprefixed(report), *_flex(report, verbose), *_dynamic(report)]
-    # Supporting a composite can lower the count, since its body is then no longer delegated.
-    blockers = [each for each in report.blockers if each.after.nodes >= each.before.nodes]
-    gains = [(each.delegate, each.before, each.after, _blocker(each)) for each in blockers]
-    gains += _rewrites(report)
-    names = [outcome.delegate.name for outcome in report.plan.outcomes]
-    gains.sort(key=lambda gain: (names.index(gain[0]), -gain[2].nodes, gain[2].partitions))
-    return stoppers + [item for *_, item in gains]
+    worthwhile = [each for each in report.actions if each.is_worthwhile(report.totals.macs)]
+    rewritten = {node for each in report.actions if each.fix for node in each.fix.flex_nodes}
+    found = [_action(report, each) for each in worthwhile]
+    found[1:1] = [*_unprefixed(report), *_flex(report, verbose, rewritten), *_other_signatures(report)]
+    if not (worthwhile or report.failures):
+        found += _without_command(report, is_alone=not found)
+    return found + [_action(report, each) for each in report.actions if verbose and each not in worthwhile]
 
 
-def flex_notes(report: Report) -> list[str]:
-    if not report.flex:
-        return []
-    from tflite_partition.analysis.flex import RUNTIME_WARNING
+def route(report: Report, verbose: bool) -> tuple[str, list[Item]]:
+    """Its title and its steps."""
+    if report.route is None:
+        return "", []
+    from tflite_partition.render.route import steps, title
 
-    return [RUNTIME_WARNING, f"Ops for a selective build: {json.dumps(report.flex_ops)}"]
-
-
-def dropped(report: Report) -> list[str]:
-    return [
-        f"{subset.delegate}: {labels.places((subgraph, node) for node in subset.nodes)}: "
-        f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs, "
-        f"{byte_size(cost.input_bytes)} in, {byte_size(cost.output_bytes)} out"
-        for subgraph, subset, cost in report.dropped
-    ]
+    return title(report.route), steps(report, report.route, verbose)
 
 
-def _gain(delegate: str, before: Reach, after: Reach) -> str:
-    start = "stays at" if after.nodes == before.nodes else f"{before.nodes:,} →"
-    change = f" → {after.partitions:,}" if after.partitions != before.partitions else ""
-    nodes = counted(after.nodes, "node")
-    return f"{delegate} {start} {nodes}, {counted(before.partitions, 'partition')}{change}"
+def _without_command(report: Report, is_alone: bool) -> Iterator[Item]:
+    route, total = report.route, report.totals
+    if route is None or report.target is None:
+        return
+    name, today = route.delegate.name, total.delegates[report.target]
+    if is_real_gain(today, route.steps[-1].after, total.macs):
+        if is_alone and not report.options.what_if.flags:
+            yield Item(f"Change the source model, by the steps below: no command gives {name} much more", [])
+    elif is_alone and today.nodes:
+        has = f"{name} has {percent(today.macs, total.macs)} of the work"
+        fix = next((each.command for each in report.actions if each.fix), None)
+        details = ["Where every node counts, this delegates more of them:"] if fix else []
+        yield Item(f"Nothing worth changing: {has}, and the steps below add little", details, command=fix)
 
 
-def _blocker(blocker: Blocker) -> Item:
-    nodes = [(subgraph, node.index) for subgraph, node in blocker.nodes]
-    ops = labels.op_counts((node.name for _, node in blocker.nodes), _MOST_OPS)
-    is_missing = blocker.reason.rule == UNSUPPORTED_OP
-    why = f"{blocker.delegate} does not implement it." if is_missing else labels.reason_text(blocker.reason)
-    details = [
-        why,
-        f"At {labels.places(nodes)}",
-        f"What if: --assume-supported {shlex.quote(blocker.what_if)}",
-    ]
-    return Item(f"Fix {ops}: {_gain(blocker.delegate, blocker.before, blocker.after)}", details, nodes)
+def _action(report: Report, action: Action) -> Item:
+    if action.fix:
+        return _fix(report, action, action.fix)
+    before, after, macs = action.before, action.after, report.totals.macs
+    work = f"{percent(before.macs, macs)} → {percent(after.macs, macs)} of the work, " * (
+        after.macs != before.macs
+    )
+    gain = (
+        f"{action.delegate} {work}{counted(after.nodes, 'node')} in {counted(after.partitions, 'partition')}"
+    )
+    if action.kind == "reorder":
+        return Item(f"Reorder: {gain}", ["Only the order of the nodes changes."], command=action.command)
+    how = "Each partition becomes a subgraph, and limits count for each. More can be slower: measure it."
+    return Item(f"Outline: {gain}", [how], command=action.command)
 
 
-def _rewrites(report: Report) -> Iterator[tuple[str, Reach, Reach, Item]]:
-    if found := report.reordering:
-        _, name, before, after = found
-        how = "Add --reorder -o NEW.tflite. Only the order of the nodes changes."
-        yield name, before, after, Item(f"Reorder: {_gain(name, before, after)}", [how])
-    if gain := report.outlining_gain:
-        dropped = Counter(each.subset.delegate for each in report.dropped)
-        names = [each.delegate.name for each in report.plan.outcomes]
-        name = next(name for name in names if dropped[name])
-        today = report.totals.delegates[names.index(name)]
-        before = Reach(today.nodes, today.partitions)
-        after = Reach(today.nodes + gain, today.partitions + dropped[name])
-        how = (
-            "Add --max-partitions 0 -o NEW.tflite. Each partition becomes a subgraph, and limits count "
-            "per subgraph. More partitions can be slower: measure it."
-        )
-        yield name, before, after, Item(f"Outline: {_gain(name, before, after)}", [how])
+def _fix(report: Report, action: Action, plan: "FixPlan") -> Item:
+    flex, total = len(plan.flex_nodes), report.totals.flex_nodes
+    aims = ["it needs no Flex" if flex == total else "it has fewer Flex ops"] if flex else []
+    aims += ["it avoids the fault above"] if plan.faults else []
+    details = []
+    if plan.steps and report.route:
+        aims.append(f"{action.delegate} takes more")
+        numbers = ranges(place + 1 for place in plan.steps).replace(",", ", ")
+        steps = f"step{'s' * (len(plan.steps) > 1)} {numbers}"
+        details.append(f"It has rewrites for {steps} below, and prints what it reached.")
+    if "--batch" in plan.flags or "--input-shape" in plan.flags:
+        example = " The sizes here are an example: put in your app's." if plan.has_example_sizes else ""
+        details.append(f"The new model takes only these input shapes; resizing alone is no cure.{example}")
+    allowed = plan.flags[-1].split(",") if "--allow" in plan.flags else []
+    details += [_OPT_INS[name] for name in allowed]
+    return Item(f"Rewrite the file so that {' and '.join(aims)}", details, command=action.command)
 
 
-def _dynamic(report: Report) -> Iterator[Item]:
+def _other_signatures(report: Report) -> Iterator[Item]:
     for outcome in report.plan.outcomes:
-        if outcome.dynamic_subgraph is not None:
-            others = [
-                each.key for each in report.signatures if outcome.dynamic_subgraph not in each.subgraphs
-            ]
+        if (dynamic := outcome.dynamic_subgraph) is not None and (
+            others := [each.key for each in report.signatures if dynamic not in each.subgraphs]
+        ):
             how = (
-                f"Use extract --signature; these do not reach it: {labels.listed(others, 6)}."
-                if others
-                else "Export the op that makes it with a fixed output shape, or cut it off with extract."
+                f"Use extract --signature. These do not reach the dynamic tensor: {labels.listed(others, 6)}."
             )
-            headline = f"Remove the dynamic tensor: {outcome.delegate.name} is refused until then"
-            yield Item(headline, [how, "What if: --assume-static"])
+            yield Item(f"Keep only a signature that {outcome.delegate.name} can take", [how])
 
 
 def _unprefixed(report: Report) -> Iterator[Item]:
     for each in report.unprefixed_ops:
         why = 'It is named like a TensorFlow op but has no "Flex" prefix, so Flex will not take it.'
         headline = f"Resolve the custom op {labels.op_counts([each.op] * len(each.places))}"
-        yield Item(headline, [why, each.fix, f"At {labels.places(each.places)}"], each.places)
+        yield Item(headline, [why, each.fix, _where(report, each.places)], each.places)
 
 
-def _flex(report: Report, verbose: bool) -> Iterator[Item]:
+def _flex(report: Report, verbose: bool, rewritten: set[tuple[int, int]]) -> Iterator[Item]:
     """Ops with one cause and one fix are one item."""
     groups: dict[tuple[str, str | None, str], list[FlexFinding]] = {}
     for finding in report.flex:
@@ -131,18 +130,22 @@ def _flex(report: Report, verbose: bool) -> Iterator[Item]:
         if verbose:
             details += [_flex_place(report, place) for place in found]
         else:
-            details.append(f"At {labels.places(nodes)}{_source(report, found)}")
-        yield Item(f"{'Remove' if fix else 'Link Flex for'} {labels.op_counts(names, 8)}", details, nodes)
+            details.append(f"{_where(report, nodes)}{_signatures(report, found)}")
+        is_rewritten = all(node in rewritten for node in nodes)
+        verb = "Or, in the source, remove" if is_rewritten else "Remove" if fix else "Link Flex for"
+        if fix or verbose or not is_rewritten:
+            yield Item(f"{verb} {labels.op_counts(names, 8)}", details, nodes)
 
 
-def _source(report: Report, places: Sequence["FlexPlace"]) -> str:
+def _where(report: Report, nodes: Sequence[tuple[int, int]]) -> str:
+    layers = f", {labels.located(report, nodes)}" if report.layers(nodes) else ""
+    return f"At {labels.places(nodes)}{layers}"
+
+
+def _signatures(report: Report, places: Sequence["FlexPlace"]) -> str:
     has_choice = len(report.model.signatures) > 1
     keys = list(dict.fromkeys(key for place in places for key in place.signatures)) if has_choice else []
-    signatures = (
-        f", in signature{'s' if len(keys) > 1 else ''} {labels.listed(keys, _MOST_OPS)}" if keys else ""
-    )
-    name = shorten(places[0].source_name or "", labels.NAME_WIDTH)
-    return signatures + (f", {'the first ' if len(places) > 1 else ''}from {name}" if name else "")
+    return f", in signature{'s' if len(keys) > 1 else ''} {labels.listed(keys, _MOST_OPS)}" if keys else ""
 
 
 def _flex_place(report: Report, place: "FlexPlace") -> str:
@@ -150,4 +153,5 @@ def _flex_place(report: Report, place: "FlexPlace") -> str:
         f"{key}={shorten(str(value), 40)}" for key, value in (place.attributes or {}).items()
     )
     where = labels.places([(place.subgraph, place.node)])
-    return f"At {where}{_source(report, [place])}{': ' if attributes else ''}{attributes}"
+    source = f", from {place.source_name}" if place.source_name else ""
+    return f"At {where}{_signatures(report, [place])}{source}{': ' if attributes else ''}{attributes}"

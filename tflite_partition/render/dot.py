@@ -7,12 +7,13 @@ from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted, shorten
 from tflite_partition.graph.dataflow import producers
 from tflite_partition.graph.model import OPTIONAL, Subgraph
-from tflite_partition.render import labels
+from tflite_partition.render import labels, verdict
 from tflite_partition.render.escape import dot as escape
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import CPU, FILLS, roles
+from tflite_partition.render.palette import FILLS, roles, runs_on
 
 _MAX_TEXT = 1000  # Graphviz refuses strings of 16 KiB
+_MOST_HEADING_LINES = 12
 _DEFAULTS = (
     'graph [fontname="sans-serif", labeljust=l, labelloc=t];',
     'node [fontname="sans-serif", fontsize=11, shape=box, style="rounded,filled", fillcolor=white];',
@@ -21,7 +22,9 @@ _DEFAULTS = (
 
 
 def section(report: Report, view: View) -> str:
-    lines = [*_DEFAULTS, f"label={_quoted(report.model.path)};"]
+    heading = [report.model.path, *(text for text, _ in verdict.opening(report))]
+    label = "".join(f"{escape(shorten(text, _MAX_TEXT))}\\l" for text in heading[:_MOST_HEADING_LINES])
+    lines = [*_DEFAULTS, f'label="{label}";']
     for subgraph in report.model.subgraphs:
         lines += [
             f"subgraph cluster_{subgraph.index} {{",
@@ -43,12 +46,12 @@ def _quoted(text: str) -> str:
 def _clusters(report: Report, subgraph: Subgraph) -> Iterator[str]:
     role = roles(report.plan)
     for place, subset in enumerate(report.plan.subsets[subgraph.index]):
-        label = f"{place}: {subset.delegate or CPU}, {counted(len(subset.nodes), 'node')}"
+        label = f"{place}: {runs_on(subgraph, subset)}, {counted(len(subset.nodes), 'node')}"
         yield f"subgraph cluster_{subgraph.index}_{place} {{"
         yield f'  label={_quoted(label)}; style="rounded,filled"; color="{FILLS[role[subset.delegate]]}";'
         for index in subset.nodes:
             reasons = report.telling_reasons(subgraph.index, index)
-            why = " ".join(f"{name}: {labels.reason_text(reason)}" for name, reason in reasons)
+            why = " ".join(labels.reason_text(name, reason) for name, reason in reasons)
             label = _quoted(f"{index} {shorten(subgraph.nodes[index].name, labels.NAME_WIDTH)}")
             yield f"  n{subgraph.index}_{index} [label={label}{f', tooltip={_tooltip(why)}' if why else ''}];"
         yield "}"

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from tflite_partition.delegates.flex import NOT_FLEX
-from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason
+from tflite_partition.delegates.rule import Reason
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.model import Subgraph, Tensor
 
+if TYPE_CHECKING:
+    from tflite_partition.analysis.report import Report
+
 NAME_WIDTH = 60
-_MOST_RANGES = 4
+_MOST_RANGES, _MOST_LAYERS = 4, 3
 
 
 def listed(items: Sequence[str], most: int | None) -> str:
@@ -54,9 +57,14 @@ def places(nodes: Iterable[tuple[int, int]], most: int | None = _MOST_RANGES) ->
     return "; ".join(parts[:most]) + ("; ..." if len(parts[:most]) < len(parts) else "")
 
 
-def reason_text(reason: Reason) -> str:
-    if reason.rule in (PARTITION_LIMIT, TOO_FEW_NODES):
-        return f"{reason.sentence} Its {reason.found}."
-    if reason == NOT_FLEX:
-        return "No Flex op."
-    return f"Found: {reason.found}. Required by {reason.rule}: {reason.sentence}"
+def located(report: "Report", nodes: Sequence[tuple[int, int]], most: int | None = _MOST_LAYERS) -> str:
+    """`in dense_1, dense_2`, or else `at nodes 3,7` where the names tell of no layer."""
+    layers = [shorten(layer, NAME_WIDTH) for layer in report.layers(nodes)]
+    return f"in {listed(layers, most)}" if layers else f"at {places(nodes)}"
+
+
+def reason_text(delegate: str, reason: Reason) -> str:
+    """With the rule's id, for a reader who asked for everything."""
+    from tflite_partition.render.reasons import plain
+
+    return f"{plain(delegate, reason)} [{delegate}: {reason.rule}]"

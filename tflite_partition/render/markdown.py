@@ -1,17 +1,18 @@
 """The report in Markdown, for a pull request or a job summary."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
 from tflite_partition.format.load.sources import Failure
-from tflite_partition.formatting import byte_size, counted, magnitude, ranges
+from tflite_partition.formatting import byte_size, counted, magnitude, printable, ranges
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.render import advice, labels, overview, verdict
+from tflite_partition.render import advice, labels, notes, overview, verdict
 from tflite_partition.render.escape import markdown as escape
 from tflite_partition.render.escape import markdown_table
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import CPU
+from tflite_partition.render.palette import runs_on
 
 _MOST_ROWS, _MOST_SUBGRAPHS, _MOST_OPS = 30, 10, 5
 _HEADINGS = ("#", "Runs on", "Nodes", "Ops", "MACs", "Weights", "In", "Out")
@@ -40,7 +41,8 @@ def document(sections: Iterable[MarkdownSection | Failure], view: View) -> Itera
         for row in rows
     ]
     table = markdown_table(["Model", *overview.headings(rows)], cells)
-    yield f"## {overview.summary(rows)}\n\n{table}\n\n{overview.LEGEND}\n"
+    caveats = "".join(f"**{escape(text)}**\n\n" for text in overview.caveats(rows))
+    yield f"## {overview.summary(rows)}\n\n{caveats}{table}\n\n{overview.LEGEND}\n"
     if view.verbose:
         yield from (f"\n{each.detail}" for each in found if isinstance(each, MarkdownSection))
 
@@ -49,24 +51,38 @@ def _blocks(report: Report, view: View) -> Iterator[str]:
     most = None if view.verbose else _MOST_ROWS
     yield f"## {escape(report.model.path)}"
     yield "\n".join(
-        f"- **{escape(text)}**" for text in [*(v.text for v in verdict.verdicts(report)), *report.warnings]
+        f"- **{escape(text)}**" if tone else f"- {escape(text)}" for text, tone in verdict.opening(report)
     )
     yield f"{escape(verdict.description(report))}."
-    if items := advice.items(report, view.verbose):
-        yield "### What to do"
-        yield "\n".join(
-            f"1. **{escape(item.headline)}**" + "".join(f"\n   - {escape(text)}" for text in item.details)
-            for item in items[:most]
-        )
-        yield from _more(len(items), most, "finding")
-    yield from _list("Flex", advice.flex_notes(report), most)
+    yield from _items("What to do", advice.items(report, view.verbose), most, "-")
+    yield from _items(*advice.route(report, view.verbose), most, "1.")
+    for each in report.sections:
+        yield f"### {escape(each.title)}"
+        yield from ["\n".join(f"- {escape(text)}" for text in each.lines)] * bool(each.lines)
+        yield from [_code(each.code, "")] * bool(each.code)
+    yield from _list("Flex", notes.flex_notes(report), most)
     subgraphs, most_subgraphs = report.model.subgraphs, None if view.verbose else _MOST_SUBGRAPHS
     for subgraph in subgraphs[:most_subgraphs]:
         yield from _plan(report, subgraph, most)
     yield from _more(len(subgraphs), most_subgraphs, "subgraph")
-    yield from _list("Signatures", verdict.signature_lines(report), most)
-    yield from _list("Supported, but dropped", advice.dropped(report), most)
-    yield from _list("Notes", verdict.notes(report), None)
+    yield from _list("Signatures", notes.signature_lines(report), most)
+    yield from _list("Supported, but dropped", notes.dropped(report), most)
+    yield from _list("Notes", notes.footnotes(report, view.verbose), None)
+
+
+def _items(title: str, items: Sequence[advice.Item], most: int | None, marker: str) -> Iterator[str]:
+    margin, lines = " " * (len(marker) + 1), []
+    for item in items[:most]:
+        lines += [f"{marker} **{escape(item.headline)}**", *(f"{margin}- {escape(t)}" for t in item.details)]
+        lines += ["", _code([item.command], margin), ""] if item.command else []
+    if items:
+        yield from (f"### {escape(title)}", "\n".join(lines).rstrip(), *_more(len(items), most, "finding"))
+
+
+def _code(lines: Sequence[str], margin: str) -> str:
+    """The fence is longer than any run of backticks inside it."""
+    fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
+    return "\n".join(margin + printable(line) for line in (fence, *lines, fence))
 
 
 def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]:
@@ -75,7 +91,9 @@ def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]
         macs, *sizes = report.costs[subgraph.index].of(subset)
         ops = labels.ops_of(subgraph, subset.nodes, most and _MOST_OPS)
         nodes = ranges(subset.nodes, most and _MOST_OPS)
-        rows.append([str(place), subset.delegate or CPU, nodes, ops, magnitude(macs), *map(byte_size, sizes)])
+        rows.append(
+            [str(place), runs_on(subgraph, subset), nodes, ops, magnitude(macs), *map(byte_size, sizes)]
+        )
     yield f"### Plan of {escape(labels.subgraph_label(subgraph))}"
     yield markdown_table(_HEADINGS, rows)
     yield from _more(len(subsets), most, "subset")

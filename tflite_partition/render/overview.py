@@ -7,10 +7,11 @@ from tflite_partition.analysis.coverage import Coverage, Totals
 from tflite_partition.analysis.report import Report
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.format.load.sources import Failure
-from tflite_partition.formatting import counted
+from tflite_partition.formatting import counted, percent
 from tflite_partition.render.verdict import BAD, GOOD, MIXED, Headline
+from tflite_partition.render.verdict import caveats as caveats_of
 
-LEGEND = "Each delegate's column gives its nodes, and its partitions in brackets."
+LEGEND = "Each delegate's column gives its nodes, and its partitions in brackets. Work is their share of it."
 
 
 class Row(NamedTuple):
@@ -20,15 +21,23 @@ class Row(NamedTuple):
     cpu_nodes: int
     needs_flex: bool
     fails: bool
+    macs: int
+    delegated_macs: int
+    needs_custom_ops: bool
+    is_compiled: bool
+    caveats: list[str]
 
     @property
     def headings(self) -> list[str]:
-        return ["Nodes", *(name for name, _ in self.delegates), "CPU"]
+        return ["Nodes", *(name for name, _ in self.delegates), "CPU", "Work"]
 
     @property
     def cells(self) -> list[Headline]:
-        cpu = Headline(f"{self.cpu_nodes:,}" if self.cpu_nodes else "-", "")
-        return [Headline(f"{self.nodes:,}", ""), *(cell for _, cell in self.delegates), cpu]
+        cpu = Headline(
+            "compiled" if self.is_compiled else f"{self.cpu_nodes:,}" if self.cpu_nodes else "-", ""
+        )
+        work = Headline(percent(self.delegated_macs, self.macs) if self.macs else "-", "")
+        return [Headline(f"{self.nodes:,}", ""), *(cell for _, cell in self.delegates), cpu, work]
 
 
 def row(report: Report) -> Row:
@@ -37,9 +46,24 @@ def row(report: Report) -> Row:
         (outcome.delegate.name, _cell(outcome, share, total))
         for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
     ]
+    pairs = zip(report.plan.outcomes, total.delegates, strict=True)
     return Row(
-        report.model.path, total.nodes, cells, total.cpu.nodes, total.flex_nodes > 0, bool(report.failures)
+        report.model.path,
+        total.nodes,
+        cells,
+        total.cpu.nodes,
+        total.flex_nodes > 0,
+        bool(report.failures),
+        total.macs,
+        sum(share.macs for outcome, share in pairs if not outcome.delegate.is_fallback),
+        any(not each.device for each in report.needed_ops),
+        report.is_compiled,
+        caveats_of(report),
     )
+
+
+def caveats(rows: Sequence[Row | Failure]) -> list[str]:
+    return list(dict.fromkeys(text for each in rows if isinstance(each, Row) for text in each.caveats))
 
 
 def _cell(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
@@ -61,10 +85,13 @@ def summary(rows: Sequence[Row | Failure]) -> str:
     read = [each for each in rows if isinstance(each, Row)]
     counts = {
         "fully delegated": sum(
-            each.nodes > 0 and not (each.cpu_nodes or each.needs_flex or each.fails) for each in read
+            each.nodes > 0 and not (each.cpu_nodes or each.needs_flex or each.fails or each.needs_custom_ops)
+            for each in read
         ),
         "failing": sum(each.fails for each in read),
         "with Flex ops": sum(each.needs_flex for each in read),
+        "needing custom ops": sum(each.needs_custom_ops for each in read),
+        "already compiled": sum(each.is_compiled for each in read),
         "with a delegate refused": sum(any(c.text == "refused" for c in each.cells) for each in read),
         "unreadable": len(rows) - len(read),
     }

@@ -1,6 +1,9 @@
 """One colour for each place where a node can run, the same in every picture."""
 
+from tflite_partition.analysis.custom_ops import COMPILED_OPS
 from tflite_partition.delegates.plan import Plan
+from tflite_partition.graph.model import Subgraph
+from tflite_partition.partitioner.subsets import NodeSubset
 
 CPU = "CPU"
 
@@ -16,3 +19,11 @@ def roles(plan: Plan) -> dict[str | None, str]:
         each.delegate.name: "flex" for each in plan.outcomes if each.delegate.is_fallback
     }
     return {None: "cpu", **fallbacks, **{name: _ROLES[i % len(_ROLES)] for i, name in enumerate(names)}}
+
+
+def runs_on(subgraph: Subgraph, subset: NodeSubset) -> str:
+    """A node that is already compiled is in no delegate's partition, yet runs on its device."""
+    if subset.delegate:
+        return subset.delegate
+    names = dict.fromkeys(subgraph.nodes[index].name for index in subset.nodes)
+    return " + ".join(dict.fromkeys(COMPILED_OPS[n][0] if n in COMPILED_OPS else CPU for n in names)) or CPU

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.registry import BUILT_IN
 from tflite_partition.formatting import counted
 from tflite_partition.render import escape
 from tflite_partition.render.formats import View
@@ -70,8 +71,13 @@ def _facts(delegate: Delegate) -> Iterator[str]:
         yield "Makes a partition of each run of consecutive nodes."
     if delegate.static_only:
         yield "Needs static shapes."
-    if delegate.checked_against:
+    if delegate.checked_against and delegate.accuracy == "upper-bound":
+        yield f"An upper bound, compared with {delegate.checked_against}."
+    elif delegate.checked_against:
         yield f"Checked against {delegate.checked_against}."
+    elif delegate.full_name in BUILT_IN:
+        start = "An upper bound, not" if delegate.accuracy == "upper-bound" else "Not"
+        yield f"{start} checked against the real one."
     if delegate.caveat:
         yield delegate.caveat
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from tflite_partition.analysis.report import Report
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted
-from tflite_partition.render import advice, overview, verdict
+from tflite_partition.render import advice, notes, overview, verdict
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, Span, clean, paint, paragraph, table
 from tflite_partition.render.text_plan import plan_lines
 
 _TONES = {verdict.GOOD: "green", verdict.MIXED: "yellow", verdict.BAD: "red", "": ""}
-_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED = 3, 12, 3
+_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED, _MOST_STEPS = 3, 12, 3, 8
 
 
 class TextSection(NamedTuple):
@@ -51,6 +51,7 @@ def _overview(rows: Sequence[overview.Row | Failure], view: View) -> list[Line]:
     names = [("Model", "dim"), *((_fitted(clean(row.path, view), room), "") for row in rows)]
     return [
         *paragraph(overview.summary(rows), view, "bold"),
+        *(line for text in overview.caveats(rows) for line in paragraph(text, view, "yellow", hang=2)),
         [],
         *([*first, name] for (first, *_), name in zip(laid_out, names, strict=True)),
         [],
@@ -69,20 +70,23 @@ def _fitted(path: str, room: int) -> str:
 
 def _detail(report: Report, view: View) -> list[Line]:
     lines = []
-    for text, tone in verdict.verdicts(report):
-        lines += paragraph(text, view, f"bold {_TONES[tone]}", hang=2)
-    for warning in report.warnings:
-        lines += paragraph(warning, view, "bold red", hang=2)
+    for text, tone in verdict.opening(report):
+        lines += paragraph(text, view, f"bold {_TONES[tone]}" if tone else "", "" if tone else "  ", 2)
     lines += paragraph(
         f"{_fitted(report.model.path, view.width - 3)}: {verdict.description(report)}", view, "dim", hang=2
     )
+    lines += _items("What to do", advice.items(report, view.verbose), view, _MOST_LISTED, numbered=False)
+    lines += _items(*advice.route(report, view.verbose), view, _MOST_STEPS, numbered=True)
+    for each in report.sections:
+        lines += [[], *paragraph(each.title, view, "bold")]
+        lines += [line for text in each.lines for line in paragraph(text, view, "", "  ", 4)]
+        lines += [[("    ", ""), (clean(code, view), "")] for code in each.code]
+    lines += _list("Flex", notes.flex_notes(report), view, _MOST_LISTED)
     lines += _plans(report, view)
-    lines += _list("Signatures", verdict.signature_lines(report), view, 2 * _MOST_LISTED)
-    lines += _list("Supported, but dropped", advice.dropped(report), view, _MOST_LISTED)
-    lines += _advice(report, view)
-    lines.append([])
-    for note in verdict.notes(report):
-        lines += paragraph(note, view, "dim", hang=2)
+    lines += _list("Signatures", notes.signature_lines(report), view, 2 * _MOST_LISTED)
+    lines += _list("Supported, but dropped", notes.dropped(report), view, _MOST_LISTED)
+    if footnotes := notes.footnotes(report, view.verbose):
+        lines += [[], *(line for note in footnotes for line in paragraph(note, view, "dim", hang=2))]
     return lines
 
 
@@ -110,16 +114,18 @@ def _list(title: str, texts: Sequence[str], view: View, most: int) -> list[Line]
     return [[], [(title, "bold")], *lines, *_more(len(texts) - len(shown), view)]
 
 
-def _advice(report: Report, view: View) -> list[Line]:
-    items = advice.items(report, view.verbose)
-    shown = items if view.verbose else items[:_MOST_LISTED]
-    lines: list[Line] = [[], [("What to do", "bold")]] if items else []
+def _items(title: str, items: Sequence[advice.Item], view: View, most: int, numbered: bool) -> list[Line]:
+    """A command stays on one line, however long, so that it can be pasted."""
+    shown = items if view.verbose else items[:most]
+    lines: list[Line] = [[], *paragraph(title, view, "bold")] if items else []
     for number, item in enumerate(shown, 1):
-        lead = f"  {number}. "
+        lead = f"  {number}. " if numbered else "  - "
+        margin = " " * len(lead)
         lines += paragraph(item.headline, view, "cyan", lead)
-        lines += [line for text in item.details for line in paragraph(text, view, "", " " * len(lead))]
-    lines += _more(len(items) - len(shown), view)
-    return lines + _list("Flex", advice.flex_notes(report), view, _MOST_LISTED)
+        lines += [line for text in item.details for line in paragraph(text, view, "", margin)]
+        if item.command:
+            lines.append([(margin + "  ", ""), (clean(item.command, view), "bold")])
+    return lines + _more(len(items) - len(shown), view)
 
 
 def _more(hidden: int, view: View) -> list[Line]:

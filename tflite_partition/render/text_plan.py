@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.delegates.rule import Reason
 from tflite_partition.formatting import byte_size, counted, magnitude, ranges
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.render import labels
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import CPU, roles
+from tflite_partition.render.palette import roles, runs_on
 from tflite_partition.render.terminal import Line, Span, clean, paragraph, table
 
 _LOOKS = {
@@ -75,7 +76,7 @@ def _row(report: Report, subgraph: Subgraph, place: int, look: Span) -> list[Spa
     cost = report.costs[subgraph.index].of(subset)
     return [
         (str(place), ""),
-        (f"{look[0]} {subset.delegate or CPU}", look[1]),
+        (f"{look[0]} {runs_on(subgraph, subset)}", look[1]),
         (f"{len(subset.nodes):,}", ""),
         (magnitude(cost.macs), ""),
         (byte_size(cost.weight_bytes), ""),
@@ -93,7 +94,7 @@ def _crossing_lines(
     for tensor in shown:
         size = f", {byte_size(tensor.dense_bytes)}" if tensor.dense_bytes else ""
         room = view.width - len(f"{margin}-> T#{tensor.index}  {labels.tensor_type(tensor)}{size}")
-        texts.append(labels.tensor_label(tensor, max(room, 12)) + size)
+        texts.append(labels.tensor_label(tensor, len(tensor.name) if view.verbose else max(room, 12)) + size)
     if others := [tensor.index for tensor in tensors[len(shown) :]]:
         texts.append(
             f"{len(others):,} more (T#{ranges(others, 4)}), {byte_size(costs.crossing_bytes(others))}"
@@ -104,14 +105,20 @@ def _crossing_lines(
 def _node_lines(
     report: Report, subgraph: Subgraph, subset: NodeSubset, view: View, margin: str
 ) -> list[Line]:
+    """A line for each node, and then each reason once, with the nodes that have it."""
     lines = []
+    by_reason: dict[tuple[str, Reason], list[int]] = {}
     for index in subset.nodes:
         node = subgraph.nodes[index]
         inputs, outputs = (
             " ".join(f"T#{t}" if t >= 0 else "-" for t in side) for side in (node.inputs, node.outputs)
         )
-        text = f"Op#{index} {node.name} v{node.version}: {inputs} → {outputs}"
+        layer = report.layer(subgraph.index, index)
+        text = f"Op#{index} {node.name} v{node.version}: {inputs} → {outputs}{f', in {layer}' * bool(layer)}"
         lines += paragraph(text, view, "", margin, len(margin) + 4)
-        for name, reason in report.telling_reasons(subgraph.index, index):
-            lines += paragraph(f"{name}: {labels.reason_text(reason)}", view, "yellow", margin + "    ")
+        for each in report.telling_reasons(subgraph.index, index):
+            by_reason.setdefault(each, []).append(index)
+    for (name, reason), nodes in by_reason.items():
+        text = f"Op#{ranges(nodes).replace(',', ', ')}: {labels.reason_text(name, reason)}"
+        lines += paragraph(text, view, "yellow", margin, len(margin) + 4)
     return lines

@@ -1,16 +1,25 @@
 """The sentences that open a report, shared by the formats that people read."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from tflite_partition.analysis.conditions import assumed_shapes
 from tflite_partition.analysis.coverage import Coverage, Totals
-from tflite_partition.analysis.report import Report, SignatureTotals
+from tflite_partition.analysis.custom_ops import CustomOp
+from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Outcome
-from tflite_partition.formatting import byte_size, counted, magnitude, percent, shorten
-from tflite_partition.render.labels import NAME_WIDTH, places
+from tflite_partition.delegates.registry import BUILT_IN
+from tflite_partition.formatting import byte_size, counted, magnitude, percent
+from tflite_partition.render.labels import located, op_counts, places
 
-GOOD, MIXED, BAD = "good", "mixed", "bad"
-_MOST_FAILURES = 3
+GOOD, MIXED, BAD, PLAIN = "good", "mixed", "bad", ""
+_MOST_OPS = 3
+_ACCURACY = {
+    "upper-bound": "This is an upper bound: the real one may take less.",
+    "unchecked": "These rules were not checked against the real one.",
+}
 
 
 class Headline(NamedTuple):
@@ -18,29 +27,107 @@ class Headline(NamedTuple):
     tone: str
 
 
+def opening(report: Report) -> list[Headline]:
+    """All that comes before the advice."""
+    return [
+        *verdicts(report),
+        *(Headline(text, BAD) for text in report.warnings),
+        *(Headline(text, PLAIN) for text in report.conditions),
+    ]
+
+
 def verdicts(report: Report) -> list[Headline]:
-    total = report.totals
-    found = _failures(report)
-    found += [_verdict(*each, total) for each in zip(report.plan.outcomes, total.delegates, strict=True)]
-    if total.flex_nodes and not any(each.delegate.is_fallback for each in report.plan.outcomes):
+    """What stops the model comes first."""
+    total, outcomes = report.totals, report.plan.outcomes
+    found = [*_failures(report), *_needed_ops(report)]
+    for outcome, share in zip(outcomes, total.delegates, strict=True):
+        if outcome.dynamic_subgraph is not None:
+            outcome = outcome._replace(refused=_why_dynamic(report, outcome))
+        headline = _verdict(outcome, share, total)
+        found.append(
+            headline._replace(tone=MIXED)
+            if found and found[0].tone == BAD and headline.tone == GOOD
+            else headline
+        )
+    if total.flex_nodes and not any(each.delegate.is_fallback for each in outcomes):
         found.append(Headline(f"also needs Flex: {counted(total.flex_nodes, 'node')}", BAD))
-    delegates = [each.delegate for each in report.plan.outcomes]
-    found += [Headline(f"{each.name}: {each.caveat}", MIXED) for each in delegates if each.caveat]
+    found += [Headline(text, MIXED) for text in (*_fixed_limits(report), *caveats(report))]
     if flags := report.options.what_if.flags:
         found.append(Headline(f"hypothetical, with {' '.join(flags)}", MIXED))
     return found
 
 
-def _failures(report: Report) -> list[Headline]:
+def caveats(report: Report) -> list[str]:
+    """Where an answer may not be the real one. A delegate that the user describes is what it says."""
     found = []
-    for each in report.failures[:_MOST_FAILURES]:
-        op = shorten(report.model.subgraphs[each.subgraph].nodes[each.node].name, NAME_WIDTH)
-        said = (each.message, each.log and f'The log says "{each.log}".', each.workaround)
-        where = f"{op} at {places([(each.subgraph, each.node)])}"
-        found.append(Headline(f"{each.delegate} fails on {where}: {' '.join(filter(None, said))}", BAD))
-    if more := len(report.failures) - len(found):
-        found.append(Headline(f"and {counted(more, 'more failure')}, which the JSON report lists", BAD))
+    for delegate in (each.delegate for each in report.plan.outcomes):
+        general = _ACCURACY.get(delegate.accuracy) if delegate.full_name in BUILT_IN else None
+        if caveat := delegate.caveat or general:
+            found.append(f"{delegate.name}: {caveat}")
     return found
+
+
+def _failures(report: Report) -> Iterator[Headline]:
+    """Nodes that fail in the same way are one entry, with the first one's cause."""
+    groups: dict[tuple[str, str], list[NodeFailure]] = {}
+    for each in report.failures:
+        groups.setdefault((each.delegate, each.id), []).append(each)
+    for group in groups.values():
+        first, nodes = group[0], [(each.subgraph, each.node) for each in group]
+        ops = op_counts((report.model.subgraphs[i].nodes[node].name for i, node in nodes), _MOST_OPS)
+        layers = f" {located(report, nodes)}," if report.layers(nodes) else ""
+        yield Headline(f"{first.delegate} fails on {ops}{layers} at {places(nodes)}: {first.message}", BAD)
+        if first.log:
+            yield Headline(f'The log says "{first.log}".', PLAIN)
+        if first.workaround:
+            yield Headline(first.workaround, PLAIN)
+
+
+def _needed_ops(report: Report) -> Iterator[Headline]:
+    by_provider: dict[str | None, list[CustomOp]] = {}
+    for op in report.needed_ops:
+        if op.device:
+            nodes = f"{counted(len(op.places), 'node')} ({op.name})"
+            yield Headline(f"already compiled: the {op.device} runs {nodes}, and needs {op.provider}", MIXED)
+        else:
+            by_provider.setdefault(op.provider, []).append(op)
+    for provider, ops in by_provider.items():
+        names = op_counts((op.name for op in ops for _ in op.places), _MOST_OPS)
+        where = located(report, [place for op in ops for place in op.places])
+        remedy = f"{provider} provides" if provider else "the app has to register"
+        needs, them = ("custom ops", "them") if len(ops) > 1 else ("a custom op", "it")
+        yield Headline(f"needs {needs} that no stock runtime has: {names} {where}; {remedy} {them}", BAD)
+
+
+def _fixed_limits(report: Report) -> Iterator[str]:
+    for outcome in report.plan.outcomes:
+        name, most = outcome.delegate.name, outcome.delegate.limits.max_partitions
+        if (
+            outcome.delegate.has_fixed_limit
+            and most
+            and any(len(o.made) > most for o in outcome.offers.values())
+        ):
+            yield (
+                f"this is the plan only after outlining (add -o NEW.tflite): {name} keeps "
+                f"{counted(most, 'partition')} of each subgraph, and no option changes that"
+            )
+
+
+def _why_dynamic(report: Report, outcome: Outcome) -> str | None:
+    """The cause, where the runtime's own account gives only the first symptom."""
+    from tflite_partition.analysis.route.origins import LOOP, SHAPES
+    from tflite_partition.analysis.route.steps import dynamic_causes, origins_of
+
+    causes = dynamic_causes(report.plan, outcome, origins_of(report.plan))
+    if nodes := causes.get(SHAPES):
+        signatures = [each.signature for each in assumed_shapes(report.model, ())]
+        source = "a resizable input" if any(-1 in each[1:] for each in signatures) else "a resizable batch"
+        cause = f"works its shapes out from {source}" if signatures else "works its shapes out as it runs"
+    elif nodes := causes.get(LOOP):
+        cause = "has a loop whose sizes change from step to step"
+    else:
+        return outcome.refused
+    return f"it needs static shapes, and the model {cause}, {located(report, list(nodes)[:1])}"
 
 
 def _verdict(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
@@ -89,55 +176,3 @@ def _runtime_needed(report: Report) -> str:
     return (
         f"needs runtime {need.release}+ ({deciding})" if need.release else f"no known runtime has {deciding}"
     )
-
-
-def signature_lines(report: Report) -> list[str]:
-    """None for a single signature, whose figures are the model's."""
-    signatures = report.signatures if len(report.model.signatures) > 1 else ()
-    return [f"{shorten(each.key, NAME_WIDTH)}: {_signature_text(report, each)}" for each in signatures]
-
-
-def _signature_text(report: Report, signature: SignatureTotals) -> str:
-    total = signature.totals
-    parts = [
-        f"{outcome.delegate.name} {share.nodes:,} in {counted(share.partitions, 'partition')}"
-        for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
-        if share.nodes
-    ]
-    parts += [f"CPU {total.cpu.nodes:,}"] if total.cpu.nodes else []
-    flex = "; needs Flex" if total.flex_nodes else "; no Flex" if report.totals.flex_nodes else ""
-    return f"{counted(total.nodes, 'node')}: {', '.join(parts) or 'nothing to run'}{flex}"
-
-
-def notes(report: Report) -> list[str]:
-    """How to read the figures, and what they take for granted."""
-    found = []
-    crossings = [
-        f"{outcome.delegate.name} {byte_size(share.boundary_bytes)}"
-        for outcome, share in zip(report.plan.outcomes, report.totals.delegates, strict=True)
-        if share.nodes
-    ]
-    if crossings:
-        found.append(f"Crossing partition boundaries: {', '.join(crossings)}.")
-    if logged := [line for outcome in report.plan.outcomes if (line := _logged_count(report, outcome))]:
-        own = (
-            " Flex's own log line does not."
-            if any(each.delegate.is_fallback and _logged_count(report, each) for each in report.plan.outcomes)
-            else ""
-        )
-        found.append(
-            f'The runtime\'s "yielding N partitions" counts CPU subsets too: {", ".join(logged)}.{own}'
-        )
-    found += [f"Assumed: {text}" for text in report.assumptions]
-    checked = {each.delegate.name: each.delegate.checked_against for each in report.plan.outcomes}
-    if versions := [f"{version} ({name})" for name, version in checked.items() if version]:
-        found.append(f"Rules checked against {', '.join(versions)}.")
-    return found
-
-
-def _logged_count(report: Report, outcome: Outcome) -> str | None:
-    for index, offer in outcome.offers.items():
-        if offer.made and offer.yielded != len(offer.made):
-            where = f" in subgraph {index}" if len(report.model.subgraphs) > 1 else ""
-            return f"{outcome.delegate.name} {offer.yielded:,}{where}"
-    return None

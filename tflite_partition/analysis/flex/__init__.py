@@ -2,6 +2,7 @@
 
 from tflite_partition.analysis.flex.findings import FlexFinding, FlexPlace, flex_findings
 from tflite_partition.analysis.flex.libraries import (
+    ANDROID_WARNING,
     LIBRARY_NOTES,
     RUNTIME_WARNING,
     UnprefixedOp,
@@ -10,6 +11,7 @@ from tflite_partition.analysis.flex.libraries import (
 )
 
 __all__ = [
+    "ANDROID_WARNING",
     "LIBRARY_NOTES",
     "RUNTIME_WARNING",
     "FlexFinding",

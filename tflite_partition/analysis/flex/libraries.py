@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tflite_partition.analysis.custom_ops import STOCK_OPS
 from tflite_partition.analysis.flex.tables import library_by_op
 from tflite_partition.graph.model import Model, Node
 
@@ -9,14 +10,16 @@ RUNTIME_WARNING = (
     "Today's pip runtimes (ai-edge-litert, TensorFlow 2.19 and 2.21) cannot run Flex ops at all; "
     "TensorFlow 2.18 can."
 )
+ANDROID_WARNING = (
+    "On Android, the last tensorflow-lite-select-tf-ops is 2.16.1. It is not aligned for 16 KB pages, "
+    "which Google Play requires (tensorflow#94048), and the Play services runtime has no Flex."
+)
 LIBRARY_NOTES = {
     "stock": "It is in the stock mobile Flex library.",
     "tf-text": "It needs TF Text's kernels as well as the Flex library.",
     "sentencepiece": "It needs SentencePiece's kernels as well as the Flex library.",
     "none": "It is not in the stock mobile Flex library, so it needs a build with its kernel.",
 }
-# The stock interpreter has custom kernels under these names of TensorFlow ops.
-_REGISTERED_CUSTOM_OPS = frozenset({"AudioSpectrogram", "Mfcc"})
 
 
 class UnprefixedOp(NamedTuple):
@@ -45,7 +48,7 @@ def unprefixed_tensorflow_ops(model: Model) -> list[UnprefixedOp]:
     places: dict[str, list[tuple[int, int]]] = {}
     for subgraph in model.subgraphs:
         for node in subgraph.nodes:
-            if node.op == "CUSTOM" and not node.is_flex and node.name not in _REGISTERED_CUSTOM_OPS:
+            if node.op == "CUSTOM" and not node.is_flex and node.name not in STOCK_OPS:
                 places.setdefault(node.name, []).append((subgraph.index, node.index))
     return [
         UnprefixedOp(op, library_of(op), _prefix_fix(op), tuple(found))

@@ -1,21 +1,23 @@
 """A subgraph's subsets as SVG: time runs to the right, with a lane for each place that nodes run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.formatting import byte_size, counted, magnitude
+from tflite_partition.formatting import byte_size, counted, magnitude, shorten
 from tflite_partition.graph.model import Subgraph, Tensor
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.render import labels
 from tflite_partition.render.escape import xml
-from tflite_partition.render.palette import CPU, roles
+from tflite_partition.render.palette import roles, runs_on
 
 _WIDTH, _HEIGHT = 170, 76  # of a box
 _COLUMN, _LANE, _MARGIN = 232, 108, 16
 _CHARACTERS = 21
+_TAG_HEIGHT, _TAG_ROW, _MOST_TAGS = 38, 46, 6
 
 
-def drawing(report: Report, subgraph: Subgraph) -> str:
+def drawing(report: Report, subgraph: Subgraph, steps: Mapping[int, int]) -> str:
+    """`steps` has the number of the route's step for each node that is a blocker."""
     subsets, role = report.plan.subsets[subgraph.index], roles(report.plan)
     lanes = sorted({subset.delegate for subset in subsets}, key=lambda name: (name is None, name))
     corners = [
@@ -31,7 +33,12 @@ def drawing(report: Report, subgraph: Subgraph) -> str:
         f'role="button" transform="translate({x} {y})">{_box(report, subgraph, place)}</g>'
         for place, (subset, (x, y)) in enumerate(zip(subsets, corners, strict=True))
     ]
-    width, height = corners[-1][0] + _WIDTH + _MARGIN, len(lanes) * _LANE
+    bottom = len(lanes) * _LANE
+    tags = [
+        list(_tags(report, subgraph, s, steps, at, bottom)) for s, at in zip(subsets, corners, strict=True)
+    ]
+    boxes += [tag for of_subset in tags for tag in of_subset]
+    width, height = corners[-1][0] + _WIDTH + _MARGIN, bottom + max(map(len, tags)) * _TAG_ROW + _MARGIN // 2
     strip = "".join(_strip(subgraph, subsets, role))
     return (
         f'<svg class="strip" viewBox="0 0 {len(subgraph.nodes)} 1" preserveAspectRatio="none">{strip}</svg>'
@@ -43,7 +50,7 @@ def _strip(subgraph: Subgraph, subsets: Sequence[NodeSubset], role: dict[str | N
     """The whole plan at a glance, however far the drawing scrolls."""
     start = 0
     for place, subset in enumerate(subsets):
-        title = f"{place}: {xml(subset.delegate or CPU)}, {counted(len(subset.nodes), 'node')}"
+        title = f"{place}: {xml(runs_on(subgraph, subset))}, {counted(len(subset.nodes), 'node')}"
         yield (
             f'<rect class="{role[subset.delegate]}" data-subset="{subgraph.index}:{place}" x="{start}" '
             f'width="{len(subset.nodes)}" height="1"><title>{title}</title></rect>'
@@ -55,7 +62,7 @@ def _box(report: Report, subgraph: Subgraph, place: int) -> str:
     subset = report.plan.subsets[subgraph.index][place]
     cost = report.costs[subgraph.index].of(subset)
     lines = (
-        ("name", f"{place}  {subset.delegate or CPU}"),
+        ("name", f"{place}  {runs_on(subgraph, subset)}"),
         ("", f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs"),
         ("quiet", labels.ops_of(subgraph, subset.nodes, 3)),
     )
@@ -65,6 +72,32 @@ def _box(report: Report, subgraph: Subgraph, place: int) -> str:
     )
     title = f"{xml(labels.ops_of(subgraph, subset.nodes, 12))}\nWeights: {byte_size(cost.weight_bytes)}"
     return f'<title>{title}</title><rect width="{_WIDTH}" height="{_HEIGHT}" rx="8"/>{texts}'
+
+
+def _tags(
+    report: Report,
+    subgraph: Subgraph,
+    subset: NodeSubset,
+    steps: Mapping[int, int],
+    corner: tuple[int, int],
+    top: int,
+) -> Iterator[str]:
+    """The blockers in a subset hang below it, and each leads to its step."""
+    by_step: dict[int, list[int]] = {}
+    for node in filter(steps.__contains__, subset.nodes):
+        by_step.setdefault(steps[node], []).append(node)
+    for row, (step, nodes) in enumerate(sorted(by_step.items())[:_MOST_TAGS]):
+        ops, keys = labels.ops_of(subgraph, nodes, 3), [(subgraph.index, node) for node in nodes]
+        where, y = labels.located(report, keys), top + row * _TAG_ROW
+        stem = _TAG_ROW - _TAG_HEIGHT if row else y - corner[1] - _HEIGHT
+        layer = shorten(report.layer(*keys[0]), _CHARACTERS + 4) or labels.places(keys[:1])
+        yield (
+            f'<g class="tag blocker" data-to-step="{step}" tabindex="0" role="link" '
+            f'transform="translate({corner[0]} {y})"><title>Step {step}: {xml(ops)} {xml(where)}</title>'
+            f'<path d="M{_WIDTH // 2} 0v{-stem}"/><rect width="{_WIDTH}" height="{_TAG_HEIGHT}" rx="6"/>'
+            f'<text x="9" y="16">{xml(_clipped(f"{step}. {ops}"))}</text>'
+            f'<text class="quiet" x="9" y="30">{xml(layer)}</text></g>'
+        )
 
 
 def _clipped(text: str) -> str:

@@ -7,19 +7,21 @@ from typing import NamedTuple
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import magnitude, printable, shorten
 from tflite_partition.graph.model import OPTIONAL
-from tflite_partition.render import advice, labels, overview, verdict
+from tflite_partition.render import advice, labels, notes, overview, verdict
 from tflite_partition.render.escape import without_commands, xml
 from tflite_partition.render.formats import View
+from tflite_partition.render.html.blockers import blocker_drawing
 from tflite_partition.render.html.drawing import drawing
-from tflite_partition.render.palette import CPU, roles
+from tflite_partition.render.palette import roles, runs_on
+from tflite_partition.render.route import cause_title
 
-_OPEN_SUBGRAPHS, _OPEN_ITEMS = 3, 4
+_OPEN_SUBGRAPHS, _OPEN_ITEMS = 3, 5
 _NAME_WIDTH = 200
 _NODE_TABLE = (
     '<h2>Nodes</h2><div class="tools">'
-    '<input type="search" placeholder="Search ops, tensors, reasons" aria-label="Search nodes">'
+    '<input type="search" placeholder="Search ops, layers, tensors, reasons" aria-label="Search nodes">'
     '<button class="clear" hidden></button><span class="count quiet" aria-live="polite"></span></div>'
-    '<div class="card"><table class="nodes"><thead><tr><th class="number">Node</th><th>Op</th>'
+    '<div class="card"><table class="nodes"><thead><tr><th class="number">Node</th><th>Op and layer</th>'
     '<th>Runs on</th><th class="number">MACs</th><th>Output</th><th>Why not delegated</th>'
     "</tr></thead><tbody></tbody></table></div>"
     '<button class="more" hidden>Show more</button>'
@@ -28,42 +30,60 @@ _NODE_TABLE = (
 
 class HtmlSection(NamedTuple):
     row: overview.Row
+    causes: list[str]  # of its route, in order
     body: str
 
 
 def section(report: Report, view: View) -> HtmlSection:
-    return HtmlSection(overview.row(report), "\n".join(_parts(report)))
+    causes = [cause_title(step) for step in report.route.steps] if report.route else []
+    return HtmlSection(overview.row(report), list(dict.fromkeys(causes)), "\n".join(_parts(report, view)))
 
 
-def _parts(report: Report) -> Iterator[str]:
+def _parts(report: Report, view: View) -> Iterator[str]:
     yield f'<h1>{xml(report.model.path)}</h1><p class="quiet">{xml(verdict.description(report))}</p>'
-    for text, tone in [*verdict.verdicts(report), *((text, verdict.BAD) for text in report.warnings)]:
-        yield f'<p class="verdict {tone}">{xml(text)}</p>'
-    yield '<h2>Plan <span class="quiet">in execution order; click a subset to list its nodes</span></h2>'
+    for text, tone in verdict.opening(report):
+        yield f'<p class="{f"verdict {tone}" if tone else "condition"}">{xml(text)}</p>'
+    items = advice.items(report, view.verbose)
+    yield from _folded("What to do", "ul", [f"<li>{_item(item)}</li>" for item in items])
+    title, steps = advice.route(report, view.verbose)
+    entries = [
+        f'<li data-step="{number}" tabindex="-1">{_item(step)}{blocker_drawing(report, step.nodes)}</li>'
+        for number, step in enumerate(steps, 1)
+    ]
+    yield from _folded(title, "ol", entries)
+    for each in report.sections:
+        lines = "".join(f"<li>{xml(text)}</li>" for text in each.lines)
+        yield f'<h2>{xml(each.title)}</h2><div class="card"><ul>{lines}</ul>{_code(each.code)}</div>'
+    yield from _list("Flex", notes.flex_notes(report))
+    yield '<h2>Plan <span class="quiet">in execution order; click a subset or a blocker</span></h2>'
+    blocked: dict[int, dict[int, int]] = {}
+    for number, step in enumerate(steps, 1):
+        for index, node in step.nodes:
+            blocked.setdefault(index, {}).setdefault(node, number)
     for subgraph in report.model.subgraphs:
         if subgraph.nodes:
             state = " open" if subgraph.index < _OPEN_SUBGRAPHS else ""
             yield f'<details class="card"{state}><summary>{xml(labels.subgraph_label(subgraph))}</summary>'
-            yield f"{drawing(report, subgraph)}</details>"
-    yield from _advice(advice.items(report, verbose=False))
-    yield from _list("Flex", advice.flex_notes(report))
-    yield from _list("Signatures", verdict.signature_lines(report))
-    yield from _list("Supported, but dropped", advice.dropped(report))
+            yield f"{drawing(report, subgraph, blocked.get(subgraph.index, {}))}</details>"
+    yield from _list("Signatures", notes.signature_lines(report))
+    yield from _list("Supported, but dropped", notes.dropped(report))
     yield _NODE_TABLE
     # With "<" escaped, no name can close the element or open a comment.
     data = json.dumps(list(_node_rows(report)), separators=(",", ":")).replace("<", "\\u003c")
     yield f'<script type="application/json">{without_commands(data, "json")}</script>'
-    yield from (f'<p class="quiet note">{xml(note)}</p>' for note in verdict.notes(report))
+    yield from (f'<p class="quiet note">{xml(note)}</p>' for note in notes.footnotes(report, view.verbose))
 
 
-def _advice(items: Sequence[advice.Item]) -> Iterator[str]:
-    entries = []
-    for item in items:
-        nodes = " ".join(f"{subgraph}:{node}" for subgraph, node in item.nodes)
-        button = f'<button data-nodes="{nodes}">Show nodes</button>' if nodes else ""
-        details = "".join(f"<p>{xml(text)}</p>" for text in item.details)
-        entries.append(f"<li>{button}<strong>{xml(item.headline)}</strong>{details}</li>")
-    return _folded("What to do", "ol", entries)
+def _item(item: advice.Item) -> str:
+    nodes = " ".join(f"{subgraph}:{node}" for subgraph, node in item.nodes)
+    button = f'<button data-nodes="{nodes}">Show nodes</button>' if nodes else ""
+    details = "".join(f"<p>{xml(text)}</p>" for text in item.details)
+    command = _code([item.command] if item.command else [])
+    return f"{button}<strong>{xml(item.headline)}</strong>{details}{command}"
+
+
+def _code(lines: Sequence[str]) -> str:
+    return "<pre><code>" + "\n".join(map(xml, lines)) + "</code></pre>" if lines else ""
 
 
 def _list(title: str, texts: Sequence[str]) -> Iterator[str]:
@@ -73,7 +93,7 @@ def _list(title: str, texts: Sequence[str]) -> Iterator[str]:
 def _folded(title: str, tag: str, entries: Sequence[str]) -> Iterator[str]:
     if not entries:
         return
-    yield f'<h2>{title}</h2><div class="card"><{tag}>{"".join(entries[:_OPEN_ITEMS])}</{tag}>'
+    yield f'<h2>{xml(title)}</h2><div class="card"><{tag}>{"".join(entries[:_OPEN_ITEMS])}</{tag}>'
     if rest := entries[_OPEN_ITEMS:]:
         start = f' start="{_OPEN_ITEMS + 1}"' if tag == "ol" else ""
         yield f"<details><summary>{len(rest):,} more</summary><{tag}{start}>{''.join(rest)}</{tag}></details>"
@@ -93,11 +113,12 @@ def _node_rows(report: Report) -> Iterator[list[object]]:
                 reasons = report.telling_reasons(subgraph.index, index)
                 texts = (
                     shorten(node.name, _NAME_WIDTH),
-                    subset.delegate or CPU,
+                    runs_on(subgraph, subset._replace(nodes=(index,))),
+                    shorten(report.layer(subgraph.index, index), _NAME_WIDTH),
                     role[subset.delegate],
                     magnitude(costs.node_macs[index]),
                     labels.listed([f"T#{t.index} {labels.tensor_type(t)}" for t in outputs], 3),
                     shorten(outputs[0].name, _NAME_WIDTH) if outputs else "",
-                    " ".join(f"{name}: {labels.reason_text(reason)}" for name, reason in reasons),
+                    " ".join(labels.reason_text(name, reason) for name, reason in reasons),
                 )
                 yield [subgraph.index, place, index, *map(printable, texts)]

@@ -1,7 +1,7 @@
 """The page around the models: its head, the zoo's table, and the script."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from importlib.resources import files
 
@@ -10,6 +10,7 @@ from tflite_partition.render import overview
 from tflite_partition.render.escape import xml
 from tflite_partition.render.formats import View
 from tflite_partition.render.html.model import HtmlSection
+from tflite_partition.render.html.zoo import zoo
 
 
 def document(sections: Iterable[HtmlSection | Failure], view: View) -> Iterator[str]:
@@ -29,7 +30,7 @@ def document(sections: Iterable[HtmlSection | Failure], view: View) -> Iterator[
         f"<style>{style}</style></head><body>\n"
     )
     if is_zoo:
-        yield _zoo(rows)
+        yield zoo(found)
     back = '<a class="back" href="#models">&larr; All models</a>' if is_zoo else ""
     hidden = " hidden" if is_zoo else ""
     for place, each in enumerate(found):
@@ -40,22 +41,3 @@ def document(sections: Iterable[HtmlSection | Failure], view: View) -> Iterator[
 
 def _hash(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
-def _zoo(rows: Sequence[overview.Row | Failure]) -> str:
-    headings, lines = overview.headings(rows), []
-    for place, row in enumerate(rows):
-        if isinstance(row, Failure):
-            cells = f'<td>{xml(row.path)}</td><td class="bad" colspan="{len(headings)}">{xml(row.error)}</td>'
-        else:
-            cells = f'<td><a href="#model-{place}">{xml(row.path)}</a></td>'
-            cells += "".join(f'<td class="number {cell.tone}">{xml(cell.text)}</td>' for cell in row.cells)
-        lines.append(f"<tr>{cells}</tr>\n")
-    head = "".join(f'<th class="number">{xml(heading)}</th>' for heading in headings)
-    return (
-        f'<main id="models"><h1>{xml(overview.summary(rows))}</h1><p class="quiet">{overview.LEGEND}</p>'
-        '<div class="tools">'
-        '<input type="search" placeholder="Search models" aria-label="Search models"></div>'
-        f'<div class="card"><table><thead><tr><th>Model</th>{head}</tr></thead>\n'
-        f"<tbody>{''.join(lines)}</tbody></table></div></main>\n"
-    )

@@ -1,6 +1,6 @@
 "use strict";
 // Text from a model reaches the page only through textContent.
-const FIELDS = ["subgraph", "subset", "index", "op", "place", "role", "macs", "output", "name", "why"];
+const FIELDS = ["subgraph", "subset", "index", "op", "place", "layer", "role", "macs", "output", "name", "why"];
 const PAGE = 200;
 
 function add(parent, tag, text, className) {
@@ -18,7 +18,7 @@ function readNodes(model) {
   return JSON.parse(model.querySelector("script").textContent).map((row) => {
     const node = Object.fromEntries(FIELDS.map((field, place) => [field, row[place]]));
     node.key = `${node.subgraph}:${node.index}`;
-    node.text = [node.index, node.op, node.place, node.output, node.name, node.why].join(" ").toLowerCase();
+    node.text = [node.index, node.op, node.layer, node.place, node.output, node.name, node.why].join(" ").toLowerCase();
     return node;
   });
 }
@@ -26,7 +26,7 @@ function readNodes(model) {
 function addRow(body, node, showSubgraph) {
   const row = add(body, "tr", "");
   add(row, "td", showSubgraph ? node.key : node.index, "number");
-  add(row, "td", node.op);
+  add(add(row, "td", node.op), "small", node.layer);
   add(row, "td", `${node.place}, subset ${node.subset}`, `place ${node.role}`);
   add(row, "td", node.macs, "number");
   add(add(row, "td", node.output), "small", node.name);
@@ -67,7 +67,12 @@ function setUpModel(model) {
   function onActivate(event) {
     const shape = event.target.closest("[data-subset]");
     const button = event.target.closest("[data-nodes]");
-    if (event.target === clear || shape?.classList.contains("chosen")) {
+    const tag = event.target.closest("[data-to-step]");
+    if (tag) {
+      const step = model.querySelector(`[data-step="${tag.dataset.toStep}"]`);
+      step.closest("details")?.setAttribute("open", "");
+      step.focus();
+    } else if (event.target === clear || shape?.classList.contains("chosen")) {
       choose("", () => true);
     } else if (shape) {
       const key = shape.dataset.subset;
@@ -76,25 +81,63 @@ function setUpModel(model) {
       if (!shape.closest(".strip")) (body.rows[0] ?? count).scrollIntoView({ block: "nearest" });
     } else if (button) {
       const keys = new Set(button.dataset.nodes.split(" "));
-      choose(button.nextSibling.textContent.split(":")[0], (node) => keys.has(node.key));
+      choose(button.nextSibling.textContent.split(" \u2192")[0], (node) => keys.has(node.key));
       count.scrollIntoView({ block: "center" });
     }
   }
 
   model.addEventListener("click", onActivate);
   model.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && event.target.matches(".subset")) onActivate(event);
+    if (event.key === "Enter" && event.target.matches(".subset, .tag")) onActivate(event);
   });
   search.addEventListener("input", refresh);
   more.addEventListener("click", showMore);
   refresh();
 }
 
+function sortValue(row, column) {
+  if (column === 0) return row.cells[0].textContent;
+  const cell = row.cells.length > 2 ? row.cells[column] : null;
+  const value = parseFloat(cell?.dataset.value ?? cell?.textContent.replaceAll(",", ""));
+  return Number.isNaN(value) ? -1 : value;
+}
+
 function setUpZoo(zoo) {
-  const search = zoo.querySelector("input");
-  search.addEventListener("input", () => {
-    for (const row of zoo.querySelector("tbody").rows) row.hidden = !matches(row.textContent.toLowerCase(), search);
-  });
+  const [search, state, count, body] = ["input", "select", ".count", "tbody"].map((s) => zoo.querySelector(s));
+  const headings = [...zoo.querySelectorAll("th")];
+  const causes = [...zoo.querySelectorAll("[data-cause]")];
+  const has = (list, item) => !item || list.split(" ").includes(item);
+  let cause = "";
+
+  function refresh() {
+    const rows = [...body.rows];
+    for (const row of rows) {
+      const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
+      row.hidden = !(matches(text, search) && has(row.dataset.states, state.value) && has(row.dataset.causes, cause));
+    }
+    causes.forEach((button) => button.setAttribute("aria-pressed", button.dataset.cause === cause));
+    count.textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length} models`;
+  }
+
+  function sortBy(heading, column) {
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    headings.forEach((each) => each.removeAttribute("aria-sort"));
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const keyed = [...body.rows].map((row) => [sortValue(row, column), row]);
+    keyed.sort(([a], [b]) => sign * (column ? a - b : a.localeCompare(b)));
+    keyed.forEach(([, row]) => body.append(row));
+  }
+
+  headings.forEach((heading, column) => heading.addEventListener("click", () => sortBy(heading, column)));
+  for (const button of causes) {
+    button.addEventListener("click", () => {
+      cause = cause === button.dataset.cause ? "" : button.dataset.cause;
+      refresh();
+    });
+  }
+  search.addEventListener("input", refresh);
+  state.addEventListener("change", refresh);
+  refresh();
 }
 
 const ready = new Set();

@@ -1,0 +1,48 @@
+"""How a report was asked for, so that its advice can be a command to paste."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.registry import BUILT_IN, DEFAULT_CHAIN
+from tflite_partition.format.load.identify import SEPARATOR
+
+
+class Invocation(NamedTuple):
+    delegates: Sequence[str] | None = None  # as typed after -d; None where a program gave them
+    input_shapes: Sequence[str] = ()
+    batch: int | None = None
+    resized: frozenset[tuple[int, int]] = frozenset()  # the (subgraph, tensor) that those two gave a shape
+
+    def delegate_flags(self, chain: Sequence[Delegate]) -> list[str] | None:
+        """None where no words are known that name these delegates."""
+        specs = [delegate.full_name for delegate in chain]
+        if self.delegates is not None:
+            specs = list(self.delegates) or specs
+        elif not all(spec in BUILT_IN for spec in specs):
+            return None
+        return [] if tuple(specs) == DEFAULT_CHAIN else [word for spec in specs for word in ("-d", spec)]
+
+    @property
+    def shape_flags(self) -> list[str]:
+        typed = [word for shape in self.input_shapes for word in ("--input-shape", shape)]
+        return typed + (["--batch", str(self.batch)] if self.batch else [])
+
+
+def command_line(subcommand: str, path: str, flags: Sequence[str], suffix: str) -> str:
+    """The new model goes into the current folder, as NAME_suffix.tflite."""
+    stem = os.path.splitext(os.path.basename(path.rpartition(SEPARATOR)[2]))[0].lstrip("-") or "model"
+    model = f"./{path}" if path.startswith("-") and path != "-" else path
+    return quoted(["tflite-partition", *subcommand.split(), model, *flags, "-o", f"{stem}_{suffix}.tflite"])
+
+
+def quoted(words: Sequence[str]) -> str:
+    if sys.platform == "win32":
+        from subprocess import list2cmdline
+
+        return list2cmdline(words)
+    from shlex import join
+
+    return join(words)
