@@ -73,7 +73,7 @@ def test_which_signature_needs_flex_and_how_do_i_drop_it(ask, report, models, tm
 
 
 def test_what_does_the_runtimes_partition_count_mean(ask, models):
-    answer = ask(models / "cnn_flex.tflite", "-d", "flex")
+    answer = ask(models / "cnn_flex.tflite", "-d", "flex", "-v")
     assert "3 nodes in 2 partitions" in answer
     assert "counts CPU subsets too: flex 5. Flex's own log line does not" in answer
 
@@ -110,7 +110,11 @@ def test_which_tensor_is_dynamic_though_my_inputs_are_static(ask, report, models
 
 def test_many_transposes_are_one_cause(report, models):
     (blocker,) = report(models / "transposes.tflite", "-d", "gpu")["blockers"]
-    assert (blocker["ops"]["TRANSPOSE"], blocker["after"]) == (12, {"nodes": 88, "partitions": 1})
+    assert (blocker["ops"]["TRANSPOSE"], blocker["after"]["nodes"], blocker["after"]["partitions"]) == (
+        12,
+        88,
+        1,
+    )
     one, all_of_them = (
         report(models / "transposes.tflite", "-d", "gpu", "--max-partitions", most)["totals"]["delegates"][0]
         for most in (1, 0)
@@ -120,7 +124,7 @@ def test_many_transposes_are_one_cause(report, models):
 
 def test_is_an_op_version_too_new(ask, models):
     answer = ask(models / "fc_dynamic_range.tflite", "-d", "gpu-classic")
-    assert "version is 12. Required by version-above-9: The op's version is at most 9" in answer
+    assert "It is version 12 of the op, and gpu-classic takes at most version 9" in answer
     assert "needs runtime 2.17+ (FULLY_CONNECTED v12)" in answer
 
 

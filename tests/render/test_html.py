@@ -39,7 +39,10 @@ def test_clicking_and_searching_filter_the_nodes(show, models):
     page.click(".subset >> nth=1")
     assert page.locator(ROWS).count() == 33
     page.fill("input", "gather_nd unsupported")
-    assert page.locator(f"{ROWS} td:nth-child(2)").all_inner_texts() == ["GATHER_ND"] * 2
+    assert page.locator(f"{ROWS} td:nth-child(2)").all_inner_texts() == [
+        "GATHER_ND\nGatherNd_1",
+        "GATHER_ND\nGatherNd",
+    ]
     page.fill("input", "")
     page.click(".clear")
     assert page.locator(ROWS).count() == 72

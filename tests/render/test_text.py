@@ -15,9 +15,11 @@ def test_the_verdict_comes_first_then_the_subsets_in_order(run_cli, models):
 
 
 @pytest.mark.parametrize("flags", [[], ["-v"], ["-d", "gpu-classic", "-d", "xnnpack"]])
-def test_lines_fit_80_columns(run_cli, models, flags):
+def test_lines_but_commands_fit_80_columns(run_cli, models, flags):
     for path in [models, *models.glob("*.tflite")]:
-        assert max(map(cell_len, run_cli(path, *flags, "-j1").out.splitlines())) <= 80, path
+        lines = run_cli(path, *flags, "-j1").out.splitlines()
+        prose = [line for line in lines if not line.lstrip().startswith("tflite-partition ")]
+        assert max(map(cell_len, prose)) <= 80, path
 
 
 def test_a_large_model_fits_a_screen_and_verbose_shows_every_node(run_cli, long_chain):
@@ -38,7 +40,7 @@ def test_many_models_give_one_table(run_cli, models, tmp_path):
     run = run_cli(models / "cnn_flex.tflite", models / "cnn_float.tflite", tmp_path / "bad.tflite")
     lines = run.out.splitlines()
     assert lines[0] == "3 models: 1 fully delegated, 1 with Flex ops, 1 unreadable"
-    assert lines[2].split() == ["Nodes", "flex", "xnnpack", "CPU", "Model"]
+    assert lines[2].split() == ["Nodes", "flex", "xnnpack", "CPU", "Work", "Model"]
     assert lines[3].split()[:3] == ["15", "3", "(2)"]
     assert (run.status, lines[5].split()[0]) == (3, "error")
     assert "the file is empty" in run.err

@@ -8,6 +8,7 @@ from tflite_partition.analysis.coverage import Coverage, Totals
 from tflite_partition.analysis.custom_ops import CustomOp
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
@@ -24,7 +25,7 @@ def model_entry(report: Report) -> JsonObject:
         "path": report.model.path,
         "error": None,
         "delegates": [_delegate(outcome) for outcome in report.plan.outcomes],
-        "failures": [each._asdict() | _place(report, each.subgraph, each.node) for each in report.failures],
+        "failures": [_failure(report, each) for each in report.failures],
         "subgraphs": [_subgraph(report, subgraph) for subgraph in report.model.subgraphs],
         "totals": _totals(report, report.totals),
         "signatures": [
@@ -135,6 +136,11 @@ def _blocker(report: Report, blocker: Blocker) -> JsonObject:
 def _place(report: Report, subgraph: int, node: int) -> JsonObject:
     layer, tensor = report.layer(subgraph, node), report.output_name(subgraph, node)
     return {"subgraph": subgraph, "node": node, "layer": layer or None, "tensor": tensor}
+
+
+def _failure(report: Report, failure: NodeFailure) -> JsonObject:
+    place = _place(report, failure.subgraph, failure.node)
+    return failure._asdict() | (place if place["layer"] else {})
 
 
 def _route(report: Report) -> JsonObject | None:

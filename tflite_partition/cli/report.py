@@ -32,6 +32,8 @@ from tflite_partition.version import VERSION
 _OTHER_COMMANDS = """\b
 Other commands (each has --help):
   fix        Rewrite a model so that it needs no Flex, or delegates more
+  compare    Show each delegate alone, side by side
+  diff       Show what changed between two models
   check      Fail CI when models break a policy or get worse
   split      Write one standalone model for each subset
   extract    Cut a model between tensors, or keep one signature

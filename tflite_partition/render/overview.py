@@ -36,7 +36,9 @@ class Row(NamedTuple):
         cpu = Headline(
             "compiled" if self.is_compiled else f"{self.cpu_nodes:,}" if self.cpu_nodes else "-", ""
         )
-        work = Headline(percent(self.delegated_macs, self.macs) if self.macs else "-", "")
+        work = Headline(
+            "" if self.fails else percent(self.delegated_macs, self.macs) if self.macs else "-", ""
+        )
         return [Headline(f"{self.nodes:,}", ""), *(cell for _, cell in self.delegates), cpu, work]
 
 

@@ -119,6 +119,6 @@ def _node_lines(
         for each in report.telling_reasons(subgraph.index, index):
             by_reason.setdefault(each, []).append(index)
     for (name, reason), nodes in by_reason.items():
-        text = f"Op#{ranges(nodes).replace(',', ', ')}: {labels.reason_text(name, reason)}"
+        text = f"Why {ranges(nodes).replace(',', ', ')}: {labels.reason_text(name, reason)}"
         lines += paragraph(text, view, "yellow", margin, len(margin) + 4)
     return lines

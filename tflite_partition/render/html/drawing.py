@@ -14,6 +14,7 @@ _WIDTH, _HEIGHT = 170, 76  # of a box
 _COLUMN, _LANE, _MARGIN = 232, 108, 16
 _CHARACTERS = 21
 _TAG_HEIGHT, _TAG_ROW, _MOST_TAGS = 38, 46, 6
+_MOST_TAGGED = 400  # subsets; nobody scrolls further
 
 
 def drawing(report: Report, subgraph: Subgraph, steps: Mapping[int, int]) -> str:
@@ -35,7 +36,8 @@ def drawing(report: Report, subgraph: Subgraph, steps: Mapping[int, int]) -> str
     ]
     bottom = len(lanes) * _LANE
     tags = [
-        list(_tags(report, subgraph, s, steps, at, bottom)) for s, at in zip(subsets, corners, strict=True)
+        list(_tags(report, subgraph, s, steps, at, bottom))
+        for s, at in zip(subsets[:_MOST_TAGGED], corners, strict=False)
     ]
     boxes += [tag for of_subset in tags for tag in of_subset]
     width, height = corners[-1][0] + _WIDTH + _MARGIN, bottom + max(map(len, tags)) * _TAG_ROW + _MARGIN // 2

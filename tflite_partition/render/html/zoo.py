@@ -65,7 +65,7 @@ def _row(place: int, section: HtmlSection | Failure, ids: dict[str, int], column
         return f'<tr data-states="stopped" data-causes=""><td>{xml(section.path)}</td>{error}</tr>\n'
     row, causes = section.row, section.causes
     *counts, work = row.cells
-    share = row.delegated_macs / row.macs if row.macs else 0
+    share = row.delegated_macs / row.macs if row.macs and not row.fails else 0
     cells = f'<td><a href="#model-{place}">{xml(row.path)}</a></td>'
     cells += "".join(f'<td class="number {cell.tone}">{xml(cell.text)}</td>' for cell in counts)
     bar = f"{_bar(share, 'first')}<span>{xml(work.text)}</span>"
