@@ -88,6 +88,8 @@ class Sample(random.Random):
         if self.type != "FLOAT32":
             return self.build.constant(self.indices(shape, 100), self.type, self.scale)
         numbers = self._numbers.uniform(-2, 2, shape)
+        if self.op == "GATHER" and self.random() < 0.3:
+            return self.build.op("DEQUANTIZE", self.build.constant(numbers * 50, "INT8", scaled(0.02, 3)))
         if self.random() < 0.3:
             return self.build.op("DEQUANTIZE", self.build.constant(numbers, "FLOAT16"))
         return self.build.constant(numbers)

@@ -57,7 +57,11 @@ class Framer(NamedTuple):
         """`shapes` have one rank, and the last is the result's."""
         batch = self.batch or model_batch(self.build.graph)
         frames = list(_frames(shapes, kinds, batch))
-        fitting = (frame for frame in frames if frame.shape(shapes[-1])[0] == batch)
+        fitting = (
+            frame
+            for frame in frames
+            if frame.shape(shapes[-1])[0] == batch and all(frame.shape(s)[0] in (1, batch) for s in shapes)
+        )
         return next(fitting, None if self.is_strict or not frames else frames[0])
 
     def frame(self, shapes: Sequence[Sequence[int]], kinds: Sequence[Hashable]) -> Frame:

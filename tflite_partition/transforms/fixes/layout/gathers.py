@@ -13,6 +13,7 @@ from tflite_partition.transforms.fixes.layout.moves import transposed
 from tflite_partition.transforms.fixes.layout.rule import (
     MOST_EXACT_INTEGER,
     MOST_NEW_BYTES,
+    is_weights,
     layout_fix,
     replaced,
     sizes,
@@ -31,6 +32,10 @@ def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indice
     if shape != sizes(x) or x.rank > RANK:
         frame = Framer(build).around([shape, replaced(shape, axis, sizes(indices)[0])], axis)
         x, axis = view(build, x, frame.shape(shape)), frame.axis(axis)
+    stored = x.producer.operands[0] if x.producer and is_weights(x) else None
+    if stored and stored.is_quantized and stored.quantization and len(stored.quantization.scales) == 1:
+        # Less to dequantize, and a GPU fails to gather from dequantized integers.
+        return build.op("DEQUANTIZE", build.op("GATHER", stored, indices, axis=axis))
     return build.op("GATHER", x, indices, axis=axis)
 
 

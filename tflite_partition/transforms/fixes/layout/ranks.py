@@ -30,10 +30,13 @@ _Framed = Callable[[DraftNode, Framer], Value | Sequence[Value] | Skip | None]
 _FRAMED: dict[str, _Framed] = {**framed_arithmetic.FRAMED, **framed_moves.FRAMED}
 _EXACT_OPS = [op for op in _FRAMED if op not in REDUCTIONS]
 _AXIS_OPS = [op for op in _EXACT_OPS if op not in SAME_SHAPE]
-SUM_ERROR = "within float rounding, or one quantization step"
+_SUM_ERROR = "within float rounding, or one quantization step"
 
 _FOUR_AXES = "four-axes", "An op of a rank that is refused runs on four axes: those that move together merge."
-_REDUCTION = "four-axis-reduction", "A reduction of a rank that is refused runs on four axes."
+_REDUCTION = (
+    "four-axis-reduction",
+    "A reduction whose rank, axes or batch stand in the way runs on four axes.",
+)
 ONE_BATCH = "one-batch", "An op whose first axis is not the model's batch gets that batch, as OpenGL needs."
 
 
@@ -87,11 +90,11 @@ def _leave_first_axis(node: DraftNode, build: Builder) -> list[Value] | Skip | N
 lower_rank = layout_fix(*_FOUR_AXES, _EXACT_OPS, resizable=True, rank=-1)(_lower)
 raise_rank = layout_fix(*_FOUR_AXES, _EXACT_OPS, resizable=True, rank=20)(_raise)
 leave_first_axis = layout_fix(*_FOUR_AXES, _AXIS_OPS, resizable=True, rank=23)(_leave_first_axis)
-lower_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=SUM_ERROR, resizable=True, rank=-1)(_lower)
-raise_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=SUM_ERROR, resizable=True, rank=20)(_raise)
+lower_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, resizable=True, rank=-1)(_lower)
+raise_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, resizable=True, rank=20)(_raise)
 
 
-@layout_fix(*_REDUCTION, REDUCTIONS, error=SUM_ERROR, rank=23)
+@layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, rank=23)
 def reduce_one_axis(node: DraftNode, build: Builder) -> Value | None:
     """The reduced axes are brought together first."""
     x = node.operands[0]
@@ -103,8 +106,7 @@ def reduce_one_axis(node: DraftNode, build: Builder) -> Value | None:
     return view(build, build.again(node, image, [1, 2], keep_dims=True), node.output.shape)
 
 
-@layout_fix(*ONE_BATCH, _FRAMED, error=SUM_ERROR, cures=BATCH_MISMATCH, rank=30)
-def one_batch(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
+def _join_batch(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
     batch = model_batch(build.graph)
 
     def differs(values: Sequence[Value | None]) -> bool:
@@ -112,4 +114,12 @@ def one_batch(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
 
     if differs(build.graph.inputs + build.graph.outputs):
         return Skip("the model's own inputs and outputs differ in their first axes")
+    if node.op == "GATHER" and differs(node.inputs[1:]):
+        return Skip("a GPU takes the number of its indices for their batch")
     return _in_frames(node, Framer(build, is_strict=True)) if differs(node.inputs + node.outputs) else None
+
+
+one_batch = layout_fix(*ONE_BATCH, _EXACT_OPS, cures=BATCH_MISMATCH, rank=30)(_join_batch)
+one_batch_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, cures=BATCH_MISMATCH, rank=30)(
+    _join_batch
+)

@@ -2,7 +2,7 @@
 
 from tflite_partition.draft.builder import RESHAPING_OPS, Builder
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.layout.ranks import ONE_BATCH, SUM_ERROR
+from tflite_partition.transforms.fixes.layout.ranks import ONE_BATCH
 from tflite_partition.transforms.fixes.layout.rule import (
     BATCH_MISMATCH,
     NEEDS_PINNING,
@@ -44,7 +44,7 @@ def plain_reshape(node: DraftNode, build: Builder) -> Value | Skip | None:
     return view(build, x, sizes(result))
 
 
-@layout_fix(*ONE_BATCH, "RESHAPE", error=SUM_ERROR, cures=BATCH_MISMATCH, rank=30)
+@layout_fix(*ONE_BATCH, "RESHAPE", cures=BATCH_MISMATCH, rank=30)
 def reshape_chain(node: DraftNode, build: Builder) -> Value | None:
     return view(build, node.operands[0], node.output.shape) if _follows_reshape(node) else None
 
