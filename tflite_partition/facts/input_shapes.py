@@ -71,10 +71,6 @@ def check_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int,
         inputs = {each.tensor.index: each for each in model_inputs(model) if each.subgraph == index}
         given = {t: shapes[index, t] for t in inputs if (index, t) in shapes}
         sized = {t: _at_declared_sizes(shape, inputs[t].tensor) for t, shape in given.items()}
-        if all(shape == inputs[t].tensor.shape for t, shape in sized.items()) and not any(
-            -1 in inputs[t].tensor.shape_signature for t in given
-        ):
-            continue
         if not (misfits := [each for each in Misfits(model, index, sized).found if each.inputs]):
             continue
         unpinned = [each for t, each in inputs.items() if -1 in given.get(t, each.tensor.shape_signature)]

@@ -115,6 +115,7 @@ FITS: dict[str, Callable[[KernelContext], bool]] = by_op(
         "SPLIT_V": _split_v,
         "UNPACK": lambda op: op.shape()[axis_of(op.option("axis"), op.input(0).rank)] == len(op.node.outputs),
         "SELECT": _select,
+        "MATRIX_SET_DIAG": lambda op: op.shape()[:-2] == op.shape(1)[:-1],
         "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5": lambda op: op.shape() == (*op.shape(1), 4),
         "SEGMENT_SUM UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM": (
             lambda op: op.shape()[: op.input(1).rank] == op.shape(1)

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Shape, Value
 from tflite_partition.draft.inference.context import INDEX_TYPES, Knowledge, NodeContext, TypesContext
-from tflite_partition.draft.inference.rules import output_dims, output_values
+from tflite_partition.draft.inference.elements import output_values
+from tflite_partition.draft.inference.rules import output_dims
 from tflite_partition.draft.inference.sizes import Dims, Symbol, dims_of, is_fixed, shape_of, signature_of
 from tflite_partition.facts.prepare.calls import SELECTORS
 from tflite_partition.facts.prepare.kernels import kernel_of

@@ -10,6 +10,7 @@ from typing import Any
 
 from tflite_partition.draft.graph import Shape
 
+LARGEST_SIZE = 2**31 - 1
 _MOST_FACTORS = 16
 _ids = count()
 
@@ -39,7 +40,7 @@ class Symbol:
             coefficient, factors = other.coefficient, tuple(sorted(self.factors + other.factors))
         else:
             coefficient, factors = operator.index(other), self.factors
-        if len(factors) > _MOST_FACTORS or abs(coefficient * self.coefficient) >= 2**31:
+        if len(factors) > _MOST_FACTORS or abs(coefficient * self.coefficient) > LARGEST_SIZE:
             return derived(operator.mul, self, other)
         example, positive = _example(operator.mul, self, other), _are_of_sizes(self, other)
         return coefficient and Symbol(coefficient * self.coefficient, factors, example, positive)

@@ -173,3 +173,17 @@ def test_dynamic_tensors_go_and_the_model_stays_resizable(body, signature, xnnpa
     for count in (1, 3):
         inputs = random_inputs(data, resized_to=count)
         np.testing.assert_allclose(run(new, inputs, xnnpack)[0], run(data, inputs)[0], atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("weights", [("FLOAT32", None), ("INT8", scaled(0.1))])
+def test_a_layer_on_zeros_becomes_its_bias(weights):
+    def body(build, x):
+        state, bias = build.constant(np.zeros((1, 3, 3, 2))), build.constant([1, -2, 3, 4])
+        filters = build.constant(np.ones((4, 2, 2, 2)), *weights)
+        options = {"padding": "SAME", "stride_h": 1, "stride_w": 1, "fused_activation_function": "RELU"}
+        return build.add(x, build.op("CONV_2D", state, filters, bias, **options))
+
+    data = make_model(body, tensor([1, 3, 3, 4]))
+    new = apply_rule(data, fold_functions)
+    assert op_names(new) == ["ADD"]
+    assert_same(data, new)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.fixing import assert_same, make_model, run, saved, tensor
+from tests.support.fixing import assert_same, fixed, make_model, run, saved, tensor
 from tests.transforms.fixes.shapes.models import (
     blank,
     branch,
@@ -136,3 +136,11 @@ def test_a_resized_model_is_prepared_at_the_new_shapes():
     model = load(make_model(convolution, tensor([-1, 5, 5, 2])))
     resized = with_input_shapes(model, resolve_input_shapes(model, [], 7))
     assert Preparer(resized).subgraph(0).tensors[model.subgraphs[0].outputs[0]].shape == (7, 3, 3, 4)
+
+
+def test_a_shape_that_fails_behind_a_flex_op_is_refused(models):
+    data = (models / "lstm_flex.tflite").read_bytes()
+    graph = load(data).subgraphs[0]
+    _, steps, features = graph.tensors[graph.inputs[0]].shape
+    with pytest.raises(ConfigError, match="cannot take the input"):
+        fixed(data, "flex", shapes=[f"T#{graph.inputs[0]}=1,{steps},{features + 1}"])

@@ -14,6 +14,7 @@ from tflite_partition.transforms.fixes.shapes.moves import MOVES, Call, Evaluate
 _COMPUTED_TYPES = frozenset({"BOOL", "FLOAT32", "INT32", "INT64"})
 _LIMITS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 _MOST_PRODUCTS = 2**28
+LINEAR_OPS = frozenset({"BATCH_MATMUL", "CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"})
 
 
 def packed_source(value: Value) -> Value:
@@ -40,7 +41,7 @@ def is_exact(node: DraftNode) -> bool:
     """numpy gives the kernel's own bits."""
     if any(value.is_float and packed_source(value).is_quantized for value in node.operands):
         return False
-    return node.op not in _ROUNDED or not node.output.is_float
+    return not (node.output.is_float and (node.op in _ROUNDED or node.op in LINEAR_OPS))
 
 
 def evaluate(node: DraftNode) -> list[Array] | None:
@@ -80,9 +81,8 @@ def _scale(value: Value) -> object:
 
 def _computed(call: Call) -> Any:
     node = call.node
-    if node.op == "FULLY_CONNECTED" and node.operands[1].is_quantized and node.output.type == "FLOAT32":
-        if call.arrays[0].any():  # as an RNN's first state is not; the kernel would quantize any other
-            raise ValueError("the rounding depends on the kernel")
+    if node.op in LINEAR_OPS and node.output.type == "FLOAT32" and not call.arrays[0].any():
+        # An RNN's first state. Only the bias is left, however the kernel treats quantized weights.
         result = np.zeros(call.shape, np.float32) + _bias(call)
     elif any(value.is_quantized for value in node.operands + node.results):
         raise ValueError("the rounding depends on the kernel")
@@ -227,4 +227,4 @@ _ROUNDED: dict[str, Evaluate] = {
     "TANH": _each(np.tanh),
 }
 _ARITHMETIC = _EXACT | _ROUNDED
-EVALUATED_OPS = frozenset({*_ARITHMETIC, *MOVES})
+EVALUATED_OPS = frozenset({*_ARITHMETIC, *MOVES, *LINEAR_OPS})

@@ -15,7 +15,13 @@ from tflite_partition.draft.inference.sizes import is_fixed
 from tflite_partition.draft.replace import fitted, replace
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.transforms.fixes.editable import editable_graphs
-from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate, evaluate, is_exact, packed_source
+from tflite_partition.transforms.fixes.shapes.evaluate import (
+    LINEAR_OPS,
+    can_evaluate,
+    evaluate,
+    is_exact,
+    packed_source,
+)
 from tflite_partition.transforms.fixes.shapes.idle import MAY_BE_IDLE, handed_on, unrepeated
 
 # Like a fix, it only adds nodes, and gives what stands for the node's output.
@@ -34,38 +40,43 @@ class Folder:
         self._rounds, self._more = rounds, more
         self._fillers: dict[Value, Value] = {}
         self._room = _MOST_GROWTH
+        self._resized: list[Value] = []
         self.named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
         self.named.update(value for signature in draft.signatures for _, value in signature.outputs)
 
     def run(self) -> Iterator[Value]:
+        """Yields the output of each node that goes. Sizes that become known are one change in all."""
+        has_changed = False
         for graph in editable_graphs(self.draft):
             for node in graph.nodes:
-                if node.graph:
-                    yield from self.visit(graph, node)
+                if node.graph and (output := self.visit(graph, node)):
+                    has_changed = True
+                    yield output
+        if self._resized and not has_changed:
+            yield self._resized[0]
 
-    def visit(self, graph: Graph, node: DraftNode) -> list[Value]:
-        """Simplify the node in its graph. The result has its output if anything changed."""
-        resized = self.infer(node)
+    def visit(self, graph: Graph, node: DraftNode) -> Value | None:
+        """Simplify the node in its graph, and return its output if it was replaced."""
+        self.infer(node)
         build = Builder(self.draft, graph, node, node.results[0].name if node.results else "")
         found = self.simplified(node, build)
         if found is None:
-            return resized[:1]
+            return None
         pairs = dict(zip(node.results, found, strict=True))
         if not all(_can_write(node, new) for old, new in pairs.items() if old in self.named):
             take_back(build)
-            return resized[:1]
+            return None
         output = node.output
         try:
             replace(graph, fitted(pairs, build, self.named), build.added, self.named)
         except CannotBuild:
             take_back(build)
-            return resized[:1]
-        return [output]
+            return None
+        return output
 
-    def infer(self, node: DraftNode) -> list[Value]:
-        """The outputs of whose sizes more is known now."""
+    def infer(self, node: DraftNode) -> None:
         self.flow.step(node)
-        return self.flow.commit([value for value in node.results if not value.is_static])
+        self._resized += self.flow.commit([value for value in node.results if not value.is_static])
 
     def simplified(self, node: DraftNode, build: Builder) -> Sequence[Value] | None:
         """What can stand for the outputs of a node that `infer` has seen."""
@@ -111,7 +122,7 @@ class Folder:
 
 
 def _is_worth_reading(node: DraftNode, made: int) -> bool:
-    if node.op in ("GATHER", "SLICE", "STRIDED_SLICE", "FULLY_CONNECTED") and made <= _MOST_UNPACKED:
+    if node.op in LINEAR_OPS or (node.op in ("GATHER", "SLICE", "STRIDED_SLICE") and made <= _MOST_UNPACKED):
         return all(value.elements <= 16 * _MOST_ELEMENTS for value in node.operands)
     return all(
         value.elements <= (_MOST_ELEMENTS if packed_source(value) is value else _MOST_UNPACKED)

@@ -10,6 +10,7 @@ from tflite_partition.draft.inference.flow import Flow
 from tflite_partition.transforms.fixes.rule import ANY_OP, ROUNDING, Skip, draft_pass, fix
 from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate, evaluate, is_exact, packed_source
 from tflite_partition.transforms.fixes.shapes.folder import Folder, as_constant
+from tflite_partition.transforms.fixes.shapes.settle import check_behind_flex
 
 _MOST_ELEMENTS = 2**26
 _MOST_GROWTH = 2**22
@@ -29,6 +30,7 @@ def refine_sizes(draft: Draft) -> list[Value]:
 
 @draft_pass(_FOLD_ID, _FOLD)
 def fold(draft: Draft) -> Iterator[Value]:
+    check_behind_flex(draft)
     while True:  # sizes only become known, so it ends
         yield from Folder(draft).run()
         if not (refined := refine_sizes(draft)):

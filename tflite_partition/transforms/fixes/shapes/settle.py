@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tflite_partition.draft.freeze import freeze
 from tflite_partition.draft.graph import Draft, Shape, Value
 from tflite_partition.draft.inference.context import NodeContext
 from tflite_partition.draft.inference.flow import Flow
@@ -21,7 +22,9 @@ _RANK_CHANGING_OPS = frozenset(
 
 def settle(draft: Draft, input_shapes: Mapping[tuple[int, int], Shape]) -> None:
     """For a fresh draft. `input_shapes` are pinned first, by (subgraph, tensor) of the source."""
-    check_input_shapes(draft.source, input_shapes)
+    source = draft.source.subgraphs
+    if any(shape != source[graph].tensors[t].shape_signature for (graph, t), shape in input_shapes.items()):
+        check_input_shapes(draft.source, input_shapes)
     pinned = {
         draft.graphs[subgraph].listed[tensor]: shape for (subgraph, tensor), shape in input_shapes.items()
     }
@@ -34,9 +37,23 @@ def settle(draft: Draft, input_shapes: Mapping[tuple[int, int], Shape]) -> None:
                 value.signature = pinned[value]
             elif promises.marks_ranks and _lacks_rank(value):
                 value.signature = None
+    for graph in draft.graphs:
+        for value in graph.listed:
+            if (value.is_constant or value.is_variable) and not (value.is_static or value in graph.inputs):
+                value.signature = value.shape  # nothing resizes it
     flow = Flow(promises)
     flow.run(draft)
     flow.commit()
+
+
+def check_behind_flex(draft: Draft) -> None:
+    """Whether pinned shapes fit what follows a Flex op shows only once that is a builtin."""
+    inputs = [value for graph in draft.entry_graphs() for value in graph.inputs if value]
+    pinned = {v for v in inputs if v.origin and v.is_static and v.shape != v.origin.shape_signature}
+    if pinned and any(node.is_flex for subgraph in draft.source.subgraphs for node in subgraph.nodes):
+        model, _, values = freeze(draft)
+        places = ((graph, t, value) for graph, own in enumerate(values) for t, value in enumerate(own))
+        check_input_shapes(model, {(graph, t): value.shape for graph, t, value in places if value in pinned})
 
 
 class _FilePromises:
@@ -60,7 +77,7 @@ class _FilePromises:
         if node.op in ("SELECT", "SELECT_V2") and found is not None and is_fixed(found):
             single = all(size == 1 for size in (*found, *declared))  # the kernel leaves it at the file's rank
             return declared if single else None
-        if node.op == "SLICE" and declared and -1 not in declared:  # the kernel believes the file
+        if node.op == "SLICE" and declared and -1 not in declared and self._holds:  # the kernel believes it
             return None if self._is_pinned and is_fixed(found) else declared
         if _lacks_rank(value):
             return None
