@@ -74,6 +74,7 @@ CASES = {
         numbers(1, 3, **_INT),
         fused_activation_function="RELU",
     ),
+    "large scalar": case("integer-scalar", "MINIMUM", numbers(1, 5, **_INT), 2**31 - 1),
     "steep leak": case("leaky-relu", "LEAKY_RELU", numbers(1, 6), alpha=1.5),
     "softmax of a vector": case("softmax", "SOFTMAX", numbers(6), beta=1.0),
     "exclusive sums": case("cumsum", "CUMSUM", numbers(1, 3, 5), 1, exclusive=True),

@@ -1,6 +1,7 @@
 """Nodes that a GPU delegate takes, and then computes wrongly or crashes on."""
 
 from collections.abc import Callable, Sequence
+from struct import pack, unpack
 from typing import NamedTuple
 
 from tflite_partition.delegates.gpu.common import FLOATS, HIGHEST_RANK, four_axes
@@ -85,6 +86,12 @@ def _power(_: Node, __: Tensor, base: Tensor, exponent: Tensor) -> bool:
 @_pattern("integer-activation", "ADD DIV MUL SUB", 0, "The GPU gets the fused activation of integers wrong.")
 def _integer_activation(node: Node, result: Tensor) -> bool:
     return result.type == "INT32" and node.options.get("fused_activation_function", "NONE") != "NONE"
+
+
+@_pattern("integer-scalar", _BINARY, 2, "The GPU rounds an INT32 scalar above 16,777,216 to a float.")
+def _integer_scalar(_: Node, __: Tensor, *operands: Tensor) -> bool:
+    scalars = [tensor.values or () for tensor in operands if tensor.type == "INT32" and tensor.elements == 1]
+    return any(number != int(unpack("f", pack("f", number))[0]) for values in scalars for number in values)
 
 
 @_pattern("leaky-relu", "LEAKY_RELU", 0, "The GPU's LEAKY_RELU is right only for an alpha from 0 to 1.")
@@ -222,8 +229,8 @@ def _by_op(*patterns: WrongPattern) -> dict[str, list[WrongPattern]]:
 CLASSIC = _by_op(_adjoint, _cumsum)
 CLASSIC_SOURCE = "the op's parser in LiteRT's tflite/delegates/gpu/common/model_builder.cc"
 LITERT = _by_op(
-    _constant_axes, _operand_order, _power, _integer_activation, _leaky_relu, _softmax, _cumsum, _arg_max,
-    _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table, _repeated_input, _rows,
-    _bias, _computed_filter, _transposed_padding,
+    _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
+    _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,
+    _repeated_input, _rows, _bias, _computed_filter, _transposed_padding,
 )  # fmt: skip
 LITERT_SOURCE = "running the WebGPU back end of ai-edge-litert 2.4.1 against the CPU kernels"

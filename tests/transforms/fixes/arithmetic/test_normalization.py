@@ -1,23 +1,48 @@
-from hypothesis import given, settings
+import numpy as np
+import pytest
+from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.fixing import apply_rule, assert_same, fixed, make_model, op_names, tensor
-from tflite_partition.transforms.fixes.arithmetic.normalization import l2_normalization
+from tests.support.arithmetic import check, check_whole, few, shapes
+from tests.support.fixing import make_model, random_inputs, tensor
+from tflite_partition.transforms.fixes.arithmetic import normalization
 
 
-def normalized(shape):
-    return make_model(lambda build, x: build.op("L2_NORMALIZATION", x), tensor(shape))
+def unary(op, shape, **options):
+    return make_model(lambda build, x: build.op(op, x, like=x, **options), tensor(shape))
 
 
-@settings(max_examples=15)
-@given(st.lists(st.integers(1, 5), min_size=1, max_size=4))
-def test_l2_normalization_keeps_the_outputs(shape):
-    data = normalized(shape)
-    new = apply_rule(data, l2_normalization)
-    assert "L2_NORMALIZATION" not in op_names(new)
-    assert_same(data, new, tolerance=1e-6)
+@few
+@given(shapes)
+def test_l2_normalization_keeps_the_kernels_epsilon(shape):
+    data = unary("L2_NORMALIZATION", shape)
+    for size in (0, 1e-8, 1e-6, 1):
+        inputs = [random_inputs(data)[0] * size]
+        check(data, normalization.l2_normalization, "L2_NORMALIZATION", 1e-6, inputs)
 
 
-def test_the_gpu_takes_a_rewritten_l2_normalization():
-    _, result = fixed(normalized([1, 4, 4, 8]), "gpu")
-    assert (result.before.totals.cpu.nodes, result.after.totals.cpu.nodes) == (1, 0)
+@few
+@given(st.integers(1, 9), st.integers(0, 5), st.floats(0.5, 2), st.floats(0, 1), st.floats(0.25, 1))
+def test_local_response_normalization(channels, radius, bias, alpha, beta):
+    op = "LOCAL_RESPONSE_NORMALIZATION"
+    data = unary(op, [2, 2, 3, channels], radius=radius, bias=bias, alpha=alpha, beta=beta)
+    check(data, normalization.response_normalization, op)
+
+
+@few
+@given(shapes, st.sampled_from([0.1, 0.5, 3.0]))
+def test_softmax_with_a_beta(shape, beta):
+    check(unary("SOFTMAX", shape, beta=beta), normalization.softmax_beta)
+
+
+@few
+@given(shapes)
+def test_log_softmax_stays_finite_for_unlikely_classes(shape):
+    data = unary("LOG_SOFTMAX", shape)
+    check(data, normalization.log_softmax, "LOG_SOFTMAX", inputs=[random_inputs(data)[0] * np.float32(500)])
+
+
+@pytest.mark.parametrize("delegate", ["gpu", "gpu-classic", "xnnpack"])
+@pytest.mark.parametrize("op", ["L2_NORMALIZATION", "LOG_SOFTMAX"])
+def test_delegates_take_the_result(op, delegate):
+    check_whole(unary(op, [1, 4, 4, 8]), delegate, 1e-5)

@@ -1,6 +1,23 @@
 """Blockers among the ops that compute, and types that a delegate does not take."""
 
-from tflite_partition.transforms.fixes.arithmetic import normalization
+from tflite_partition.transforms.fixes.arithmetic import (
+    convolutions,
+    elementwise,
+    fourier,
+    gpu_forms,
+    int64,
+    integers,
+    masks,
+    matrices,
+    normalization,
+    quantized,
+    reductions,
+    versions,
+    weights,
+)
 from tflite_partition.transforms.fixes.rule import rules_in
 
-RULES = rules_in(normalization)
+RULES = rules_in(
+    versions, weights, int64, integers, masks, quantized, normalization, elementwise, reductions, matrices,
+    convolutions, fourier, gpu_forms,
+)  # fmt: skip

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
+from tests.support.fixing import make_model, random_inputs, tensor
+from tflite_partition.transforms.fixes.arithmetic import elementwise
+
+EXACT = "ABS CEIL NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SQUARE".split()  # noqa: SIM905
+EDGES = np.float32(
+    [0, 1e-30, 0.49999997, 0.5, 0.50000006, 1.5, 2.5, 7, 2**22 + 0.5, 2**23 - 0.5, 2**23 + 1, 1e18]
+)
+
+
+def model(op, shape, *constants, **options):
+    def body(build, x):
+        return build.op(op, x, *map(build.constant, constants), **options)
+
+    return make_model(body, tensor(shape))
+
+
+@pytest.mark.parametrize("op", EXACT)
+def test_exact_formulas_hold_at_the_edges(op):
+    values = np.stack([EDGES, -EDGES])
+    check(model(op, [-1, len(EDGES)]), elementwise.elementwise, op, 0, [values])
+
+
+@few
+@given(shapes)
+def test_rounded_formulas(shape):
+    for op in ("ELU", "HARD_SWISH", "RSQRT"):
+        check(model(op, shape), elementwise.elementwise, op)
+    check(model("GELU", shape, approximate=True), elementwise.approximate_gelu, "GELU")
+
+
+@few
+@given(shapes, st.sampled_from(["FLOAT32", "INT32"]), st.integers(2, 5))
+def test_add_n(shape, type, count):
+    data = make_model(lambda build, *terms: build.op("ADD_N", *terms), *[tensor(shape, type)] * count)
+    check(data, elementwise.elementwise, "ADD_N")
+
+
+@few
+@given(shapes, st.sampled_from(["PRELU", "SQUARED_DIFFERENCE"]))
+def test_formulas_with_a_second_operand(shape, op):
+    data = make_model(lambda build, x: build.op(op, x, weights(build, shape[-1])), tensor(shape))
+    check(data, elementwise.elementwise, op)
+
+
+@pytest.mark.parametrize("alpha", [-0.5, 0.0, 0.2, 3.0])
+def test_leaky_relu(alpha):
+    check(model("LEAKY_RELU", [2, 9], alpha=alpha), elementwise.leaky_relu, "LEAKY_RELU", 0)
+
+
+@pytest.mark.parametrize("op", ["FLOOR_DIV", "FLOOR_MOD"])
+def test_only_a_power_of_2_divides_alike(op):
+    for divisor in (0.25, 1, 2):
+        check(model(op, [3, 9], divisor), elementwise.floor_division, op, 1e-7)
+    assert changes(model(op, [3, 9], 0.1), "xnnpack") == []
+
+
+@pytest.mark.parametrize("exponent", [-3, -1, -0.5, 0.3, 0.5, 1, 2, 5, 12])
+def test_a_constant_exponent(exponent):
+    data = model("POW", [3, 9], exponent)
+    (x,) = random_inputs(data)
+    x[0, 0] = exponent < 0  # 0, unless that would give an infinity
+    check(data, elementwise.constant_exponent, "POW", inputs=[x])
+
+
+@few
+@given(shapes, st.floats(0.1, 1e4))
+def test_a_constant_base(shape, base):
+    data = make_model(lambda build, x: build.binary("POW", base, x), tensor(shape))
+    check(data, elementwise.constant_base, "POW")
+
+
+@pytest.mark.parametrize(
+    ("op", "delegate"), [("ROUND", "gpu-classic"), ("SIGN", "xnnpack"), ("RELU_0_TO_1", "gpu")]
+)
+def test_delegates_take_the_result(op, delegate):
+    check_whole(model(op, [1, 3, 9]), delegate)

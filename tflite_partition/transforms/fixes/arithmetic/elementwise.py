@@ -1,0 +1,129 @@
+"""Elementwise ops that a delegate lacks, written with others."""
+
+from collections.abc import Callable
+from functools import reduce
+from math import frexp, pi, sqrt
+
+import numpy as np
+
+from tflite_partition.draft.arrays import real_array
+from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.operands import is_float32, number_in
+from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
+
+_EXPANDED = "elementwise", "An elementwise op that the delegate lacks is written with others."
+_POWER = "power", "POW with a constant base or exponent becomes products, roots, or EXP and LOG."
+_MOST_FACTORS = 16
+
+
+def _clamped(build: Builder, x: Value, low: float, high: float) -> Value:
+    return build.minimum(build.maximum(x, low), high)
+
+
+def _leaky(build: Builder, x: Value, slope: Value | float) -> Value:
+    return build.add(build.maximum(x, 0), build.mul(build.minimum(x, 0), slope))
+
+
+def _ceil(build: Builder, x: Value) -> Value:
+    return build.op("NEG", build.op("FLOOR", build.op("NEG", x)))
+
+
+def _round(build: Builder, x: Value) -> Value:
+    """A half goes to the even neighbour. Beyond the clamp every float is whole, and no infinity gets in."""
+    floor, small = build.op("FLOOR", x), _clamped(build, x, -(2.0**23), 2.0**23)
+    whole = build.op("FLOOR", small)
+    odd = build.sub(whole, build.mul(build.op("FLOOR", build.mul(whole, 0.5)), 2))
+    side = build.op("SIGN", build.sub(small, build.add(whole, 0.5)))
+    return build.add(floor, _clamped(build, build.add(side, odd), 0, 1))
+
+
+def _sign(build: Builder, x: Value) -> Value:
+    near = _clamped(build, x, -1, 1)
+    return build.add(build.op("CEIL", build.maximum(near, 0)), build.op("FLOOR", build.minimum(near, 0)))
+
+
+def _square(build: Builder, x: Value) -> Value:
+    return build.mul(x, x)
+
+
+_FORMULAS: dict[str, Callable[..., Value]] = {
+    "ABS": lambda build, x: build.maximum(x, build.mul(x, -1)),
+    "ADD_N": lambda build, *terms: reduce(build.add, terms),
+    "CEIL": _ceil,
+    "ELU": lambda build, x: build.add(
+        build.maximum(x, 0), build.sub(build.op("EXP", build.minimum(x, 0)), 1)
+    ),
+    "HARD_SWISH": lambda build, x: build.mul(x, _clamped(build, build.add(build.mul(x, 1 / 6), 0.5), 0, 1)),
+    "NEG": lambda build, x: build.mul(x, -1),
+    "PRELU": _leaky,
+    "RELU": lambda build, x: build.maximum(x, 0),
+    "RELU6": lambda build, x: _clamped(build, x, 0, 6),
+    "RELU_0_TO_1": lambda build, x: _clamped(build, x, 0, 1),
+    "RELU_N1_TO_1": lambda build, x: _clamped(build, x, -1, 1),
+    "ROUND": _round,
+    "RSQRT": lambda build, x: build.div(1, build.op("SQRT", x)),
+    "SIGN": _sign,
+    "SQUARE": _square,
+    "SQUARED_DIFFERENCE": lambda build, x, y: _square(build, build.sub(x, y)),
+}
+
+
+@fix(*_EXPANDED, ops=_FORMULAS, error=ROUNDING, resizable=True, rank=5)
+def elementwise(node: DraftNode, build: Builder) -> Value | None:
+    is_sum = node.op == "ADD_N" and node.output.type == "INT32"
+    return _FORMULAS[node.op](build, *node.operands) if is_float32(node) or is_sum else None
+
+
+@fix(*_EXPANDED, ops=["LEAKY_RELU"], error=ROUNDING, resizable=True)
+def leaky_relu(node: DraftNode, build: Builder) -> Value | None:
+    x, alpha = node.operands[0], node.options.get("alpha", 0)
+    if not is_float32(node):
+        return None
+    return _leaky(build, x, alpha) if alpha else build.op("RELU", x)
+
+
+@fix(*_EXPANDED, ops=["GELU"], error=ROUNDING, resizable=True, rank=5)
+def approximate_gelu(node: DraftNode, build: Builder) -> Value | None:
+    (x,) = node.operands
+    if not (is_float32(node) and node.options.get("approximate")):
+        return None
+    slope = build.add(build.mul(_square(build, x), 0.044715 * sqrt(8 / pi)), sqrt(8 / pi))
+    return build.mul(x, build.op("LOGISTIC", build.mul(x, slope)))
+
+
+@fix(*_EXPANDED, ops=["FLOOR_DIV", "FLOOR_MOD"], error=ROUNDING, resizable=True, rank=5)
+def floor_division(node: DraftNode, build: Builder) -> Value | Skip | None:
+    x, divisor = node.operands[0], number_in(node.operands[1])
+    if not is_float32(node) or x.signature != node.output.signature:
+        return None
+    if divisor is None or frexp(divisor)[0] != 0.5:
+        return Skip("only a division by a power of 2 rounds as its kernel's does")
+    quotient = build.op("FLOOR", build.mul(x, 1 / divisor))
+    return quotient if node.op == "FLOOR_DIV" else build.sub(x, build.mul(quotient, divisor))
+
+
+@fix(*_POWER, ops=["POW"], error=ROUNDING, resizable=True, rank=-1)
+def constant_exponent(node: DraftNode, build: Builder) -> Value | None:
+    x, exponent = node.operands[0], number_in(node.operands[1])
+    if not is_float32(node) or not exponent or x.signature != node.output.signature:
+        return None
+    if abs(exponent) == 0.5:
+        return build.op("SQRT" if exponent > 0 else "RSQRT", x)
+    if exponent % 1:  # a negative base gives NaN either way
+        return build.op("EXP", build.mul(build.op("LOG", x), exponent))
+    if abs(exponent) > _MOST_FACTORS:
+        return None
+    base = power = x if exponent > 0 else build.div(1, x)
+    for bit in f"{int(abs(exponent)):b}"[1:]:
+        power = _square(build, power)
+        power = build.mul(power, base) if bit == "1" else power
+    return power
+
+
+@fix(*_POWER, ops=["POW"], error=ROUNDING, resizable=True, rank=-1)
+def constant_base(node: DraftNode, build: Builder) -> Value | None:
+    base, exponent = real_array(node.operands[0]), node.operands[1]
+    if not is_float32(node) or base is None or not ((base > 0) & np.isfinite(base)).all():
+        return None
+    return build.op("EXP", build.mul(exponent, np.log(base.astype(float))))

@@ -1,0 +1,133 @@
+"""Other forms for nodes that the GPU takes and computes wrongly; see delegates/gpu/wrong_results.py."""
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+
+from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.operands import (
+    MOST_NEW_BYTES,
+    activation_of,
+    along,
+    axis_of,
+    redone,
+)
+from tflite_partition.transforms.fixes.rule import ANY_OP, Fix, Rewrite, fix
+
+_SLICE = 4  # channels, as a GPU stores them
+_LIMITS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+
+
+def _cure(hazard: str, *ops: str) -> Callable[[Rewrite], Fix]:
+    sentence = "A node that the GPU would compute wrongly gets a form that it computes rightly."
+    return fix("gpu-form", sentence, ops=ops or [ANY_OP], cures=f"wrong-{hazard}", rank=-5)
+
+
+def _lifted(build: Builder, x: Value) -> Value:
+    """At rank 4 the GPU's axes are the model's."""
+    return build.reshape(x, (1,) * (4 - x.rank) + x.shape)
+
+
+def _at_rank_4(node: DraftNode, build: Builder) -> Value | None:
+    operands = [x if x.rank == 0 and x.is_constant else _lifted(build, x) for x in node.operands]
+    if operands == node.operands:
+        return None
+    return build.reshape(build.again(node, *operands), node.output.shape)
+
+
+constant_axes = _cure("constant-axes")(_at_rank_4)
+condition_axes = _cure("condition-axes", "SELECT_V2")(_at_rank_4)
+softmax = _cure("softmax", "SOFTMAX")(_at_rank_4)
+
+
+@_cure("operand-order")
+def operand_order(node: DraftNode, build: Builder) -> Value:
+    """0·x + c is c, and is no constant."""
+    constant, x = node.operands
+    return build.again(node, build.add(build.mul(x, 0), constant), x)
+
+
+@_cure("integer-activation")
+def integer_activation(node: DraftNode, build: Builder) -> Value:
+    low, high = _LIMITS[activation_of(node)]
+    (result,) = redone(build, node, {}, fused_activation_function="NONE")
+    result = build.maximum(result, low)
+    return result if high is None else build.minimum(result, high)
+
+
+@_cure("integer-scalar")
+def integer_table(node: DraftNode, build: Builder) -> Value | None:
+    """The GPU keeps the type of a constant that has several elements."""
+    shape = node.output.shape
+    if not 1 < node.output.elements <= MOST_NEW_BYTES // 4:
+        return None
+    return build.again(
+        node,
+        *(
+            x if x.array is None else build.constant(np.broadcast_to(x.array, shape), x.type)
+            for x in node.operands
+        ),
+    )
+
+
+@_cure("cumsum", "CUMSUM")
+def cumsum_axis(node: DraftNode, build: Builder) -> Value | None:
+    x, axis = node.operands[0], axis_of(node)
+    if node.options.get("exclusive") or node.options.get("reverse"):
+        return None
+    if axis:
+        return build.again(node, x, axis)
+    return build.reshape(build.again(node, build.reshape(x, (1, 1, x.shape[0], -1)), 2), x.shape)
+
+
+@_cure("arg-max", "ARG_MAX")
+def arg_max_channels(node: DraftNode, build: Builder) -> list[Value]:
+    """Copies of the first value fill the channels up, and lose every tie to it."""
+    x = node.operands[0]
+    first = along(build, x, x.rank - 1, 0, 1)
+    return redone(build, node, {0: build.concat([x, *[first] * (-x.shape[-1] % _SLICE)], -1)})
+
+
+@_cure("top-k", "TOPK_V2")
+def top_k_channels(node: DraftNode, build: Builder) -> list[Value]:
+    """Copies of the smallest value fill the channels up, and lose every tie to it."""
+    x = node.operands[0]
+    least = build.op("REDUCE_MIN", x, [x.rank - 1], keep_dims=True)
+    return redone(build, node, {0: build.concat([x, *[least] * (-x.shape[-1] % _SLICE)], -1)})
+
+
+@_cure("pad", "MIRROR_PAD", "PAD", "PADV2")
+def pad_below_the_batch(node: DraftNode, build: Builder) -> Value | None:
+    x, paddings, *value = node.operands
+    if x.rank != 3 or paddings.array is None:
+        return None
+    padded = build.again(node, _lifted(build, x), [[0, 0], *paddings.array.tolist()], *value)
+    return build.reshape(padded, node.output.shape)
+
+
+@_cure("lookup-table", "EMBEDDING_LOOKUP")
+def flat_table(node: DraftNode, build: Builder) -> Value:
+    indices, table = node.operands
+    rows = build.reshape(table, (table.shape[0], prod(table.shape[1:])))
+    return build.reshape(build.again(node, indices, rows), node.output.shape)
+
+
+@_cure("repeated-input", "BATCH_MATMUL")
+def distinct_inputs(node: DraftNode, build: Builder) -> list[Value] | None:
+    x = node.operands[0]
+    return redone(build, node, {1: build.mul(x, 1)}) if x.is_float else None
+
+
+@_cure("transposed-padding", "TRANSPOSE_CONV")
+def whole_transposed_convolution(node: DraftNode, build: Builder) -> Value | None:
+    """Without padding it gives every position, and a slice takes those that the CPU kernel keeps."""
+    _, weights, x = node.operands[:3]
+    wanted, strides = node.output.shape, (node.options["stride_h"], node.options["stride_w"])
+    sizes = [(n - 1) * step + k for n, k, step in zip(x.shape[1:], weights.shape[1:], strides, strict=False)]
+    extra = [size - kept for size, kept in zip(sizes, wanted[1:], strict=False)]
+    if min(extra) < 0:
+        return None
+    whole = build.again(node, [wanted[0], *sizes, wanted[3]], *node.inputs[1:], padding="VALID")
+    return build.slice(whole, [0, extra[0] // 2, extra[1] // 2, 0], wanted)
