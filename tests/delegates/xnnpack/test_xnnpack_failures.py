@@ -1,10 +1,9 @@
 import pytest
 
-from tests.support.model_builder import pack_model
 from tests.support.oracles.interpreter import interpreter_plans
 from tests.support.oracles.isolation import isolated
 from tests.support.oracles.prediction import predict
-from tests.support.sweep.edges.xnnpack import edited
+from tests.support.sweep.notation import build
 
 
 @pytest.mark.parametrize(
@@ -15,7 +14,7 @@ from tests.support.sweep.edges.xnnpack import edited
     ],
 )
 def test_a_failure_quotes_the_log(line, id):
-    model = pack_model(edited(line))
+    model = build(line)
     (failure,) = predict(model, ["xnnpack"]).failures
     assert failure.id == id
     assert failure.log in isolated(interpreter_plans, model, ["xnnpack"]).log

@@ -27,12 +27,14 @@ MAX_RANK = 6
 FLOAT32 = ("FLOAT32",)
 FLOAT = ("FLOAT32", "FLOAT16")
 FLOAT_OR_INT8 = (*FLOAT, "INT8")
+FLOAT32_OR_INT8 = ("FLOAT32", "INT8")
 FLOAT_OR_8_BIT = (*FLOAT, "INT8", "UINT8")
 FLOAT32_OR_8_BIT = ("FLOAT32", "INT8", "UINT8")
 _TYPE_IDS: dict[Sequence[str], str] = {
     FLOAT32: "type-float32",
     FLOAT: "type-float",
     FLOAT_OR_INT8: "type-float-or-int8",
+    FLOAT32_OR_INT8: "type-float32-or-int8",
     FLOAT_OR_8_BIT: "type-float-or-8-bit",
     FLOAT32_OR_8_BIT: "type-float32-or-8-bit",
 }

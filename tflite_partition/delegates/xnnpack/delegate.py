@@ -19,7 +19,8 @@ from tflite_partition.delegates.xnnpack import (
     variables,
     weights,
 )
-from tflite_partition.delegates.xnnpack.failures import search
+from tflite_partition.delegates.xnnpack.failures.book import FAULTS
+from tflite_partition.delegates.xnnpack.failures.search import failures_in
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits
 
@@ -49,6 +50,7 @@ class Xnnpack(Delegate):
             variables.UNUSED_HANDLE,
         ],
     )
+    faults = FAULTS
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         judge = self.rules.narrowed(scope).judge
@@ -68,7 +70,7 @@ class Xnnpack(Delegate):
         return together._replace(claims=claims, reasons={**reasons, **together.reasons})
 
     def failures(self, offer: Offer) -> Iterable[NodeFailure]:
-        return search.failures(offer)
+        return failures_in(offer, self.faults)
 
     def unneeded(self, earlier: Sequence[Delegate], main_is_delegated: bool) -> str | None:
         # CompiledModel always goes on to XNNPACK.

@@ -1,6 +1,7 @@
 """Quantization parameters as the runtime holds them, and its single-precision arithmetic on scales."""
 
 from array import array
+from collections.abc import Sequence
 from math import inf, isnan, nan
 
 from tflite_partition.graph.model import Quantization, Tensor
@@ -50,13 +51,19 @@ def not_per_channel(tensor: Tensor, dimension: int) -> str | None:
     return None if found and (len(found.scales) == 1 or found.dimension == dimension) else describe(tensor)
 
 
+def invalid_scale(scales: Sequence[float]) -> str | None:
+    if min(scales) < _SMALLEST_NORMAL or not sum(scales) < inf:
+        return f"scale is {next(each for each in scales if not _SMALLEST_NORMAL <= each < inf):g}"
+    return None
+
+
 def invalid_parameters(tensor: Tensor) -> str | None:
     found = affine(tensor)
     if found is None:
         return None
     scales, zero_points = found.scales, ZERO_POINTS[tensor.type]
-    if min(scales) < _SMALLEST_NORMAL or not sum(scales) < inf:
-        return f"scale is {next(each for each in scales if not _SMALLEST_NORMAL <= each < inf):g}"
+    if wrong := invalid_scale(scales):
+        return wrong
     if len(scales) > 1:
         if tensor.type == "INT32":
             return None

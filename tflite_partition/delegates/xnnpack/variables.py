@@ -39,22 +39,34 @@ def _variable_nodes(scope: Scope) -> list[Node]:
 def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, Reason]:
     """The nodes on variables that stay on the CPU though they pass their own rules."""
     handles: dict[Tensor | None, Node] = {}
-    first_values: dict[Tensor | None, Tensor] = {}
+    firsts: dict[Tensor | None, Tensor] = {}
     reasons: dict[int, Reason] = {}
     for node in (node for node in scope.cached(_variable_nodes) if node.index not in rejected):
         if node.op == "VAR_HANDLE":
             handles[scope.output(node)] = node
             continue
         resource = scope.input(node, 0)
-        value = scope.output(node) if node.op == "READ_VARIABLE" else scope.input(node, 1)
+        value = value_of(node, scope)
         if resource not in handles or value is None:
             reasons[node.index] = Reason(*NO_HANDLE, "its handle comes from elsewhere")
             continue
-        first = first_values.setdefault(resource, value)
+        first = firsts.setdefault(resource, value)
         if (value.type, value.shape) != (first.type, first.shape):
             found = f"it is {value.type} {list(value.shape)} after {first.type} {list(first.shape)}"
             reasons[node.index] = Reason(*CHANGED_VALUE, found)
     unused = Reason(*UNUSED_HANDLE, "it takes none")
-    return reasons | {
-        node.index: unused for resource, node in handles.items() if resource not in first_values
-    }
+    return reasons | {node.index: unused for resource, node in handles.items() if resource not in firsts}
+
+
+def value_of(node: Node, scope: Scope) -> Tensor | None:
+    return scope.output(node) if node.op == "READ_VARIABLE" else scope.input(node, 1)
+
+
+def first_values(scope: Scope) -> dict[int, Tensor]:
+    """By handle, the first value that is read or written by a node that passes its rules."""
+    found: dict[int, Tensor] = {}
+    for node in scope.cached(_variable_nodes):
+        passes = node.op != "VAR_HANDLE" and all(rule.check(node, scope) is None for rule in RULES[node.op])
+        if passes and (value := value_of(node, scope)):
+            found.setdefault(node.inputs[0], value)
+    return found

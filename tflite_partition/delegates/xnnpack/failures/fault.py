@@ -1,35 +1,63 @@
 """One way in which XNNPACK fails to build a node."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.delegates.checks import Check
 from tflite_partition.delegates.findings import NodeFailure
-from tflite_partition.graph.model import Node
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node, Tensor
 
 # What the delegate logs, by the step that fails. XNNPACK's own messages are not in release builds.
+IN_DATATYPE = "unsupported datatype ({type}) of tensor {tensor} in XNNPACK delegate"
 IN_DEFINE = "failed to delegate {op} node #{node}"
 IN_CREATE = "failed to create XNNPACK runtime"
 IN_RESHAPE = "XNNPack delegate failed to reshape runtime"
 
-WITHOUT_XNNPACK = "turn XNNPACK off in the interpreter's options"
+CONVERT_AGAIN = "Convert the model again with a current converter"
+QUANTIZE_AGAIN = "Quantize again with representative data on which this layer's values vary"
+
+_LOGGED_AS = {"REDUCE_MAX": "STABLEHLO_CASE", "REDUCE_MIN": "ADD"}  # the delegate mixes up two enums
 
 
 class Fault(NamedTuple):
-    """`check` returns what it found, as a rule's does."""
-
     id: str
-    cause: str  # a clause that follows the op's name
-    log: str
-    remedy: str  # a clause that begins a sentence
-    check: Check
+    need: str  # completes "XNNPACK cannot build this op, since it needs ..."
+    log: str | None  # None where the process crashes
+    remedy: str  # a sentence without its full stop
 
-    def failure(self, subgraph: int, node: Node, found: str) -> NodeFailure:
-        message = f"{node.name} {self.cause}: {found}."
-        log = self.log.format(op=node.name, node=node.index)
+    def failure(self, subgraph: int, node: Node, found: str, tensor: Tensor | None = None) -> NodeFailure:
+        op = f"CUSTOM({node.name})" if node.op == "CUSTOM" else _LOGGED_AS.get(node.op, node.op)
+        about = {"tensor": tensor.index, "type": tensor.type} if tensor else {}
+        log = self.log and self.log.format(op=op, node=node.index, **about)
+        verb = "cannot build" if log else "crashes on"
+        message = f"XNNPACK {verb} this {node.name}, since it needs {self.need}: {found}."
         return NodeFailure(
-            self.id, "xnnpack", subgraph, node.index, message, log, f"{self.remedy}, or {WITHOUT_XNNPACK}."
+            self.id, "xnnpack", subgraph, node.index, message, log, f"{self.remedy}, or run without XNNPACK."
         )
 
 
-FaultTable = Mapping[str, Sequence[Fault]]  # by `op_key`
+NodeFault = tuple[Fault, Check]  # a check returns what it found, as a rule's does
+FaultTable = Mapping[str, Sequence[NodeFault]]  # by `op_key`
+
+
+class FaultBook(NamedTuple):
+    """The faults of one version of XNNPACK, in the order in which it meets them."""
+
+    unclaimed: FaultTable  # met while the delegate judges a node, which it then would have left
+    of_tensor: Callable[[Tensor, Scope], tuple[Fault, str] | None]
+    of_node: FaultTable
+    of_shapes: FaultTable  # checked with the shapes that the kernels work out
+
+
+def faults_for(ops: str, *faults: NodeFault) -> FaultTable:
+    """The same faults for each of the ops, which are separated by spaces."""
+    return dict.fromkeys(ops.split(), faults)
+
+
+def merged(*tables: FaultTable) -> FaultTable:
+    """An op has the faults of every table, in turn."""
+    result: dict[str, Sequence[NodeFault]] = {}
+    for table in tables:
+        result.update({op: (*result.get(op, ()), *faults) for op, faults in table.items()})
+    return result

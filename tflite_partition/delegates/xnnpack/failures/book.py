@@ -1,0 +1,11 @@
+"""The faults of today's XNNPACK."""
+
+from tflite_partition.delegates.xnnpack.failures import copies, shapes, tensors, weighted
+from tflite_partition.delegates.xnnpack.failures.fault import FaultBook, merged
+
+FAULTS = FaultBook(
+    tensors.CRASHES,
+    tensors.tensor_fault,
+    merged(copies.FAULTS, weighted.CONVOLUTIONS, weighted.MATRICES),
+    shapes.FAULTS,
+)
