@@ -124,3 +124,9 @@ def test_compiled_code_moves_with_its_op(split, layers):
     first, last = split(layers.pack().ljust(1 << 16, b"\0") + b"code", "-d", "nodes:3", runs=False).models
     offset = flexbuffer.loads(last.subgraphs[0].nodes[0].custom_options)["bytecode_offset"]
     assert last.data[offset:] == b"code" and b"\4\0\0\0code" not in bytes(first.data)
+
+
+def test_metadata_without_a_name_is_in_one_part(split, layers):
+    layers.table.metadataBuffer = [layers.buffer(b"unnamed")]
+    parts = split(layers, "-d", "ops:TANH", runs=False).models
+    assert [b"unnamed" in bytes(part.data) for part in parts] == [False, False, True]

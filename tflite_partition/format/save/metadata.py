@@ -91,6 +91,7 @@ def metadata_fields(storage: Storage, metadata: Metadata) -> dict[str, Any]:
     listed = [
         number
         for old in root["metadata_buffer"] or ()
+        if old in numbers or storage.keeps_unnamed_metadata
         if (number := numbers[old] if old in numbers else storage.kept_metadata(old)) is not None
     ]
     return {

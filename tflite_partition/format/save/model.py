@@ -46,7 +46,7 @@ class Saver:
         self._source = SourceTables(source)
 
     def save(self, draft: Draft, file: BinaryIO, way: Way | None = None, labels: bool = True) -> Saved:
-        """Without `labels`, a copy leaves out the ZIP that is appended to the source."""
+        """Without `labels`, a copy leaves out the appended ZIP, and old metadata that has no name."""
         source, frozen = self._source, freeze(draft)
         metadata = updated_metadata(draft.source, frozen.model)
         if way == "copy":
@@ -82,7 +82,7 @@ def _save_copy(
     source: SourceTables, draft: Draft, frozen: Frozen, metadata: Metadata, file: BinaryIO, labels: bool
 ) -> Saved:
     def lay_out(tail_start: int, is_outside: bool) -> tuple[bytearray, Copied]:
-        storage = Copied(source, tail_start, is_outside)
+        storage = Copied(source, tail_start, is_outside, labels)
         return storage.writer.head(write_root(storage, draft, frozen, metadata)), storage
 
     head, storage = lay_out(_ANY_START, False)

@@ -41,6 +41,8 @@ def _as_bytes(data: memoryview) -> memoryview:
 class InPlace:
     """The source's buffers keep their numbers, and new ones follow."""
 
+    keeps_unnamed_metadata = True
+
     def __init__(self, source: SourceTables) -> None:
         self.source, self.writer = source, Prefix(source.model.data)
         self._buffers = [old(position) for position in source.buffer_tables.positions]
@@ -79,7 +81,8 @@ class InPlace:
 class Copied:
     """Only what is used is stored. With `is_outside`, weights lie after the flatbuffer, not in it."""
 
-    def __init__(self, source: SourceTables, tail_start: int, is_outside: bool) -> None:
+    def __init__(self, source: SourceTables, tail_start: int, is_outside: bool, labels: bool) -> None:
+        self.keeps_unnamed_metadata = labels
         self.source, self.writer, self.tail = source, Copier(source.model.data), Tail()
         self.compiled = CompiledCode(source, self.tail, tail_start)
         self.is_outside, self._tail_start = is_outside, tail_start
