@@ -18,6 +18,12 @@ BUILT_IN = {
     "ethos-u55": ("ethos", "EthosU55"),
     "ethos-u65": ("ethos", "EthosU65"),
     "ethos-u85": ("ethos", "EthosU85"),
+    "intel": ("plugins", "Intel"),
+    "google-tensor": ("plugins", "GoogleTensor"),
+    "qualcomm": ("plugins", "Qualcomm"),
+    "mediatek": ("plugins", "MediaTek"),
+    "coreml": ("coreml", "CoreMl"),
+    "edgetpu": ("edgetpu", "EdgeTpu"),
 }
 _LISTED = {"ops": (ListedOps, "ops:CONV_2D,ADD"), "nodes": (ListedNodes, "nodes:0-5,9")}
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tflite_partition.analysis.report import Report
 from tflite_partition.draft.freeze import freeze
 from tflite_partition.draft.graph import DraftNode
+from tflite_partition.errors import ConfigError
 from tflite_partition.facts.input_shapes import model_inputs, resolve_input_shapes
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.fixes.rule import OPT_INS, PIN_FLAG, Skip
@@ -100,14 +101,16 @@ def further(model: Model, request: FixRequest, result: FixResult) -> Further | N
         [([], request._replace(allowed=frozenset(OPT_INS)))] if request.allowed != set(OPT_INS) else []
     )
     signatures = [each.tensor.shape_signature for each in model_inputs(model)]
-    if not request.input_shapes and not any(-1 in each[1:] for each in signatures):
+    has_open_batch = any(each[:1] == (-1,) for each in signatures)
+    if has_open_batch and not request.input_shapes and not any(-1 in each[1:] for each in signatures):
         shapes = resolve_input_shapes(model, (), 1)
-        trials += [(["--batch 1"], request._replace(allowed=frozenset(OPT_INS), input_shapes=shapes))] * bool(
-            shapes
-        )
+        trials.append((["--batch 1"], request._replace(allowed=frozenset(OPT_INS), input_shapes=shapes)))
     best = None
     for flags, wider in trials:
-        tried = fix_model(model, wider)
+        try:
+            tried = fix_model(model, wider)
+        except ConfigError:  # a resizable batch may still not take 1
+            continue
         if (score := score_of(tried.after)).rank < reached.rank:
             used = sorted({change.opt_in for change in tried.changes if change.opt_in} | request.allowed)
             best, reached = Further([*flags, *[f"--allow {','.join(used)}"] * bool(used)], tried.after), score
