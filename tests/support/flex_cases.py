@@ -82,6 +82,7 @@ def check_model(oracle, model, *feeds, tolerance=1e-5):
     for inputs in feeds:
         expected = oracle.run(model, inputs)
         assert_close(expected, run(new, inputs), tolerance)
+        assert_close(expected, run(new, inputs, xnnpack=True), 10 * tolerance)
         assert_close(expected, oracle.run(new, inputs), 0 if is_exact else tolerance)
     return new
 

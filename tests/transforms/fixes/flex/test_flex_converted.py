@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support.fixing import fixed, op_names
-from tests.support.flex_cases import check_model, weights
+from tests.support.fixing import op_names
+from tests.support.flex_cases import check_model, weights, without_flex
+from tflite_partition import load
 
 RECURRENT = """
 layers = tf.keras.layers
@@ -41,7 +42,7 @@ def model(x):
     items, last = ops.TensorListPopBack(input_handle=items, element_shape=shape, **kind)
     items = ops.TensorListResize(input_handle=items, size=tf.shape(rows)[0] - 2)
     spread = ops.TensorListScatterV2(tensor=rows[:2], indices=[3, 1], element_shape=shape, num_elements=-1)
-    spread = ops.TensorListScatterIntoExistingList(input_handle=spread, tensor=rows[2:3], indices=[5])
+    spread = ops.TensorListScatterIntoExistingList(input_handle=spread, tensor=rows[2:3], indices=[4])
     columns = tf.TensorArray(tf.float32, size=3).unstack(tf.transpose(x)).write(1, rows[:, :, 0] * 2)
     stacked = (ops.TensorListStack(input_handle=n, element_shape=shape, **kind) for n in (items, spread))
     return last, *stacked, columns.stack()
@@ -77,11 +78,11 @@ def test_lists_become_tensors_at_any_batch_and_length(oracle, source):
     assert op_names(new).count("WHILE") == op_names(model).count("WHILE")
 
 
-def test_masked_recurrent_layers_stay_resizable_or_unroll_when_pinned(oracle):
+def test_masked_recurrent_layers_stay_resizable_or_get_static_lists_when_pinned(oracle):
     model = converted(oracle, RECURRENT)
     check_model(oracle, model, *sequences())
-    pinned, _ = fixed(model, "gpu", allow=["unroll"], shapes=["x=3,6,3"])
-    assert "WHILE" not in op_names(pinned)
+    pinned, _ = without_flex(model, shapes=["x=3,6,3"])
+    assert all(-1 not in each.shape_signature for body in load(pinned).subgraphs[1:] for each in body.tensors)
     inputs = sequences()[1]
     np.testing.assert_allclose(oracle.run(pinned, inputs), oracle.run(model, inputs), atol=1e-5)
 

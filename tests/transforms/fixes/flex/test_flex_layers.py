@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
-from tests.support.flex_cases import case, check, each_case, fed, ints, weights, x
+from tests.support.fixing import run
+from tests.support.flex_cases import assert_close, case, check, each_case, fed, ints, weights, without_flex, x
 
 IMAGE, VOLUME = x(2, 7, 8, 4), x(2, 5, 6, 7, 2)
 EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 0, 1, 1, 0, 0]}
@@ -177,3 +179,22 @@ CASES = [
 @each_case(CASES)
 def test_the_builtins_compute_what_the_flex_delegate_does(oracle, case):
     check(oracle, case)
+
+
+@pytest.mark.parametrize(
+    ("op", "filter", "lists"),
+    [
+        ("Conv2D", [weights(3, 2, 4, 5)], {"dilations": GAPS, "explicit_paddings": [0, 0, 1, 0, 2, 1, 0, 0]}),
+        ("DepthwiseConv2dNative", [weights(3, 2, 4, 2)], {}),
+        ("AvgPool", [], {"ksize": [1, 3, 2, 1]}),
+    ],
+)
+def test_channels_first_is_channels_last_transposed(oracle, op, filter, lists):
+    """TensorFlow's CPU kernels have only channels last, so that is the reference."""
+    order, lists = [0, 3, 1, 2], {"strides": STRIDES if op == "AvgPool" else ONES, **lists}
+    padding = {"padding": "EXPLICIT" if "explicit_paddings" in lists else "SAME"}
+    (expected,) = oracle.run(*oracle.model(op, [IMAGE, *filter], lists | padding))
+    moved = {name: np.reshape(each, [4, -1])[order].ravel().tolist() for name, each in lists.items()}
+    operands = [fed(IMAGE.array.transpose(order)), *filter]
+    model, inputs = oracle.model(op, operands, moved | padding | {"data_format": "NCHW"})
+    assert_close([expected.transpose(order)], run(without_flex(model)[0], inputs), 1e-5)

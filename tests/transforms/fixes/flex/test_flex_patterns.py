@@ -151,3 +151,15 @@ def test_a_list_whose_elements_may_differ_in_shape_is_left_whole(oracle):
     found = reasons(make_model(body, tensor([-1]), tensor([-1])))
     assert len(found) == 3
     assert {why for _, why, _ in found} == {"the elements of its list may differ in shape"}
+
+
+def test_a_list_that_nothing_reads_is_not_written(oracle):
+    def body(b, x):
+        (items,) = oracle.node(
+            b, "TensorListReserve", b.constant([-1], "INT32"), b.constant(2, "INT32"), element_dtype="float32"
+        )
+        (items,) = oracle.node(b, "TensorListSetItem", items, b.constant(1, "INT32"), x)
+        return oracle.node(b, "TensorListLength", items)
+
+    new = check_model(oracle, make_model(body, tensor([-1])), [weights(3)])
+    assert "DYNAMIC_UPDATE_SLICE" not in op_names(new)

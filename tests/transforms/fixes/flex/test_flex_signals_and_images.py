@@ -1,6 +1,7 @@
 import numpy as np
 
-from tests.support.flex_cases import case, check, each_case, fed, ints, weights, x
+from tests.support.fixing import make_model, tensor
+from tests.support.flex_cases import case, check, check_model, each_case, fed, ints, weights, x
 
 IMAGE = x(2, 5, 7, 3)
 GRIDS = ({}, {"align_corners": True}, {"half_pixel_centers": True})
@@ -18,6 +19,7 @@ def spectrum(*shape):
 
 
 CASES = [
+    *(case(op, fed(weights(4, 9, 3, low=0, high=1).round(1))) for op in ("RGBToHSV", "HSVToRGB")),
     *(
         case("AudioSpectrogram", x(100, 2), window_size=size, stride=7, magnitude_squared=size == 32)
         for size in (20, 32)
@@ -58,8 +60,8 @@ CASES = [
     *(
         case(
             "CombinedNonMaxSuppression",
-            boxes(2, 20, sets),
-            x(2, 20, 3),
+            boxes(2 - pad, 20, sets),
+            x(2 - pad, 20, 3),
             4,
             total,
             0.4,
@@ -81,3 +83,13 @@ CASES = [
 @each_case(CASES)
 def test_the_builtins_compute_what_the_flex_delegate_does(oracle, case):
     check(oracle, case)
+
+
+def test_suppression_by_class_takes_any_batch_and_number_of_boxes(oracle):
+    def body(b, boxes, scores):
+        limits = [b.constant(3, "INT32"), b.constant(5, "INT32"), b.constant(0.4), b.constant(0.1)]
+        return oracle.node(b, "CombinedNonMaxSuppression", boxes, scores, *limits)
+
+    model = make_model(body, tensor([-1, -1, 1, 4]), tensor([-1, -1, 2]))
+    feeds = ([boxes(batch, count, 1).array, weights(batch, count, 2)] for batch, count in ((1, 2), (3, 20)))
+    check_model(oracle, model, *feeds)

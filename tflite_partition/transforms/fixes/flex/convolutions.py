@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tflite_partition.draft.arrays import Array
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Value
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
@@ -77,7 +76,8 @@ def convolve_transposed(b: FlexBuilder, shape: Value, filter: Value, x: Value) -
         b.add(n, sum(pair)) if any(pair) else n for n, pair in zip(sizes[:-1], window.widths, strict=False)
     ]
     whole: list[Size] = [*padded, channels]
-    filter = _dilated(b, filter, window.dilations)
+    if max(window.dilations) > 1:
+        raise CannotBuild("it is dilated, which neither the builtin nor the Flex delegate computes")
     op, weights = (
         ("TRANSPOSE_CONV", b.transpose(filter, [2, 0, 1, 3])) if axes == 2 else ("CONV_3D_TRANSPOSE", filter)
     )
@@ -89,19 +89,3 @@ def convolve_transposed(b: FlexBuilder, shape: Value, filter: Value, x: Value) -
     for axis, (before, after) in enumerate(window.widths):
         y = b.cut(y, axis, before, -after or None)
     return window.restored(y)
-
-
-def _dilated(b: FlexBuilder, filter: Value, dilations: list[int]) -> Value:
-    if max(dilations) == 1:
-        return filter
-
-    def with_gaps(weights: Array) -> Array:
-        extents = [(size - 1) * gap + 1 for size, gap in zip(weights.shape, dilations, strict=False)]
-        spread = np.zeros([*extents, *weights.shape[-2:]], weights.dtype)
-        spread[tuple(slice(None, None, gap) for gap in dilations)] = weights
-        return spread
-
-    packed = filter.producer.operands[0] if filter.producer else filter
-    if not packed.is_float or not (spread := b.rearranged(filter, with_gaps)):
-        raise CannotBuild("it is dilated, which the builtin is not, and its filter is no float constant")
-    return spread

@@ -20,10 +20,11 @@ def polynomial(b: FlexBuilder, x: Value, coefficients: Sequence[float]) -> Value
 
 
 def _log1p(b: FlexBuilder, x: Value) -> Value:
-    small = b.minimum(x, 1)
-    rounded_sum = b.add(small, 1)
-    lost = b.sub(small, b.sub(rounded_sum, 1))
-    return b.add(b.op("LOG", b.add(x, 1)), b.div(lost, b.maximum(rounded_sum, 1e-4)))
+    """A series for the part of `x` near 0, which 1 + x would round away, and a logarithm for the rest."""
+    small = b.maximum(b.minimum(x, 0.1), -0.1)
+    ratio = b.div(small, b.add(small, 2))
+    series = b.mul(ratio, polynomial(b, b.mul(ratio, ratio), (2 / 5, 2 / 3, 2)))
+    return b.add(series, b.op("LOG", b.div(b.add(x, 1), b.add(small, 1))))
 
 
 def _cosh(b: FlexBuilder, x: Value) -> Value:

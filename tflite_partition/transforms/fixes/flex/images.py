@@ -107,3 +107,27 @@ def _samples(b: FlexBuilder, boxes: Value, axis: int, size: Value, count: int) -
 def adjust_contrast(b: FlexBuilder, x: Value, factor: Value) -> Value:
     mean = b.op("MEAN", x, [-3, -2], keep_dims=True)
     return b.add(b.mul(b.sub(x, mean), factor), mean)
+
+
+@rounded("RGBToHSV")
+def to_hsv(b: FlexBuilder, x: Value) -> Value:
+    red, green, blue = b.ops("UNPACK", x, like=3, num=3, axis=-1)
+    value = b.maximum(b.maximum(red, green), blue)
+    spread = b.sub(value, b.minimum(b.minimum(red, green), blue))
+    sixth = b.div(1 / 6, spread)
+    hue = b.add(b.mul(b.sub(red, green), sixth), 4 / 6)
+    hue = b.select(b.op("EQUAL", green, value), b.add(b.mul(b.sub(blue, red), sixth), 2 / 6), hue)
+    hue = b.select(b.op("EQUAL", red, value), b.mul(b.sub(green, blue), sixth), hue)
+    hue = b.select(b.binary("GREATER", spread, 0), b.select(b.binary("LESS", hue, 0), b.add(hue, 1), hue), 0)
+    saturation = b.select(b.binary("GREATER", value, 0), b.div(spread, value), 0)
+    return b.op("PACK", hue, saturation, value, values_count=3, axis=-1)
+
+
+@rounded("HSVToRGB")
+def from_hsv(b: FlexBuilder, x: Value) -> Value:
+    hue, saturation, value = b.ops("SPLIT", -1, x, like=3, num_splits=3)
+    distances = b.op("ABS", b.sub(b.mul(hue, 6), b.constant([3, 2, 4])))
+    pure = b.maximum(
+        b.minimum(b.add(b.mul(distances, b.constant([1, -1, -1])), b.constant([-1, 2, 2])), 1), 0
+    )
+    return b.mul(b.add(b.sub(1, saturation), b.mul(saturation, pure)), value)

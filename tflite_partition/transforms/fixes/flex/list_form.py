@@ -18,6 +18,7 @@ _SHAPE_OPERAND = {
     "Reserve": 0, "EmptyTensorList": 0, "FromTensor": 1, "Scatter": 2, "ScatterV2": 2, "Stack": 1,
     "GetItem": 2, "Gather": 2, "PopBack": 1,
 }  # fmt: skip
+_READING = frozenset({"Stack", "Gather", "GetItem", "PopBack", "Concat", "ConcatV2"})
 _GROWING = frozenset({"EmptyTensorList", "PushBack", "PopBack", "Resize", "ScatterIntoExistingList"})
 
 
@@ -27,6 +28,7 @@ class ListForm(NamedTuple):
     element: Shape  # -1 for a size that is 1 until an element is written
     # A list that grows ends in a spare element of zeros: WHILE takes a step from 0 rows to 1 for no change.
     spare: int
+    is_read: bool  # a layer that returns only its state still fills a list
 
     @property
     def signature(self) -> Shape:
@@ -46,17 +48,20 @@ def form_of(flow: ListFlow) -> ListForm:
         raise CannotBuild(f"its list holds {type} elements, which no builtin can write in place")
     element = _element(nodes)
     # Stacking fails in TensorFlow unless the elements are alike; without it they may differ.
+    is_alike = names & {"Stack", "Gather"} or (names & {"Concat", "ConcatV2"} and element[:1] != (-1,))
+    is_read = bool(names & _READING)
     if (
         -1 in element
+        and is_read
         and names & {"SetItem", "PushBack", "ScatterIntoExistingList"}
-        and not names & {"Stack", "Gather"}
+        and not is_alike
     ):
-        is_joined = names & {"Concat", "ConcatV2"} and element[0] != -1
-        if not is_joined:
-            raise NeedsFixedShape("the elements of its list may differ in shape")
+        raise NeedsFixedShape("the elements of its list may differ in shape")
     grows = bool(names & _GROWING) or any(each.get("resize_if_index_out_of_bounds") for each in attributes)
     lengths = {_length(node) for node in nodes if node.name in LIST_MAKERS}
-    return ListForm(type, lengths.pop() if len(lengths) == 1 and not grows else -1, element, int(grows))
+    return ListForm(
+        type, lengths.pop() if len(lengths) == 1 and not grows else -1, element, int(grows), is_read
+    )
 
 
 def _length(maker: DraftNode) -> int:

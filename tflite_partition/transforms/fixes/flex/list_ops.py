@@ -86,9 +86,15 @@ class ListOps:
 
     def _scattered(self, items: Value, x: Value, indices: Value) -> Value:
         rows = self._stored(x, 1)
-        return overwrite_rows(self._b, self._widened(items, rows), indices, rows)
+        return (
+            overwrite_rows(self._b, self._widened(items, rows), indices, rows)
+            if self._form.is_read
+            else items
+        )
 
     def _written(self, items: Value, index: Value, row: Value) -> Value:
+        if not self._form.is_read:
+            return items
         if self._form.length == 1:
             return row
         start = self._b.vector([index, *[0] * self._rank])

@@ -18,7 +18,7 @@ _REASONS = {
         "it works on text, which no builtin does"
     ),
     r"Stateless": "its numbers follow from its seed, and no builtin draws the same ones",
-    r"": "no builtin computes it",
+    r"": "it has no builtin, and no rewrite is known for it",
 }
 
 

@@ -4,18 +4,22 @@ import numpy as np
 
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.flex.batch_loop import for_each_image
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
 from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers
 
-_MOST_RUNS = 1024  # one builtin for each class of each image
+_MOST_CLASSES = 1024
+
+
+def _just_above(b: FlexBuilder, overlap: Value) -> Value:
+    """TensorFlow drops a box above the threshold, and the builtin at it."""
+    return b.minimum(b.add(b.mul(overlap, 1 + 2**-23), 1e-30), 1)
 
 
 def _suppress(
     b: FlexBuilder, boxes: Value, scores: Value, most: Value, overlap: Value, *rest: Value
 ) -> list[Value]:
     """The builtin's outputs: `most` indices, with a sigma their scores, and how many of them count."""
-    # TensorFlow drops a box above the threshold, and the builtin at it.
-    overlap = b.minimum(b.add(b.mul(overlap, 1 + 2**-23), 1e-30), 1)
     name, length = b.new_name("suppression"), fixed(most)
     types = ["INT32", "FLOAT32"][: len(rest)]
     outputs = [Value(type, (abs(length),), (length,), f"{name}:{n}") for n, type in enumerate(types)]
@@ -28,7 +32,7 @@ def _suppress(
 
 @rounded("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5")
 def suppress(b: FlexBuilder, boxes: Value, scores: Value, most: Value, *limits: Value) -> list[Value]:
-    overlap = limits[0] if limits else b.constant(b.attributes.get("iou_threshold", 0.5))
+    overlap = _just_above(b, limits[0] if limits else b.constant(b.attributes.get("iou_threshold", 0.5)))
     floor = limits[1] if len(limits) > 1 else b.constant(np.finfo(np.float32).min)
     scores, is_padded = b.ranked(scores, 1), b.attributes.get("pad_to_max_output_size", False)
     total = b.size(scores, 0)
@@ -54,28 +58,28 @@ def suppress_by_class(
     b: FlexBuilder, boxes: Value, scores: Value, per_class: Value, total: Value, overlap: Value, floor: Value
 ) -> list[Value]:
     boxes, scores = b.ranked(boxes, 4), b.ranked(scores, 3)
-    batch = max(fixed(b.size(each, 0)) for each in (boxes, scores))
     classes, sets = fixed(b.size(scores, 2)), fixed(b.size(boxes, 2))
-    if -1 in (batch, classes, sets):
-        raise NeedsFixedShape("its batch or its number of classes can change")
-    if batch * classes > _MOST_RUNS:
-        raise CannotBuild(f"it would take more than {_MOST_RUNS} builtins, one for each class of each image")
+    if -1 in (classes, sets):
+        raise NeedsFixedShape("its number of classes can change")
+    if classes > _MOST_CLASSES:
+        raise CannotBuild(f"it has more than {_MOST_CLASSES} classes, and each takes a builtin")
     (most,), (length,) = integers(per_class, "limit for a class"), integers(total, "limit")
     length = min(length, most * classes) if b.attributes.get("pad_per_class") else length
-    most, images = min(most, length), []
-    for image in range(batch):
-        own_boxes = b.transpose(b.gather(boxes, b.scalar(image)), [1, 0, 2])
-        own_scores = b.transpose(b.gather(scores, b.scalar(image)), [1, 0])
-        box_sets = [b.gather(own_boxes, b.scalar(each)) for each in range(sets)]
+
+    def one_image(b: FlexBuilder, boxes: Value, scores: Value, *limits: Value) -> list[Value]:
+        boxes, scores = b.transpose(boxes, [1, 0, 2]), b.transpose(scores, [1, 0])
+        box_sets, room = (
+            [b.gather(boxes, b.scalar(each)) for each in range(sets)],
+            b.scalar(min(most, length)),
+        )
         runs = [
-            _suppress(
-                b, box_sets[n % sets], b.gather(own_scores, b.scalar(n)), b.scalar(most), overlap, floor
-            )
-            for n in range(classes)
+            _suppress(b, box_sets[each % sets], b.gather(scores, b.scalar(each)), room, *limits)
+            for each in range(classes)
         ]
         picked, counts = (b.op("PACK", *side, values_count=classes) for side in zip(*runs, strict=True))
-        images.append(_best(b, own_boxes, own_scores, picked, counts, length))
-    return [b.op("PACK", *side, values_count=batch) for side in zip(*images, strict=True)]
+        return _best(b, boxes, scores, picked, counts, length)
+
+    return for_each_image(b, one_image, [boxes, scores], [_just_above(b, overlap), floor])
 
 
 def _best(
