@@ -3,7 +3,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from tests.support.fixing import assert_same, make_model, op_names, tensor
+from tests.support.fixing import assert_same, make_model, tensor
 from tflite_partition import load
 from tflite_partition.transforms.fixes.catalog import FIXES, RULES
 from tflite_partition.transforms.fixes.rule import fix
@@ -75,7 +75,7 @@ def test_labels_are_kept_and_a_c_array_can_be_written(run_cli, model, output, tm
     for target in (output, tmp_path / "fixed.cc"):
         assert run_cli("fix", model, "-d", "gpu", "-o", target).status == 0
     assert zipfile.ZipFile(output).read("labels.txt") == b"cat\ndog\n"
-    assert "RSQRT" in op_names(bytes(load(tmp_path / "fixed.cc").data))
+    assert load(tmp_path / "fixed.cc").data == output.read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import os
 
 import click
 
-from tflite_partition.cli import options, progress
+from tflite_partition.cli import options, progress, shape_options
 from tflite_partition.cli.console import print_note
 from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.fix_verify import FixVerifier
@@ -38,16 +38,8 @@ _NOT_RUN = "The result was not run. Add --verify to compare it with the original
     + "; ".join(f"{name}: {meaning}" for name, meaning in OPT_INS.items())
     + ".",
 )
-@click.option(
-    "--input-shape",
-    "input_shapes",
-    multiple=True,
-    metavar="NAME=1,224,224,3",
-    help="Write this shape of an input into the model; may be repeated.",
-)
-@click.option(
-    "--batch", type=click.IntRange(min=1), metavar="N", help="Write this batch size into the model."
-)
+@shape_options.input_shape
+@shape_options.batch
 @click.option("--verify", is_flag=True, help="Run the original and the result, and compare their outputs.")
 @click.option("--inputs", metavar="FILE.npz", help="Verify on these arrays too, named as the model's inputs.")
 @click.option("--list", "lists_rules", is_flag=True, help="List the rewrites that fix knows, and exit.")
@@ -72,6 +64,8 @@ def command(
     format_name: str,
 ) -> int:
     """Write a model that computes the same, has no Flex ops, and that the delegates take more of.
+
+    --input-shape and --batch are written into the new model, which then takes only those shapes.
 
     MODEL is a model, a bundle's member (bundle.task::member.tflite), or - for standard input.
     """

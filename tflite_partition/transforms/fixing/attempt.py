@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 
 class Attempt:
-    """`omitted` holds ids of passes and sites. With `most_steps`, it stops early to find a faulty step."""
+    """`omitted` holds sites, and ids of passes and hazards. `most_steps` stops it early, for `blame`."""
 
     def __init__(
         self,
@@ -118,7 +118,8 @@ class Attempt:
             count = len(self.steps)
             rewriter.may_leave_adapters = sweep < _MOST_SWEEPS - 2
             for node, obstacle in self._blocked(place):
-                if self.sites[node] not in self.omitted:
+                is_given_up = obstacle.is_tolerable and self.omitted.issuperset(obstacle.hazards)
+                if self.sites[node] not in self.omitted and not is_given_up:
                     self._rewrite(rewriter, node, obstacle, self.sites[node])
             if len(self.steps) == count:
                 break

@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable
 
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.fixes.catalog import FLEX_RULES, PASSES
-from tflite_partition.transforms.fixes.rule import Pass
+from tflite_partition.transforms.fixes.rule import Fix, Pass
 from tflite_partition.transforms.fixing.attempt import BLOCKERS, Attempt
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.score import Score
+from tflite_partition.transforms.fixing.verdicts import is_wrong_result
 
 # Each trial rewrites the whole model again. Trials of single groups may cover this many nodes in all,
 # so that time stays linear; a large model's groups are only tried together.
@@ -25,9 +26,13 @@ class Search:
 
     def best(self) -> Attempt:
         best = self._attempt(frozenset())
+        cured = {rule.cures for step in best.steps for rule, _ in step.uses if isinstance(rule, Fix)}
+        remaining = {hazard.id for hazard in best.report.hazards if not is_wrong_result(hazard)}
         if self._floor.flex_nodes or self._request.input_shapes:  # these change whether or not they pay
             needed = frozenset({BLOCKERS, *(each.id for each in PASSES if each.id not in FLEX_RULES)})
             self._floor = self._floor if best.score.is_perfect else self._attempt(needed).score
+        if cured & remaining:  # one node that keeps a hazard makes the others' cures idle
+            best = self._without(best, frozenset(cured & remaining))
         for rule in reversed(dict.fromkeys(rule for step in best.steps for rule, _ in step.uses)):
             if isinstance(rule, Pass) and rule.id not in FLEX_RULES and self._may_be_idle(rule, best):
                 best = self._without(best, {rule.id}, is_wanted=self._is_wanted(rule))
