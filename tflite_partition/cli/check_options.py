@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from tflite_partition.cli import options
+from tflite_partition.cli import options, shape_options
 from tflite_partition.errors import ConfigError
-from tflite_partition.gate.settings import Layer, make_layer, parse_percent, parse_runtime
+from tflite_partition.gate.settings import Layer, make_layer, parse_percent, parse_runtime, parse_size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -63,6 +63,18 @@ _OPTIONS = (
         metavar="N",
         help="Fail if the delegates make more than N partitions.",
     ),
+    click.option(
+        "--max-size",
+        callback=_parsed_by(parse_size),
+        metavar="BYTES",
+        help="Fail if the model is larger than this, such as 512KiB.",
+    ),
+    click.option(
+        "--max-arena",
+        callback=_parsed_by(parse_size),
+        metavar="BYTES",
+        help="Fail if TFLite Micro needs a larger arena; goes with -d micro.",
+    ),
     click.option("--require-baseline", is_flag=True, help="Fail on a model that is not in the baseline."),
     click.option(
         "--allow-failures",
@@ -75,6 +87,8 @@ _OPTIONS = (
     options.max_partitions,
     options.min_nodes,
     options.preserve_order,
+    shape_options.input_shape,
+    shape_options.batch,
 )
 
 
@@ -87,4 +101,4 @@ def policy_options(function: Function) -> Function:
 def flag_layer(flags: Mapping[str, Any]) -> Layer:
     """The flags that were given."""
     given = {name: value for name, value in flags.items() if value is not False}
-    return make_layer(given | {"delegates": flags["delegates"] or None})
+    return make_layer(given | {name: flags[name] or None for name in ("delegates", "input_shapes")})

@@ -14,6 +14,7 @@ from tflite_partition.gate.settings import (
     merge,
     parse_percent,
     parse_runtime,
+    parse_size,
 )
 from tflite_partition.toml_file import TomlTable, read_toml
 
@@ -28,7 +29,8 @@ _CHAIN_KEYS = (
 )  # fmt: skip
 _POLICY_KEYS = (
     "no-flex", "allow-flex", "no-custom", "allow-custom", "no-dynamic", "oldest-runtime",
-    "require-baseline", "allow-failures", "chains", *_CHAIN_KEYS,
+    "require-baseline", "allow-failures", "max-size", "max-arena", "input-shape", "batch",
+    "chains", *_CHAIN_KEYS,
 )  # fmt: skip
 _TOP_KEYS = ("schema_version", "paths", "exclude", "baseline", "overrides", *_POLICY_KEYS)
 
@@ -156,6 +158,10 @@ def _layer(table: TomlTable) -> Layer:
         "oldest_runtime": _parsed(table, "oldest-runtime", parse_runtime, table.get("oldest-runtime", str)),
         "require_baseline": table.get("require-baseline", bool),
         "allow_failures": _names(table, "allow-failures"),
+        "max_size": _number(table, "max-size", parse_size),
+        "max_arena": _number(table, "max-arena", parse_size),
+        "input_shapes": _input_shapes(table),
+        "batch": table.integer("batch", least=1),
         "chains": _chains(table) or None,
     }
     return make_layer(given | _chain_settings(table))
@@ -179,15 +185,24 @@ def _chain_settings(table: TomlTable) -> dict[str, Any]:
         "min_nodes": table.integer("min-nodes"),
         "preserve_order": table.get("preserve-order", bool),
         "require_full": table.get("require-full", bool),
-        "min_delegated": _percent(table, "min-delegated"),
-        "min_work": _percent(table, "min-work"),
+        "min_delegated": _number(table, "min-delegated", parse_percent),
+        "min_work": _number(table, "min-work", parse_percent),
         "partitions_at_most": table.integer("partitions-at-most"),
     }
 
 
-def _percent(table: TomlTable, key: str) -> float | None:
-    share = table.values.get(key)
-    return _parsed(table, key, parse_percent, None if share is None else str(share))
+def _number(table: TomlTable, key: str, parse: Callable[[str], T]) -> T | None:
+    """A number, or text with a unit."""
+    value = table.values.get(key)
+    return _parsed(table, key, parse, None if value is None else str(value))
+
+
+def _input_shapes(table: TomlTable) -> tuple[str, ...] | None:
+    """A table of sizes by input, or a list as the flag takes it."""
+    if not isinstance(table.values.get("input-shape"), dict):
+        return _names(table, "input-shape")
+    shapes = table.table("input-shape")
+    return tuple(f"{name}={','.join(map(str, shapes.array(name, int) or ()))}" for name in shapes)
 
 
 def _delegates(table: TomlTable) -> tuple[str, ...] | None:

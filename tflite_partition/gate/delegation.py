@@ -11,9 +11,10 @@ from tflite_partition.delegates.listed import ListedNodes, ListedOps
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, UNSUPPORTED_OP, Reason
+from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
-from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.model import Node
 
 _resolve_once = cache(resolve)
 _DOUBTS = {
@@ -25,9 +26,10 @@ _DOUBTS = {
 class Delegation:
     """It counts the subgraphs that inference can run."""
 
-    def __init__(self, model: Model, chain: ChainPolicy) -> None:
+    def __init__(self, facts: Facts, chain: ChainPolicy) -> None:
         options = Options(chain.max_partitions, chain.min_nodes, chain.preserve_order)
-        self.plan = apply_chain(model, [_resolve_once(spec) for spec in chain.delegates], options)
+        delegates = [_resolve_once(spec) for spec in chain.delegates]
+        self.plan = apply_chain(facts.model, delegates, options, facts=facts)
         self._report, self._unused = Report(self.plan, options), unused_subgraphs(self.plan)
 
     @property

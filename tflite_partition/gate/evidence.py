@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.delegation import Delegation
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
@@ -10,7 +11,7 @@ from tflite_partition.graph.model import Model, Node
 
 class Evidence:
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self._facts = model, Facts(model)
         self._delegations: dict[ChainPolicy, Delegation] = {}
 
     @cached_property
@@ -24,19 +25,16 @@ class Evidence:
     @cached_property
     def dynamic(self) -> list[Culprit]:
         """The nodes at which tensors become dynamic."""
-        from tflite_partition.facts.prepare import Preparer
-
-        preparer = Preparer(self.model)
         return by_op(
             (graph.index, graph.nodes[each.node], f"T#{each.tensor} is dynamic because {each.cause}")
             for graph in self.model.subgraphs
             if not graph.is_validation
-            for each in preparer.subgraph(graph.index).dynamic
+            for each in self._facts.prepared(graph.index).dynamic
         )
 
     def delegation(self, chain: ChainPolicy) -> Delegation:
         if chain not in self._delegations:
-            self._delegations[chain] = Delegation(self.model, chain)
+            self._delegations[chain] = Delegation(self._facts, chain)
         return self._delegations[chain]
 
     @cached_property

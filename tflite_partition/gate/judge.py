@@ -19,7 +19,7 @@ from tflite_partition.gate.results import (
     Finding,
     Result,
 )
-from tflite_partition.gate.settings import Layer, merge
+from tflite_partition.gate.settings import Layer, Policy, merge
 from tflite_partition.graph.model import Model
 
 
@@ -48,9 +48,10 @@ class Gate(NamedTuple):
 
     def judge(self, model: Model) -> Judgement:
         overrides = [override.layer for override in self.config.overrides if model.path in override.globs]
-        policy, evidence = merge([self.config.layer, *overrides, self.flags]), Evidence(model)
+        policy = merge([self.config.layer, *overrides, self.flags])
         if self.baseline is None and policy.is_empty:
             return Judgement(Result(model.path, [Finding(UNCHECKED, "", "no policy applies to it")]))
+        evidence = Evidence(_resized(model, policy))
         findings, record = list(breaches(evidence, policy)), None
         if self.baseline is not None:
             before, record = self.baseline.get(self.key(model.path)), record_of(evidence, policy.chains)
@@ -65,3 +66,11 @@ class Gate(NamedTuple):
 
     def _accepted(self, change: Finding) -> Finding:
         return change._replace(kind=CHANGED) if self.is_update and change.kind == BREACH else change
+
+
+def _resized(model: Model, policy: Policy) -> Model:
+    if not (policy.input_shapes or policy.batch):
+        return model
+    from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
+
+    return with_input_shapes(model, resolve_input_shapes(model, policy.input_shapes, policy.batch))

@@ -26,6 +26,10 @@ def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
         yield Finding(BREACH, "no-custom", "has custom ops that are not allowed:", banned)
     if policy.no_dynamic and evidence.dynamic:
         yield Finding(BREACH, "no-dynamic", "has dynamic tensors:", evidence.dynamic)
+    if policy.max_size is not None and (size := len(evidence.model.data)) > policy.max_size:
+        yield Finding(
+            BREACH, "max-size", f"has {size:,} bytes, where at most {policy.max_size:,} are allowed"
+        )
     if policy.oldest_runtime:
         yield from _runtime_breaches(evidence.model, policy.oldest_runtime)
     for chain in policy.chains:

@@ -57,16 +57,17 @@ class Policy(NamedTuple):
     oldest_runtime: Release | None = None
     require_baseline: bool = False
     allow_failures: tuple[str, ...] = ()
+    max_size: int | None = None  # bytes, as is the next
+    max_arena: int | None = None
+    input_shapes: tuple[str, ...] = ()  # as `--input-shape` takes them
+    batch: int | None = None
 
     @property
     def is_empty(self) -> bool:
         """Leaving aside the baseline."""
-        bans = (self.allow_flex, self.allow_custom, self.oldest_runtime)
-        return (
-            bans == (None, None, None)
-            and not self.no_dynamic
-            and not any(chain.has_policy for chain in self.chains)
-        )
+        bans = (self.allow_flex, self.allow_custom, self.oldest_runtime, self.max_size, self.max_arena)
+        has_ban = self.no_dynamic or any(each is not None for each in bans)
+        return not (has_ban or any(chain.has_policy for chain in self.chains))
 
 
 def is_delegate_file(spec: str) -> bool:
@@ -115,6 +116,16 @@ def parse_percent(typed: str) -> float:
     if 0 < (value := float(found[1])) <= 1 and not found[2]:
         raise ConfigError(f'{typed} is ambiguous; write "{value * 100:g}%" or "{value:g}%"')
     return value
+
+
+def parse_size(typed: str) -> int:
+    found = re.fullmatch(r"\s*([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmg])(i?))?(b?)\s*", typed.lower())
+    if not found:
+        raise ConfigError(f"{typed!r} is not a size, such as 262144, 256KiB or 1.5MiB")
+    number, prefix, binary, _ = found.groups()
+    if prefix and not binary:  # data sheets write KB for 1,024 bytes, and others for 1,000
+        raise ConfigError(f"{typed!r} is ambiguous; write {number}{prefix.upper()}iB, or the number of bytes")
+    return int(float(number) * 1024 ** (" kmg".index(prefix or " ")))
 
 
 def parse_runtime(typed: str) -> Release:

@@ -5,7 +5,8 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 
 from tflite_partition.errors import ConfigError
-from tflite_partition.format.load.identify import BUNDLE_SUFFIXES, MODEL_SUFFIXES, SEPARATOR
+from tflite_partition.format.load.folders import is_taken
+from tflite_partition.format.load.identify import SEPARATOR
 from tflite_partition.format.load.sources import STDIN, find_sources, split_member
 from tflite_partition.gate.baseline import Baseline
 from tflite_partition.gate.config import Config
@@ -109,4 +110,4 @@ def _expand(pattern: str, folder: str) -> list[str]:
 def _holds_model(path: str) -> bool:
     if os.path.isdir(path):
         return any(source.path != path for source in find_sources([path]))
-    return path.lower().endswith(MODEL_SUFFIXES + BUNDLE_SUFFIXES)
+    return is_taken(path)
