@@ -77,3 +77,31 @@ def test_a_zoo_links_to_each_model_and_names_are_inert(show, models, hostile):
     page.click("#model-1 .back")
     page.fill("#models input", "cnn_flex")
     assert page.locator("#models tbody tr:visible").count() == 1
+
+
+def test_a_blocker_in_the_plan_leads_to_its_step_and_neighbours(show, models):
+    page = show(models / "gpu_blocker.tflite", "-d", "gpu")
+    page.click(".tag")
+    step = page.locator("[data-step]:focus")
+    assert step.locator(".box.blocker").first.inner_text().startswith("GATHER_ND")
+    assert "on gpu" in step.locator(".box.first").first.inner_text()
+
+
+def test_a_zoo_is_sorted_and_filtered(show, models):
+    names = ("gpu_blocker", "dynamic_where", "cnn_float")
+    page = show(*(models / f"{name}.tflite" for name in names), "-d", "gpu")
+
+    def listed():
+        return [
+            text.rpartition("/")[2][:-7] for text in page.locator("#models tbody a:visible").all_inner_texts()
+        ]
+
+    page.click("#models th:has-text('Work')")
+    assert listed() == ["dynamic_where", "gpu_blocker", "cnn_float"]
+    page.click("#models th:has-text('Work')")
+    assert listed()[0] == "cnn_float"
+    page.select_option("#models select", "stopped")
+    assert listed() == ["dynamic_where"]
+    page.select_option("#models select", "")
+    page.click(".common button:has-text('depends on the data')")
+    assert (listed(), page.inner_text("#models .count")) == (["dynamic_where"], "1 of 3 models")

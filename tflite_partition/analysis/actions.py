@@ -26,7 +26,7 @@ class Action(NamedTuple):
 
     @property
     def makes_it_run(self) -> bool:
-        return self.fix is not None and bool(self.fix.flex_nodes or self.fix.faults)
+        return self.fix is not None and bool(self.fix.removes_flex or self.fix.faults)
 
     def is_worthwhile(self, total_macs: int) -> bool:
         return self.makes_it_run or is_real_gain(self.before, self.after, total_macs)

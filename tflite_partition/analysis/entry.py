@@ -166,6 +166,8 @@ def _action(report: Report, action: "Action") -> JsonObject:
         "command": action.command,
         "is_worthwhile": action.is_worthwhile(report.totals.macs),
         "steps": action.fix.steps if action.fix else [],
+        "flex_nodes": len(action.fix.flex_nodes) if action.fix else 0,
+        "faults": action.fix.faults if action.fix else 0,
         "after": None if action.fix else _coverage(action.after),
     }
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis import rewritten
-from tflite_partition.analysis.route.origins import Root
+from tflite_partition.analysis.route.origins import LOOP, SHAPES, Root
 from tflite_partition.delegates.plan import Coverage
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
@@ -19,7 +19,8 @@ class FixPlan(NamedTuple):
     flags: list[str]
     steps: list[int]  # the places in the route of those that it has rewrites for
     flex_nodes: list[tuple[int, int]]  # (subgraph, node) of those that it has rewrites for
-    faults: int  # failures and wrong results, likewise
+    faults: int  # nodes that fail or are computed wrongly, likewise
+    removes_flex: bool  # all of it
     estimate: Coverage | None
     has_example_sizes: bool
 
@@ -45,14 +46,16 @@ def plan_fix(report: "Report") -> FixPlan | None:
     roots = set(steps.values())
     if any(g.tensors[t].type == "FLOAT64" for g, node in flex for t in node.inputs if t != OPTIONAL):
         roots.add(Root("type", "FLOAT64"))
-    needs_sizes = any(rewritten.needs_sizes(model, route.steps[place]) for place in steps) if route else False
-    needs_sizes |= any(rewritten.flex_needs_sizes(graph, node) for graph, node in flex)
+    nodes = [*faults, *(key for place in steps for key in route.steps[place].nodes)] if route else faults
+    needs_sizes = not roots.isdisjoint((SHAPES, LOOP)) or rewritten.needs_sizes(model, nodes)
     sizes, is_example = _size_flags(report) if needs_sizes else ([], False)
     opt_ins = ",".join(_opt_ins(model, roots))
     flags = [*report.invocation.shape_flags, *sizes, *(["--allow", opt_ins] if opt_ins else [])]
-    return FixPlan(
-        flags, list(steps), [(g.index, node.index) for g, node in flex], faults, estimate, is_example
+    places, removes_flex = (
+        [(g.index, node.index) for g, node in flex],
+        0 < report.totals.flex_nodes <= len(flex),
     )
+    return FixPlan(flags, list(steps), places, len(faults), removes_flex, estimate, is_example)
 
 
 def _gains(report: "Report", estimate: Coverage) -> bool:
@@ -66,7 +69,7 @@ def _opt_ins(model: Model, roots: set[Root]) -> Iterator[str]:
         yield "int32-io"
     if Root("type", "FLOAT64") in roots:
         yield "float32"
-    if Root("loop") in roots:
+    if LOOP in roots:
         yield "unroll"
 
 

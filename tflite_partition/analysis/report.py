@@ -183,11 +183,22 @@ class Report:
 
     @cached_property
     def warnings(self) -> list[str]:
+        hazards = [f"{self.hazard_sentence(each)} Source: {each.source}" for each in self.hazards]
+        return [*self.certain_warnings, *dict.fromkeys(hazards)]
+
+    def hazard_sentence(self, hazard: Hazard) -> str:
+        nodes = f"node{'s' * (len(hazard.nodes) > 1)} {ranges(hazard.nodes, 8)} of " if hazard.nodes else ""
+        layers = [shorten(each, 60) for each in self.layers((hazard.subgraph, n) for n in hazard.nodes[:2])]
+        named = f" ({', '.join(layers)})" if layers else ""
+        return f"{hazard.delegate}, at {nodes}subgraph {hazard.subgraph}{named}: {hazard.message}"
+
+    @cached_property
+    def certain_warnings(self) -> list[str]:
+        """Those that hold on every back end."""
         outcomes = self.plan.outcomes
         of_delegates = [
             *(each.delegate.warning(self.model) for each in outcomes),
             *(f"{each.delegate.name} runs nothing: {each.removed}." for each in outcomes if each.removed),
-            *(_hazard_sentence(h, self.layers((h.subgraph, n) for n in h.nodes[:2])) for h in self.hazards),
         ]
         return [text for text in dict.fromkeys(of_delegates) if text] + [
             f"The runtime cannot run this model: it leaves out operator {ranges(subgraph.left_out, 8)} of "
@@ -246,10 +257,3 @@ class Report:
         """Its reasons, less the obvious: that an op is no Flex op, where another delegate has more to say."""
         reasons = self.plan.reasons(subgraph, node)
         return [each for each in reasons if each[1] != NOT_FLEX] if len(self.plan.outcomes) > 1 else reasons
-
-
-def _hazard_sentence(hazard: Hazard, layers: list[str]) -> str:
-    nodes = f"node{'s' * (len(hazard.nodes) > 1)} {ranges(hazard.nodes, 8)} of " if hazard.nodes else ""
-    named = f" ({', '.join(shorten(layer, 60) for layer in layers)})" if layers else ""
-    where = f"{nodes}subgraph {hazard.subgraph}{named}"
-    return f"{hazard.delegate}, at {where}: {hazard.message} Source: {hazard.source}"

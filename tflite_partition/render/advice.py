@@ -30,9 +30,10 @@ class Item(NamedTuple):
 def items(report: Report, verbose: bool) -> list[Item]:
     """First what stops the model from running, then what the delegates would gain."""
     worthwhile = [each for each in report.actions if each.is_worthwhile(report.totals.macs)]
-    rewritten = {node for each in report.actions if each.fix for node in each.fix.flex_nodes}
+    rewritten = {node for each in worthwhile if each.fix for node in each.fix.flex_nodes}
     found = [_action(report, each) for each in worthwhile]
-    found[1:1] = [*_unprefixed(report), *_flex(report, verbose, rewritten), *_other_signatures(report)]
+    lead = int(bool(worthwhile) and worthwhile[0].makes_it_run)
+    found[lead:lead] = [*_unprefixed(report), *_flex(report, verbose, rewritten), *_other_signatures(report)]
     if not (worthwhile or report.failures):
         found += _without_command(report, is_alone=not found)
     return found + [_action(report, each) for each in report.actions if verbose and each not in worthwhile]
@@ -80,20 +81,24 @@ def _action(report: Report, action: Action) -> Item:
 
 def _fix(report: Report, action: Action, plan: "FixPlan") -> Item:
     flex, total = len(plan.flex_nodes), report.totals.flex_nodes
-    aims = ["it needs no Flex" if flex == total else "it has fewer Flex ops"] if flex else []
-    aims += ["it avoids the fault above"] if plan.faults else []
-    details = []
-    if plan.steps and report.route:
-        aims.append(f"{action.delegate} takes more")
+    aims, targets = [], []
+    if flex:
+        aims.append("replace Flex ops with builtins")
+        targets.append("every Flex node" if plan.removes_flex else f"{flex:,} of the {total:,} Flex nodes")
+    if plan.faults:
+        aims.append("avoid the fault above")
+        targets.append(counted(plan.faults, "faulty node"))
+    if plan.steps:
+        aims.append(f"give {action.delegate} more")
         numbers = ranges(place + 1 for place in plan.steps).replace(",", ", ")
-        steps = f"step{'s' * (len(plan.steps) > 1)} {numbers}"
-        details.append(f"It has rewrites for {steps} below, and prints what it reached.")
+        targets.append(f"step{'s' * (len(plan.steps) > 1)} {numbers} below")
+    details = [f"It has rewrites for {' and '.join(targets)}, and prints what it reached."]
     if "--batch" in plan.flags or "--input-shape" in plan.flags:
         example = " The sizes here are an example: put in your app's." if plan.has_example_sizes else ""
         details.append(f"The new model takes only these input shapes; resizing alone is no cure.{example}")
     allowed = plan.flags[-1].split(",") if "--allow" in plan.flags else []
     details += [_OPT_INS[name] for name in allowed]
-    return Item(f"Rewrite the file so that {' and '.join(aims)}", details, command=action.command)
+    return Item(f"Rewrite the file, to {' and '.join(aims)}", details, command=action.command)
 
 
 def _other_signatures(report: Report) -> Iterator[Item]:

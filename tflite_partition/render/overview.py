@@ -11,7 +11,9 @@ from tflite_partition.formatting import counted, percent
 from tflite_partition.render.verdict import BAD, GOOD, MIXED, Headline
 from tflite_partition.render.verdict import caveats as caveats_of
 
-LEGEND = "Each delegate's column gives its nodes, and its partitions in brackets. Work is their share of it."
+LEGEND = (
+    "Each delegate's column gives its nodes, and its partitions in brackets. Work is the share delegated."
+)
 
 
 class Row(NamedTuple):

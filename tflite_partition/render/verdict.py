@@ -8,7 +8,7 @@ from tflite_partition.analysis.coverage import Coverage, Totals
 from tflite_partition.analysis.custom_ops import CustomOp
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
-from tflite_partition.delegates.findings import NodeFailure
+from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.registry import BUILT_IN
 from tflite_partition.formatting import byte_size, counted, magnitude, percent
@@ -30,13 +30,30 @@ class Headline(NamedTuple):
 def opening(report: Report) -> list[Headline]:
     """All that comes before the advice."""
     return [
-        *verdicts(report),
-        *(Headline(text, BAD) for text in report.warnings),
+        *_headlines(report),
+        *(Headline(text, BAD) for text in report.certain_warnings),
         *(Headline(text, PLAIN) for text in report.conditions),
+        *_hazards(report),
     ]
 
 
+def _hazards(report: Report) -> Iterator[Headline]:
+    """Each kind once, however many subgraphs have it."""
+    groups: dict[tuple[str, str], list[Hazard]] = {}
+    for each in report.hazards:
+        groups.setdefault((each.delegate, each.id), []).append(each)
+    for first, *others in groups.values():
+        more = f" So too in {counted(len(others), 'other subgraph')}." if others else ""
+        yield Headline(report.hazard_sentence(first) + more, BAD if first.id.startswith("wrong-") else MIXED)
+        yield Headline(f"Source: {first.source}", PLAIN)
+
+
 def verdicts(report: Report) -> list[Headline]:
+    """The opening's headlines alone."""
+    return [each for each in _headlines(report) if each.tone != PLAIN]
+
+
+def _headlines(report: Report) -> list[Headline]:
     """What stops the model comes first."""
     total, outcomes = report.totals, report.plan.outcomes
     found = [*_failures(report), *_needed_ops(report)]

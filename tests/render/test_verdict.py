@@ -1,0 +1,142 @@
+"""What opens a report, in every format that people read."""
+
+import html
+
+import numpy as np
+import pytest
+
+from tests.support.model_builder import ModelBuilder
+from tflite_partition.delegates.findings import ReportSection
+from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.xnnpack import Xnnpack
+from tflite_partition.render.reasons import plain
+
+READABLE = ("text", "markdown", "html")
+
+
+@pytest.fixture
+def said(run_cli, tmp_path):
+    def text(model, *flags):
+        if isinstance(model, ModelBuilder):
+            (tmp_path / "model.tflite").write_bytes(model.pack())
+            model = tmp_path / "model.tflite"
+        run = run_cli(model, *flags)
+        assert run.status == 0, run.err
+        return " ".join(html.unescape(run.out).replace("\\", "").split())
+
+    return text
+
+
+def chain_of(*ops, **fields):
+    builder = ModelBuilder()
+    value = builder.main.input([1, 1, 1, 2], name="image", **fields)
+    for op in ops:
+        value = builder.main.apply(op, [value])
+        builder.main.tensors[value].name = f"model/{op.lower()}_layer/{op}"
+    builder.main.outputs = [value]
+    return builder
+
+
+@pytest.mark.parametrize("format", [*READABLE, "dot"])
+def test_a_custom_op_comes_first_with_its_layer_and_provider(said, format):
+    text = said(chain_of("ABS", "TransformLandmarks"), "--format", format)
+    needed = "no stock runtime has: TransformLandmarks in transformlandmarks_layer; MediaPipe provides it"
+    assert 0 < text.index(needed) < text.index("no Flex needed")
+
+
+def test_a_stock_custom_op_is_no_obstacle(said):
+    assert said(chain_of("Mfcc")).startswith("no Flex needed")
+
+
+def test_a_compiled_node_runs_on_its_device_and_gets_no_advice(said):
+    text = said(chain_of("edgetpu-custom-op", "L2_NORMALIZATION"), "-d", "gpu")
+    assert text.startswith(
+        "already compiled: the Edge TPU runs 1 node (edgetpu-custom-op), and needs Coral's"
+    )
+    assert "Edge TPU + CPU" in text
+    assert "What to do" not in text
+
+
+def test_compiled_model_fails_with_the_gpu_alone_or_dynamic_tensors(said, models):
+    assert "given gpu alone fails" in said(models / "gpu_blocker.tflite", "-d", "gpu")
+    assert "even if it may use the CPU too" in said(models / "dynamic_where.tflite", "-d", "gpu")
+    assert "alone fails" not in said(models / "cnn_float.tflite", "-d", "gpu")
+    assert "alone fails" not in said(models / "gpu_blocker.tflite", "-d", "gpu-classic")
+
+
+@pytest.mark.parametrize(("delegate", "is_fixed"), [("gpu", True), ("gpu-classic", False)])
+def test_more_partitions_than_a_fixed_limit_need_outlining(said, models, delegate, is_fixed):
+    text = said(models / "gpu_blocker.tflite", "-d", delegate, "--max-partitions", 3)
+    assert ("only after outlining" in text) == is_fixed
+
+
+def test_assumed_shapes_are_named_until_they_are_given(said):
+    model = chain_of("ABS", shape_signature=[1, -1, -1, 2])
+    assert "resizable input image as [1, 1, 1, 2]" in said(model)
+    resized = said(model, "--input-shape", "image=1,10,10,2")
+    assert "about 200 MACs" in resized
+    assert "resizable" not in resized
+
+
+def test_a_shape_for_no_input_is_wrong_usage_or_one_models_error(run_cli, models):
+    one, many = (
+        run_cli(*[models / "cnn_float.tflite"] * n, "--input-shape", "nothing=1", "-j1") for n in (1, 2)
+    )
+    assert (one.status, many.status) == (2, 3)
+    assert "no input 'nothing'" in one.err
+
+
+def test_little_work_left_is_nothing_worth_changing(said):
+    builder = ModelBuilder()
+    graph = builder.main
+    large = graph.input([1, 32, 32, 8])
+    graph.outputs = [graph.apply("ABS", [large]), graph.apply("ZEROS_LIKE", [graph.constant(np.ones(2))])]
+    assert "Nothing worth changing: gpu has" in said(builder, "-d", "gpu")
+
+
+@pytest.mark.parametrize("format", READABLE)
+def test_a_delegates_accuracy_and_section_are_shown(said, run_cli, models, monkeypatch, format):
+    section = ReportSection("xnnpack", "Arena", ["It is small."], {}, ["resolver.AddAbs(); // " + "x" * 90])
+    monkeypatch.setattr(Xnnpack, "accuracy", "upper-bound")
+    monkeypatch.setattr(Xnnpack, "section", lambda *_: section)
+    text = said(chain_of("ABS"), "--format", format)
+    assert all(each in text for each in ("This is an upper bound", "It is small.", section.code[0]))
+    assert "This is an upper bound" in said(models, "--format", format, "-j1")
+
+
+def test_a_folder_search_tells_what_it_passed_over(run_cli, tmp_path):
+    for name in ("a.tflite", "b.bin", "c"):
+        (tmp_path / name).write_bytes(chain_of("ABS").pack())
+    assert run_cli(tmp_path).err.startswith(
+        f"Passed over 2 other files that look like models, such as {tmp_path}/b"
+    )
+
+
+@pytest.mark.parametrize(
+    ("sentence", "found", "words"),
+    [
+        (
+            "Every tensor has a rank of at most 4.",
+            "rank is 5 (output 0)",
+            "Its output has 5 dimensions, and npu takes at most 4.",
+        ),
+        (
+            "The indices have rank 1.",
+            "rank is 0 (input 1)",
+            "Its second input is a scalar, and npu takes only 1 dimension there.",
+        ),
+        (
+            "Data is FLOAT32 or INT8.",
+            "type is INT64 (input 0)",
+            "Its input is int64, and npu takes only float32 or int8 there.",
+        ),
+        (
+            "The stride is at most 3.",
+            "stride is 4",
+            "Its stride is 4, and npu requires that the stride is at most 3.",
+        ),
+        ("SAME padding is even.", "it is odd", "It is odd, and npu requires that SAME padding is even."),
+    ],
+)
+def test_reasons_read_as_a_person_would_say_them(sentence, found, words):
+    assert plain("npu", Reason("any-rule", sentence, found)) == words
