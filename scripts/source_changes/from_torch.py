@@ -10,7 +10,7 @@ import torch
 
 from scripts.source_changes.case import SourceCase
 
-_TABLE = torch.linspace(-1, 1, 48).reshape(6, 8)
+_TABLE = torch.linspace(-1, 1, 150 * 64).reshape(150, 64)
 
 
 def _exported(function: Callable[..., Any], *samples: Any) -> Callable[[], bytes]:
@@ -25,7 +25,8 @@ def _exported(function: Callable[..., Any], *samples: Any) -> Callable[[], bytes
 
 
 def cases() -> Iterator[SourceCase]:
-    image, sequence, ids = torch.zeros(1, 8, 8, 4), torch.zeros(1, 6, 8), torch.zeros(3, dtype=torch.int32)
+    image, sequence, ids = torch.zeros(1, 8, 8, 4), torch.zeros(1, 150, 64), torch.zeros(3, dtype=torch.int32)
+    rows = torch.zeros(6, 8)
     yield SourceCase(
         "rank",
         "gpu",
@@ -41,8 +42,8 @@ def cases() -> Iterator[SourceCase]:
     yield SourceCase(
         "gather-nd",
         "gpu",
-        _exported(lambda x, i: x[:, i], sequence, ids),
-        _exported(lambda x, i: torch.index_select(x, 1, i), sequence, ids),
+        _exported(lambda x, i: x[i], rows, ids),
+        _exported(lambda x, i: (i[:, None] == torch.arange(6)).float() @ x, rows, ids),
     )
     row = torch.zeros(1, 1, 8, 4)
     yield SourceCase(
@@ -57,8 +58,3 @@ def cases() -> Iterator[SourceCase]:
         _exported(lambda x: x + _TABLE, sequence),
         _exported(lambda x: x + _TABLE[None], sequence),
     )
-
-    def embed(i: Any) -> Any:
-        return torch.nn.functional.embedding(i, _TABLE)
-
-    yield SourceCase("int64", "gpu", _exported(embed, ids[None].long()), _exported(embed, ids[None]))

@@ -17,6 +17,7 @@ _INNER = re.compile(
 )
 _CONSTANT_OF_OP = re.compile(r"shape|axis|perm|stack(_\d)?|size|begin|dim|multiples|ReadVariableOp\w*|[xy]")
 _OP = re.compile(r"[A-Z]\w*|(strided_slice|concat|split|stack|transpose|add|mul|sub|truediv)(_\d+)?")
+_TORCH_RESULT = re.compile(r"\w+_output_\d+_output$")
 _TORCH_CLASS = re.compile(r"(?:\w+\.)+_?[A-Z][A-Za-z\d]*(?:_(\w+))?")
 
 
@@ -40,7 +41,7 @@ def node_layer(subgraph: Subgraph, node: Node) -> str:
 
 
 def is_from_torch(tensor_name: str) -> bool:
-    return ";" in tensor_name and bool(_TORCH_CLASS.match(tensor_name))
+    return bool(_TORCH_RESULT.match(tensor_name) or (";" in tensor_name and _TORCH_CLASS.match(tensor_name)))
 
 
 def _layers(subgraph: Subgraph, tensors: Sequence[int]) -> Iterator[str]:
@@ -49,7 +50,7 @@ def _layers(subgraph: Subgraph, tensors: Sequence[int]) -> Iterator[str]:
 
 def _layer(name: str) -> str:
     scopes = [scope for scope in name.split("/") if scope]
-    if not scopes or _MADE_UP.match(name):
+    if not scopes or _MADE_UP.match(name) or _TORCH_RESULT.match(name):
         return ""
     if _TORCH_CLASS.fullmatch(scopes[0]):
         return _torch_module(scopes)

@@ -41,9 +41,9 @@ def test_int64_is_one_cause_with_the_float_nodes_whose_version_it_raised(route):
     builder = ModelBuilder()
     graph, shape = builder.main, [1, 2, 2, 2]
     x = graph.input(shape)
-    scaled = emit(graph, "MUL", [x, graph.constant(2.0)], shape, version=5)
+    scaled = emit(graph, "MUL", [x, graph.constant(2.0)], shape, op_version=5)
     wide = emit(graph, "CAST", [scaled], shape, "INT64")
-    emit(graph, "MUL", [wide, graph.constant(2, "INT64")], shape, "INT64", version=5)
+    emit(graph, "MUL", [wide, graph.constant(2, "INT64")], shape, "INT64", op_version=5)
     assert causes(route(builder, "-d", "gpu-classic")) == [("type:INT64", [0, 1, 2])]
 
 

@@ -28,10 +28,9 @@ KERAS = {
 PYTORCH = {
     "rank": "Merge axes that move together, as in x.reshape(batch * rows, size, columns, -1).",
     "repeat-heads": "Repeat heads with torch.cat([k] * n, 2).reshape(batch, heads * n, length, -1).",
-    "gather-nd": "Use torch.index_select(x, dim, ids) for x[:, ids], and a slice where the ids are a range.",
+    "gather-nd": "For a short x, write x[ids] as (ids[:, None] == torch.arange(n)).float() @ x.",
     "broadcast-to": "Use torch.cat([x] * n, dim) for x.expand(...).",
     "ranks": "Give both operands one rank, as in x + table[None].",
-    "int64": "Export with int32 ids, as in ids.to(torch.int32) among the sample inputs.",
 }
 _BY_CAUSE = {
     "shapes": "shapes",
