@@ -30,8 +30,8 @@ def without_signatures(data):
     return edited(data, forget)
 
 
-def custom(build, x):
-    return build.insert(DraftNode("CUSTOM", (x,), (blank(x),), custom_name="Mine")).output
+def custom(build, x, name="Mine"):
+    return build.insert(DraftNode("CUSTOM", (x,), (blank(x),), custom_name=name)).output
 
 
 def convolution(build, x):
@@ -138,9 +138,8 @@ def test_a_resized_model_is_prepared_at_the_new_shapes():
     assert Preparer(resized).subgraph(0).tensors[model.subgraphs[0].outputs[0]].shape == (7, 3, 3, 4)
 
 
-def test_a_shape_that_fails_behind_a_flex_op_is_refused(models):
-    data = (models / "lstm_flex.tflite").read_bytes()
-    graph = load(data).subgraphs[0]
-    _, steps, features = graph.tensors[graph.inputs[0]].shape
-    with pytest.raises(ConfigError, match="cannot take the input"):
-        fixed(data, "flex", shapes=[f"T#{graph.inputs[0]}=1,{steps},{features + 1}"])
+def test_a_shape_that_fails_behind_a_flex_op_is_refused():
+    data = make_model(lambda b, x: b.add(custom(b, x, "FlexTanh"), np.ones(4)), tensor([1, 4]))
+    settled(data, "x0=1,5")
+    with pytest.raises(ConfigError, match=r"input 'x0'.*ADD"):
+        fixed(data, "flex", shapes=["x0=1,5"])

@@ -9,6 +9,8 @@ from tflite_partition.draft.inference.sizes import is_fixed, signature_of
 from tflite_partition.facts.prepare.operands import axis_of
 from tflite_partition.facts.prepare.slices import strided_slice
 
+_MOST_PARTS = 4096
+
 
 def plain_rows(op: NodeContext, build: Builder) -> Value | None:
     rule, node = _RULES.get(op.source.op), op.source
@@ -48,20 +50,43 @@ def _parts(value: Value, axis: int) -> Sequence[Value]:
 def _rows(build: Builder, value: Value, axis: int, start: int, stop: int) -> list[Value]:
     if not 0 <= start <= stop <= _size(value, axis):
         raise IndexError("the kernel would fail")
-    found, at = [], 0
-    for part in _parts(value, axis):
-        size = part.shape[axis]
-        first, last = max(start - at, 0), min(stop - at, size)
-        if first < last:
-            found.append(part if last - first == size else _cut(build, part, axis, first, last))
-        at += size
+    found, pending = [], [(value, start, stop)]
+    while pending:
+        whole, first, last = pending.pop()
+        parts, end = _parts(whole, axis), whole.shape[axis]
+        if last - first == end and end:
+            found.append(whole)
+        elif first < last and len(parts) == 1:
+            found.append(_cut(build, parts[0], axis, first, last))
+        else:
+            for part in reversed(parts) if first < last else ():
+                size = part.shape[axis]
+                end -= size
+                if first < end + size and end < last:
+                    pending.append((part, max(first - end, 0), min(last - end, size)))
     return found
+
+
+def flattened(build: Builder, value: Value) -> Value:
+    """One concatenation for those that the turns have nested, which kept each turn's work constant."""
+    if value.producer is None or value.producer.op != "CONCATENATION" or not value.signature:
+        return value
+    axis, leaves, pending = value.producer.options.get("axis", 0) % value.rank, [], [value]
+    while pending and len(leaves) + len(pending) <= _MOST_PARTS:
+        if (parts := _parts(whole := pending.pop(), axis)) == [whole]:
+            leaves.append(whole)
+        else:
+            pending += reversed(parts)
+    return value if pending or leaves in ([value], value.producer.operands) else build.concat(leaves, axis)
 
 
 def _cut(build: Builder, value: Value, axis: int, start: int, stop: int) -> Value:
     def along(here: int, elsewhere: Sequence[int]) -> list[int]:
         return [here if each == axis else size for each, size in enumerate(elsewhere)]
 
+    if axis == 0 and value.data and value.array is not None and not value.is_quantized:  # without a copy
+        shape, step = (stop - start, *value.shape[1:]), value.array[:1].nbytes
+        return Value(value.type, shape, shape, value.name, data=value.data[start * step : stop * step])
     zeros = [0] * value.rank
     if value.is_static:
         return build.slice(value, along(start, zeros), along(stop - start, value.shape))
@@ -83,7 +108,7 @@ def _concatenation(op: NodeContext, build: Builder) -> Value | None:
     if op.option("fused_activation_function", "NONE") != "NONE":
         return None
     axis, operands = axis_of(op.option("axis"), len(op.dims())), op.source.operands
-    parts = [part for value in operands if _size(value, axis) for part in _parts(value, axis)]
+    parts = [value for value in operands if _size(value, axis)]
     return None if parts == operands else _joined(build, parts, axis)
 
 
@@ -133,7 +158,9 @@ def _update(op: NodeContext, build: Builder) -> Value | None:
     size, length = _size(whole, axis), _size(part, axis)
     start = min(max(op.values(2)[axis], 0), size - length)
     before, after = _rows(build, whole, axis, 0, start), _rows(build, whole, axis, start + length, size)
-    return _joined(build, [*before, part, *after], axis)
+    return _joined(
+        build, list(filter(None, [_joined(build, before, axis), part, _joined(build, after, axis)])), axis
+    )
 
 
 def _as_reshape(op: NodeContext, build: Builder) -> Value | None:

@@ -10,7 +10,7 @@ from tflite_partition.draft.replace import fitted, replace
 from tflite_partition.transforms.fixes.editable import editable_graphs
 from tflite_partition.transforms.fixes.rule import PIN_FLAG, ROUNDING, Skip, draft_pass
 from tflite_partition.transforms.fixes.shapes.folder import Folder, take_back
-from tflite_partition.transforms.fixes.shapes.rows import plain_rows
+from tflite_partition.transforms.fixes.shapes.rows import flattened, plain_rows
 
 MOST_TURNS = 1024
 MOST_NODES = 30_000  # that all the loops of a model may add
@@ -87,6 +87,7 @@ class Loop:
             return Skip(f"its {turns} turns would bring the added nodes above {MOST_NODES:,}")
         for turn in range(turns):
             variables = self._run(body, nodes, variables, turn)
+        variables = [flattened(self._build, value) for value in variables]
         named = self._folder.named
         pairs = zip(self._node.results, variables, strict=True)
         try:
