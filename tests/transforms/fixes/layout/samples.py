@@ -124,6 +124,13 @@ def binary(s):
     return lambda x, y=None: s.build.op(s.op, *[x, y or s.weights(other)][::step], like=x, **options)
 
 
+@sample("ADD_N")
+def add_n(s):
+    s.floats()
+    shape = s.takes(s.shape(0, 6))
+    return lambda x: s.build.op(s.op, x, s.weights(shape))
+
+
 @sample("SELECT", "SELECT_V2")
 def select(s):
     s.floats()

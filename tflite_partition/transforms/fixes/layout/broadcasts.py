@@ -16,6 +16,7 @@ from tflite_partition.transforms.fixes.rule import ROUNDING
 
 _MOST_CONSTANT_ELEMENTS = 1 << 20
 _OPS = sorted(BROADCASTING_OPS)
+_SYMMETRIC_OPS = BROADCASTING_OPS - {"PRELU"}  # which broadcasts only its slopes
 _TILED = "broadcast-as-tile", "A broadcast that is refused becomes a TILE."
 
 
@@ -48,7 +49,7 @@ def drop_broadcast(node: DraftNode, build: Builder) -> dict[Value, Value] | None
     if result.rank > RANK or x.type == "INT16":  # not every CPU kernel broadcasts these
         return None
     for reader in result.uses:
-        if reader.op not in BROADCASTING_OPS or not all(value.is_static for value in reader.operands):
+        if reader.op not in _SYMMETRIC_OPS or not all(value.is_static for value in reader.operands):
             return None
         shapes = [aligned(x, result.rank) if each is result else each.shape for each in reader.operands]
         if np.broadcast_shapes(*shapes) != reader.output.shape or reader.output.rank > RANK:

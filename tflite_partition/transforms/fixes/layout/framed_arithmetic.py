@@ -67,7 +67,9 @@ def _elementwise(node: DraftNode, framer: Framer) -> Value:
     shapes = [aligned(value, len(result)) for value in node.operands]
     if node.op == "SELECT":  # its condition goes with the first axes
         shapes[0] = (*sizes(node.operands[0]), *[1] * len(result))[: len(result)]
-    operands, _ = _broadcast_frame(framer, node.operands, shapes, result)
+    operands, frame = _broadcast_frame(framer, node.operands, shapes, result)
+    if node.op in SAME_SHAPE:
+        operands = [view(framer.build, value, frame.shape(result)) for value in operands]
     if node.op == "SELECT" and len({value.shape for value in operands}) > 1:
         return framer.build.op("SELECT_V2", *operands, like=node.output)
     return framer.build.again(node, *operands)

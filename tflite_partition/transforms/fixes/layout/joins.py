@@ -1,11 +1,12 @@
 """Joining tensors, and taking them apart."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise, starmap
 
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.frames import Framer
-from tflite_partition.transforms.fixes.layout.moves import joined, sliced
+from tflite_partition.transforms.fixes.layout.moves import joined, parts_of
 from tflite_partition.transforms.fixes.layout.rule import NEEDS_PINNING, integers, layout_fix, sizes, view
 from tflite_partition.transforms.fixes.rule import Skip
 
@@ -29,16 +30,13 @@ def framed_parts(node: DraftNode, framer: Framer) -> list[Value] | Skip:
         x, axis = node.operands[1], integers(node, 0)[0]
     else:
         x, axis = node.operands[0], integers(node, 2)[0]
-    axis, start, parts = axis % x.rank, 0, []
+    axis %= x.rank
     if len(node.results) == 1:
         return [x]
     if sizes(x)[axis] == -1:
         return NEEDS_PINNING
-    for result in node.results:
-        count = 1 if node.op == "UNPACK" else result.shape[axis]
-        parts.append(sliced(framer, x, sizes(x), {axis: range(start, start + count)}))
-        start += count
-    return parts
+    counts = (1 if node.op == "UNPACK" else result.shape[axis] for result in node.results)
+    return parts_of(framer, x, sizes(x), axis, list(starmap(range, pairwise(accumulate(counts, initial=0)))))
 
 
 @layout_fix("pack", "PACK becomes CONCATENATION and RESHAPE.", "PACK", resizable=True)

@@ -49,8 +49,8 @@ def lookup_as_product(node: DraftNode, build: Builder) -> Value | Skip | None:
     numbers = _numbers(table)
     if numbers is None or not (node.output.type == "FLOAT32" or node.output.is_quantized):
         return None
-    if not np.isfinite(numbers).all():
-        return Skip("its table holds infinity or NaN, which a product would spread")
+    if not _are_finite(numbers):
+        return Skip("its table holds what is infinity or NaN in float16, which a product would spread")
 
     def as_weights(array: Array) -> Array:
         return array.reshape(len(array), -1).T
@@ -62,6 +62,10 @@ def lookup_as_product(node: DraftNode, build: Builder) -> Value | Skip | None:
     )
     found = build.op("QUANTIZE", found, like=node.output) if node.output.is_quantized else found
     return view(build, found, node.output.shape)
+
+
+def _are_finite(numbers: Array) -> bool:
+    return bool((np.abs(numbers) <= np.finfo(np.float16).max).all())
 
 
 def _numbers(table: Value) -> Array | None:
@@ -113,7 +117,7 @@ def flat_one_hot(node: DraftNode, build: Builder) -> Value | None:
 def one_hot_in_floats(node: DraftNode, build: Builder) -> Value | Skip | None:
     indices, _, *values = node.operands
     on, off = map(real_array, values)
-    if on is None or off is None or node.output.type != "FLOAT32" or not np.isfinite([on, off]).all():
+    if on is None or off is None or node.output.type != "FLOAT32" or not _are_finite(np.append(on, off)):
         return None
     depth = node.output.shape[node.options.get("axis", 0)]
     if depth > MOST_EXACT_INTEGER:

@@ -25,6 +25,18 @@ def sliced(framer: Framer, x: Value, shape: Sequence[int], picks: Mapping[int, r
     return framer.stepwise(x, shape, {axis: len(pick) for axis, pick in picks.items()}, emit)
 
 
+def parts_of(
+    framer: Framer, x: Value, shape: Sequence[int], axis: int, picks: Sequence[range]
+) -> list[Value]:
+    """Slices along one axis, which share one RESHAPE."""
+    if not framer.keeps(x, shape):
+        frame = framer.around([shape], axis)
+        shape, axis = frame.shape(shape), frame.axis(axis)
+    x = view(framer.build, x, shape)
+    parts = {pick: sliced(framer, x, shape, {axis: pick}) for pick in dict.fromkeys(picks)}
+    return [parts[pick] for pick in picks]
+
+
 def _slice(framer: Framer, x: Value, picks: Mapping[int, range]) -> Value:
     begin = [picks[axis][0] if axis in picks else 0 for axis in range(x.rank)]
     steps = [picks[axis].step if len(picks.get(axis, ())) > 1 else 1 for axis in range(x.rank)]

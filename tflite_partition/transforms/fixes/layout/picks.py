@@ -10,7 +10,7 @@ from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.framed_moves import paddings_of
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.gathers import batch_dims_of, gathered
-from tflite_partition.transforms.fixes.layout.moves import joined, sliced
+from tflite_partition.transforms.fixes.layout.moves import joined, parts_of
 from tflite_partition.transforms.fixes.layout.rule import integers, layout_fix, replaced, view
 from tflite_partition.transforms.fixes.rule import Skip
 
@@ -45,12 +45,14 @@ def _pieces(positions: Array, most: int) -> tuple[list[range], bool] | None:
 def _as_slices(
     build: Builder, x: Value, shape: Sequence[int], axis: int, positions: Array, most: int
 ) -> Value | None:
+    if len(positions) == shape[axis] and _progression(positions):
+        return x
     if (found := _pieces(positions, most)) is None:
         return None
     (pieces, interleave), framer = found, Framer(build)
-    parts = {piece: sliced(framer, x, shape, {axis: piece}) for piece in dict.fromkeys(pieces)}
+    parts = parts_of(framer, x, shape, axis, pieces)
     shapes = [replaced(shape, axis, len(piece), *[1] * interleave) for piece in pieces]
-    return joined(framer, [parts[piece] for piece in pieces], shapes, axis + interleave)
+    return joined(framer, parts, shapes, axis + interleave)
 
 
 def picked(build: Builder, x: Value, positions: dict[int, Array]) -> Value:
