@@ -71,7 +71,8 @@ def flattened(build: Builder, value: Value) -> Value:
     """One concatenation for those that the turns have nested, which kept each turn's work constant."""
     if value.producer is None or value.producer.op != "CONCATENATION" or not value.signature:
         return value
-    axis, leaves, pending = value.producer.options.get("axis", 0) % value.rank, [], [value]
+    axis, pending = value.producer.options.get("axis", 0) % value.rank, [value]
+    leaves: list[Value] = []
     while pending and len(leaves) + len(pending) <= _MOST_PARTS:
         if (parts := _parts(whole := pending.pop(), axis)) == [whole]:
             leaves.append(whole)
