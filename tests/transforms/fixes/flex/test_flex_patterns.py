@@ -52,13 +52,15 @@ def test_ops_need_no_rank_from_the_file(oracle):
         (y,) = oracle.node(b, "Squeeze", x)
         assert y.signature is None
         window = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+        (single,) = oracle.node(b, "Sum", y, b.constant([0, 1, 2, 3], "INT32"), keep_dims=True)
         return [
             *oracle.node(b, "Conv2D", y, b.constant(weights(2, 2, 3, 2)), **window),
             *oracle.node(b, "MaxPoolWithArgmax", y, ksize=[1, 2, 2, 1], **window),
             *oracle.node(b, "ConcatV2", [y, y], b.constant(-1, "INT32")),
             *oracle.node(
-                b, "StridedSlice", y, *[b.constant([1, 1], "INT32")] * 3, ellipsis_mask=1, end_mask=2
+                b, "StridedSlice", y, *[b.constant([1, 1], "INT32")] * 3, new_axis_mask=1, end_mask=2
             ),
+            *oracle.node(b, "SelectV2", b.binary("LESS", single, 0), single, single),
             *oracle.node(b, "BatchMatMulV2", y, y, adj_y=True),
             *(oracle.node(b, op, y)[0] for op in ("Softplus", "Atan", "Size", "Identity")),
         ]

@@ -4,6 +4,7 @@ The limits are those of TensorFlow 2.18.1, the last runtime with Flex. LiteRT's 
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,10 @@ class KernelBuilder(Builder):
         if op in BROADCASTING_OPS:
             operands = self._within_rank(op, operands)
         result = super().op(op, *operands, **options)
+        if op.startswith("SELECT") and result.signature is None:
+            # The kernel leaves a single element at the rank that the file declares.
+            values = [each for each in operands[op == "SELECT" :] if isinstance(each, Value)]
+            result = self.op("RESHAPE", result, self._common_shape(values, -1))
         return result if type is None or op in _INDEX_OPS or result.type == "BOOL" else self._as(result, type)
 
     def ops(self, op: str, *inputs: Operand, like: int | Sequence[Value], **options: Any) -> list[Value]:
@@ -131,19 +136,19 @@ class KernelBuilder(Builder):
         is_alike = all(each.is_static and each.shape == values[0].shape for each in values)
         if is_alike or rank <= _MOST_BROADCAST_RANK.get(op, 4):
             return inputs
-        shape = self.shape_of(values[0])
-        for each in values[1:]:
-            other = self.shape_of(each)
-            if shape.array is not None and other.array is not None:
-                shape = self.constant(np.broadcast_shapes(tuple(shape.array), tuple(other.array)), "INT32")
-            else:
-                shape = self.op("BROADCAST_ARGS", shape, other, shape=[rank])
+        shape = self._common_shape(values, rank)
         return [
             each
             if each.is_static and shape.array is not None and each.shape == tuple(shape.array)
             else self.op("BROADCAST_TO", each, shape, shape=[-1] * rank)
             for each in values
         ]
+
+    def _common_shape(self, values: Sequence[Value], rank: int) -> Value:
+        if all(each.is_static for each in values):
+            return self.constant(np.broadcast_shapes(*(each.shape for each in values)), "INT32")
+        shapes = map(self.shape_of, values)
+        return reduce(lambda one, other: self.op("BROADCAST_ARGS", one, other, shape=[rank]), shapes)
 
     def _folded(self, op: str, inputs: Sequence[Operand], options: dict[str, Any]) -> Value | None:
         if op not in _FOLDS or options:

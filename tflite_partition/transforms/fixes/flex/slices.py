@@ -45,8 +45,8 @@ def _strided(b: FlexBuilder, x: Value, bounds: list[Value]) -> Value:
         masks[name] &= ~masks["shrink_axis_mask"]
     count = next((each.shape[0] for each in bounds if each.is_static and each.rank == 1), None)
     if x.signature is None or count is None:
-        if x.rank > _MOST_RANK:
-            raise NeedsFixedShape("the file does not give the number of its bounds")
+        if x.rank > _MOST_RANK or masks["ellipsis_mask"]:  # the builtin errs where an ellipsis covers no axis
+            raise NeedsFixedShape("the file does not give the rank of its input, or the number of its bounds")
         return b.op("STRIDED_SLICE", x, *bounds, **masks)
     places, new_axes = _places(x.rank, count, masks)
 
