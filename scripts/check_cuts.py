@@ -31,7 +31,7 @@ from tflite_partition.transforms.split.write import write_split
 from tflite_partition.transforms.submodel.section import HANDLE_TYPES, entry_points
 from tflite_partition.transforms.submodel.write import write_submodel
 from tflite_partition.verify.cuts import extract_job
-from tflite_partition.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
+from tflite_partition.verify.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
 from tflite_partition.verify.parent import verify
 
 MAX_GROWTH, BYTES_PER_PART, BYTES_PER_TENSOR = 1.1, 1024, 200  # a part has a root and a signature too
@@ -101,7 +101,7 @@ def chain_job(model: Model, path: str, manifest: Mapping[str, Any], parts: Mappi
             at_hand.update(step["outputs"])
         assert at_hand.issuperset(chain["outputs"].values()), f"{path}: no step gives some output"
         calls = tuple(_step_call(parts[step["file"]], step) for step in chain["steps"])
-        trials.append(Trial(entry.key, Call(path, entry.subgraph, inputs, outputs), calls))
+        trials.append(SignatureTrial(entry.key, Call(path, entry.subgraph, inputs, outputs), calls))
     return Job(tuple(trials), needs_flex(model))
 
 

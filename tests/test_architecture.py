@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ LAYERS = [
 ONLY_IMPORTED_BY = {
     "click": {"cli"},
     "rich": {"cli", "render"},
-    "tflite_partition.format.flatbuffer": {"format", "transforms", "verify"},
+    "tflite_partition.format.flatbuffer": {"format"},
     "ai_edge_litert": {"verify"},
     "scripts": set(),
     "tests": set(),
@@ -38,6 +39,12 @@ def test_imports_go_one_way():
             assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), f"{path} imports {name}"
         for guarded, layers in ONLY_IMPORTED_BY.items():
             assert layer in layers or not f"{name}.".startswith(f"{guarded}."), f"{path} imports {name}"
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py"))
+    names = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize(("format_name", "unneeded"), [("text", "rich.progress"), ("json", "rich")])

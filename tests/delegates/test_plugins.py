@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder, make_table
 from tflite_partition import partition
 
 PLUGINS = ("intel", "google-tensor", "qualcomm", "mediatek")
@@ -46,6 +46,8 @@ def with_output(op="ABS", input_shape=(1,), **fields):
         ({"shape": [1] * 9}, "9 dimensions"),
         ({"type": "INT8", "scales": [1.0, 2.0], "zero_points": [0]}, "2 scales and 1 zero points"),
         ({"op": "STABLEHLO_CBRT"}, "newer than"),
+        ({"type": "VARIANT", "variant_tensors": [make_table("VariantSubType")]}, "is a variant"),
+        ({"type": "VARIANT"}, None),
         ({"shape": [1] * 8}, None),
         ({"type": "COMPLEX128"}, None),
     ],

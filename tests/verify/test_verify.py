@@ -10,7 +10,7 @@ import pytest
 from tests.support.model_builder import ModelBuilder
 from tests.support.writer_checks import compare_in_fork
 from tests.verify.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
-from tflite_partition.verify.job import Call, Job, Trial
+from tflite_partition.verify.job import Call, Job, SignatureTrial
 from tflite_partition.verify.parent import verify
 
 
@@ -100,7 +100,7 @@ def test_parts_are_wired_by_name(tmp_path, last, kind):
         return Call(str(tmp_path / name), 0, ((source, 0),), ((target, builder.main.outputs[0]),))
 
     parts = (call("first", unary("NEG"), "x", "between"), call("second", unary(last), "between", "y"))
-    trial = Trial("the chain", call("whole", unary("NEG", "SIN"), "x", "y"), parts)
+    trial = SignatureTrial("the chain", call("whole", unary("NEG", "SIN"), "x", "y"), parts)
     assert compare_in_fork(Job((trial,), needs_flex=False)).kind == kind
 
 

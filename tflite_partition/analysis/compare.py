@@ -38,20 +38,20 @@ class Standing(NamedTuple):
     top_blocker: TopBlocker | None
 
 
-class Comparison(NamedTuple):
+class DelegateTable(NamedTuple):
     path: str
     flex_nodes: int
     standings: list[Standing]
 
 
-def compare(model: Model, delegates: Mapping[str, Delegate], options: Options) -> Comparison:
+def compare(model: Model, delegates: Mapping[str, Delegate], options: Options) -> DelegateTable:
     facts = Facts(model)
     reports = {
         label: Report(apply_chain(model, [delegate], options, facts=facts), options)
         for label, delegate in delegates.items()
     }
     flex_nodes = max(report.totals.flex_nodes for report in reports.values())
-    return Comparison(model.path, flex_nodes, [_standing(*each) for each in reports.items()])
+    return DelegateTable(model.path, flex_nodes, [_standing(*each) for each in reports.items()])
 
 
 def _standing(label: str, report: Report) -> Standing:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tflite_partition.analysis.compare import Comparison, compare
+from tflite_partition.analysis.compare import DelegateTable, compare
 from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.cli.console import EXIT_MODEL, print_error
@@ -62,13 +62,13 @@ def _delegates(specs: tuple[str, ...]) -> dict[str, Delegate]:
     return dict(distinct.values())
 
 
-def _compare(specs: tuple[str, ...], model: Model) -> Comparison:
+def _compare(specs: tuple[str, ...], model: Model) -> DelegateTable:
     return compare(model, _delegates(specs), Options())
 
 
 def _noting_errors(
-    results: Iterable[Comparison | Failure], unread: list[Failure]
-) -> Iterator[Comparison | Failure]:
+    results: Iterable[DelegateTable | Failure], unread: list[Failure]
+) -> Iterator[DelegateTable | Failure]:
     for each in results:
         if isinstance(each, Failure):
             unread.append(each)

@@ -9,6 +9,7 @@ from tflite_partition.cli import options, progress, shape_options
 from tflite_partition.cli.console import print_note
 from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.fix_verify import FixVerifier
+from tflite_partition.cli.inputs import protect_files
 from tflite_partition.cli.verdict import NotVerified
 from tflite_partition.cli.write import model_output
 from tflite_partition.errors import ConfigError, ModelError
@@ -78,13 +79,13 @@ def command(
         raise click.UsageError("fix needs a MODEL and -o NEW.tflite")
     if output == "-" or not os.path.basename(output) or os.path.isdir(output):
         raise ConfigError(f"-o needs the name of a file, not {output!r}")
+    protect_files(output, filter(None, [inputs]))
     try:
         with progress.steps("Reading") as step:
             model = load_whole(path)
             request = make_request(model, delegates, allow, input_shapes, batch)
             verifier = FixVerifier(inputs, step) if verify or inputs else None
-            other_inputs = [*delegates, *filter(None, [inputs])]
-            with model_output(model, output, verifier, other_inputs) as (file, notes):
+            with model_output(model, output, verifier, delegates) as (file, notes):
                 result = fix_model(model, request, step)
                 summary = FixSummary.of(result, request)
                 step("Writing")

@@ -176,6 +176,10 @@ class _DraftTensors:
             return value.origin.has_rank  # old files never set it
         return value.signature is not None
 
+    def has_subtypes(self, index: int) -> bool:
+        origin = self._values[index].origin
+        return origin is not None and origin.has_subtypes
+
     def quantization(self, index: int) -> Quantization | None:
         value = self._values[index]
         if not (value.quantization and value.scale_values):

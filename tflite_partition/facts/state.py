@@ -34,6 +34,7 @@ class StateUses:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._direct: dict[int, list[Use]] = {}
+        self._entered: set[int] = set()
         self._of_calls: dict[int, Use] = {}
         self._of_nodes: dict[int, list[Use]] = {}
 
@@ -49,10 +50,20 @@ class StateUses:
 
     def of_call(self, subgraph: int) -> Use:
         """All that running the subgraph uses, but for the resources that it gets as arguments."""
-        if subgraph not in self._of_calls:
-            reached = reachable_subgraphs(self._model, subgraph)
-            self._of_calls[subgraph] = _joined([use for each in reached for use in self._direct_uses(each)])
-        return self._of_calls[subgraph]
+        pending = [] if subgraph in self._entered else [subgraph]
+        while pending:  # from the innermost call outward, so that each is looked at once
+            if (index := pending[-1]) not in self._entered:
+                self._entered.add(index)
+                called = (
+                    each for node in self._model.subgraphs[index].nodes for each in called_subgraphs(node)
+                )
+                pending += [each for each in called if each not in self._entered]
+            elif pending.pop() not in self._of_calls:
+                self._of_calls[index] = _joined(self.of_nodes(index))
+        if subgraph in self._of_calls:
+            return self._of_calls[subgraph]
+        reached = reachable_subgraphs(self._model, subgraph)  # it calls itself
+        return _joined([use for each in reached for use in self._direct_uses(each)])
 
     def _direct_uses(self, subgraph: int) -> list[Use]:
         if subgraph not in self._direct:

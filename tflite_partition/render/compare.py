@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tflite_partition.analysis.compare import Comparison, Standing
+from tflite_partition.analysis.compare import DelegateTable, Standing
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted, percent, shorten
 from tflite_partition.render.escape import markdown, markdown_table
@@ -21,7 +21,7 @@ _FOOTNOTES = {
 _MOST_OPS, _TEXT_WIDTH = 3, 160
 
 
-def comparison_document(results: Iterable[Comparison | Failure], format: str, view: View) -> Iterator[str]:
+def comparison_document(results: Iterable[DelegateTable | Failure], format: str, view: View) -> Iterator[str]:
     if format == "json":
         yield f'{{"schema_version": {SCHEMA_VERSION}, "models": ['
         yield from (
@@ -42,7 +42,7 @@ def comparison_document(results: Iterable[Comparison | Failure], format: str, vi
         yield paint([[], *(line for note in notes for line in paragraph(note, view, "dim"))], view)
 
 
-def _entry(result: Comparison | Failure) -> dict[str, Any]:
+def _entry(result: DelegateTable | Failure) -> dict[str, Any]:
     if isinstance(result, Failure):
         return {"path": result.path, "error": result.error, "flex_nodes": 0, "delegates": []}
     delegates = [
@@ -64,7 +64,7 @@ def _entry(result: Comparison | Failure) -> dict[str, Any]:
     return {"path": result.path, "error": None, "flex_nodes": result.flex_nodes, "delegates": delegates}
 
 
-def _title(result: Comparison | Failure) -> str:
+def _title(result: DelegateTable | Failure) -> str:
     if isinstance(result, Failure):
         return f"{result.path}: error: {result.error}"
     return result.path + (
@@ -72,15 +72,15 @@ def _title(result: Comparison | Failure) -> str:
     )
 
 
-def _lines(result: Comparison | Failure, view: View) -> Iterator[Line]:
+def _lines(result: DelegateTable | Failure, view: View) -> Iterator[Line]:
     yield from paragraph(_title(result), view, "bold")
-    if isinstance(result, Comparison):
+    if isinstance(result, DelegateTable):
         rows = [[(text, _style(each)) for text in _cells(each)] for each in result.standings]
         for lines in table([[(text, "dim") for text in _HEADINGS], *rows], "<>>>><", view, "  "):
             yield from lines
 
 
-def _markdown(result: Comparison | Failure) -> str:
+def _markdown(result: DelegateTable | Failure) -> str:
     rows = (
         ""
         if isinstance(result, Failure)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tflite_partition.analysis.diff.difference import ModelDifference
-from tflite_partition.analysis.diff.placement import Cause, DelegateChange
+from tflite_partition.analysis.diff.placement import DelegateChange, LossCause
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import byte_size, counted, magnitude, percent, shorten
 from tflite_partition.render import labels
@@ -112,7 +112,7 @@ def _sections(found: ModelDifference, view: View) -> Iterator[tuple[str, list[st
             yield title, shown + [f"and {more:,} more, which -v shows"] * bool(more)
 
 
-def _cause(cause: Cause, found: ModelDifference) -> str:
+def _cause(cause: LossCause, found: ModelDifference) -> str:
     origin = {"": "", "added": " (new)"}.get(cause.origin, f" ({cause.origin})")
     where = f" in {_names(cause.layers)}" if cause.layers else ""
     subject = f"{labels.op_counts(cause.ops, _MOST_NAMES)}{origin}{where}: " if cause.ops else ""

@@ -14,7 +14,7 @@ from tflite_partition.transforms.extract.cut import Extract
 from tflite_partition.transforms.split.parts import Split
 from tflite_partition.transforms.submodel.build import Submodel
 from tflite_partition.transforms.submodel.section import Ports, Section, tensors_of
-from tflite_partition.verify.job import Call, Job, Trial, Wires, as_file, needs_flex
+from tflite_partition.verify.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
 
 
 def split_job(split: Split, original_path: str, folder: str) -> Job:
@@ -23,7 +23,7 @@ def split_job(split: Split, original_path: str, folder: str) -> Job:
         links = split.chains[entry.subgraph].links
         calls = [of_parts[link.part.file][link.place] for link in links]
         original = Call(original_path, entry.subgraph, _wires(entry.inputs), _wires(entry.outputs))
-        trials.append(Trial(_label(entry), original, tuple(calls)))
+        trials.append(SignatureTrial(_label(entry), original, tuple(calls)))
     return Job(tuple(trials), needs_flex(split.original.model))
 
 
@@ -39,7 +39,7 @@ def extract_job(extract: Extract, path: str) -> Iterator[Job]:
         if inner and has_flex:  # the delegate keeps to itself what is no output
             source = _with_outputs(source, entry.subgraph, inner, files.enter_context(TemporaryDirectory()))
         original = Call(source, entry.subgraph, _wires(entry.inputs), _wires(watched))
-        trial = Trial(_label(entry), original, tuple(_calls(path, extract.model)))
+        trial = SignatureTrial(_label(entry), original, tuple(_calls(path, extract.model)))
         yield Job((trial,), has_flex, reads_inner_tensors=bool(inner) and not has_flex)
 
 

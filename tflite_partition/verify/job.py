@@ -36,7 +36,7 @@ class Call(NamedTuple):
     outputs: Wires
 
 
-class Trial(NamedTuple):
+class SignatureTrial(NamedTuple):
     label: str  # "signature 'train'"
     original: Call
     result: tuple[Call, ...]
@@ -56,7 +56,7 @@ class FixTerms(NamedTuple):
 
 
 class Job(NamedTuple):
-    trials: tuple[Trial, ...]
+    trials: tuple[SignatureTrial, ...]
     needs_flex: bool
     with_xnnpack: bool = False  # compare under XNNPACK as well as on the CPU kernels
     reads_inner_tensors: bool = False  # the original's calls list more than its outputs
@@ -107,7 +107,9 @@ def _call(path: str, subgraph: Subgraph, inputs: Wires, outputs: Wires) -> Call:
 def same_entry_points(model: Model, path: str, result: Model) -> Job:
     """The job for a `result` that can stand in for the `model` at `path`."""
     calls = entry_points(result, result.path)
-    trials = tuple(Trial(label, call, (calls[label],)) for label, call in entry_points(model, path).items())
+    trials = tuple(
+        SignatureTrial(label, call, (calls[label],)) for label, call in entry_points(model, path).items()
+    )
     return Job(trials, needs_flex(model), with_xnnpack=True)
 
 

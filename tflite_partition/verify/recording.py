@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_partition.verify.inputs import GIVEN, Slot, Step, seeded, shape_at
-from tflite_partition.verify.job import Call, Job, Shape, Trial
+from tflite_partition.verify.job import Call, Job, Shape, SignatureTrial
 from tflite_partition.verify.lineage import Place
 from tflite_partition.verify.runtime import Side, Values
 
@@ -27,7 +27,7 @@ Probes = Mapping[str, Sequence[Probe]]  # by a trial's label
 
 
 class Run(NamedTuple):
-    trial: Trial
+    trial: SignatureTrial
     step: Step
     inputs: Values
     outputs: Values
@@ -55,7 +55,7 @@ def output_shapes(runs: Sequence[Run]) -> list[Shape]:
     return [value.shape for run in runs for value in run.outputs.values()]
 
 
-def _slots(job: Job, side: Side, trial: Trial) -> dict[str, Slot]:
+def _slots(job: Job, side: Side, trial: SignatureTrial) -> dict[str, Slot]:
     slots = {wire: side.slot(trial.original, tensor) for wire, tensor in trial.original.inputs}
     if job.fix:
         for wire, slot in slots.items():
@@ -64,7 +64,7 @@ def _slots(job: Job, side: Side, trial: Trial) -> dict[str, Slot]:
     return slots
 
 
-def _inputs(job: Job, side: Side, trial: Trial, step: Step) -> Values | None:
+def _inputs(job: Job, side: Side, trial: SignatureTrial, step: Step) -> Values | None:
     """None for a signature that the user's inputs leave out."""
     slots = _slots(job, side, trial)
     if not job.fix or step.style != GIVEN:
@@ -97,6 +97,6 @@ def in_empty_folder() -> Iterator[None]:
         yield
 
 
-def _restores_last(trials: Sequence[Trial]) -> list[Trial]:
+def _restores_last(trials: Sequence[SignatureTrial]) -> list[SignatureTrial]:
     """A signature that restores a checkpoint needs the file that another saves."""
     return sorted(trials, key=lambda trial: any(word in trial.label.lower() for word in ("restore", "load")))

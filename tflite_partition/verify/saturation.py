@@ -6,7 +6,7 @@ from typing import Any
 
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.verify.job import Key, Trial
+from tflite_partition.verify.job import Key, SignatureTrial
 from tflite_partition.verify.lineage import after_weights, downstream, readable_by_name, upstream
 from tflite_partition.verify.recording import Probe, Probes, Run
 
@@ -32,7 +32,7 @@ class Variety:
 class Saturation:
     """Reads the files, which it does only once some output has stayed constant."""
 
-    def __init__(self, trials: Iterable[Trial]) -> None:
+    def __init__(self, trials: Iterable[SignatureTrial]) -> None:
         self._trials = {trial.label: trial for trial in trials}
         self._load = cache(load_one)
 
@@ -79,7 +79,7 @@ class Saturation:
                     vouched_for.add((label, wire))
         return kept, vouched_for
 
-    def _by_trial(self, keys: set[Key]) -> Iterable[tuple[Trial, Subgraph, Mapping[str, int]]]:
+    def _by_trial(self, keys: set[Key]) -> Iterable[tuple[SignatureTrial, Subgraph, Mapping[str, int]]]:
         for label, trial in self._trials.items():
             call = trial.original
             if ends := {wire: tensor for wire, tensor in call.outputs if (label, wire) in keys}:

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.model_builder import ModelBuilder
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.transforms.split.flow import Flow
+from tflite_partition.transforms.split.flow import CuttableGraph
 from tflite_partition.transforms.split.segments import segment_cuts
 from tflite_partition.transforms.submodel.original import Original
 
@@ -19,7 +19,7 @@ def flow_of(widths):
     graph.outputs = [value]
     original = Original(load_one(builder.pack()))
     uses, prepared = original.state.of_nodes(0), original.preparer.subgraph(0)
-    return Flow(original.model.subgraphs[0], range(len(widths)), (), uses, prepared)
+    return CuttableGraph(original.model.subgraphs[0], range(len(widths)), (), uses, prepared)
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -13,7 +13,7 @@ from tflite_partition.graph.model import Model
 _MOST_CAUSES = 32  # each costs a new selection
 
 
-class Cause(NamedTuple):
+class LossCause(NamedTuple):
     """Something that stands in the delegate's way in the new model, and did not in the old."""
 
     kind: str  # "failure", "refusal", "flex", "blocker" or "partitions"
@@ -32,7 +32,7 @@ class DelegateChange(NamedTuple):
     after: Coverage
     lost: list[Place]  # nodes of both models, by their places in the new one
     gained: list[Place]
-    causes: list[Cause]  # the gravest first
+    causes: list[LossCause]  # the gravest first
 
 
 def delegate_changes(
@@ -76,11 +76,13 @@ def _why_dropped(outcome: Outcome, lost: list[Place], has_grown: bool) -> str:
     return f"no new node is refused. {reason.sentence if reason else ''}".strip()
 
 
-def _cause(kind: str, message: str, model: Model, places: list[Place], origins: Mapping[Place, str]) -> Cause:
+def _cause(
+    kind: str, message: str, model: Model, places: list[Place], origins: Mapping[Place, str]
+) -> LossCause:
     nodes = [(model.subgraphs[index], model.subgraphs[index].nodes[node]) for index, node in places]
     layers = list(filter(None, dict.fromkeys(layer_of(*each) for each in nodes)))
     origin = next((origins[place] for place in places if place in origins), "")
-    return Cause(kind, message, [node.name for _, node in nodes], layers, origin)
+    return LossCause(kind, message, [node.name for _, node in nodes], layers, origin)
 
 
 class _Causes:
@@ -100,7 +102,7 @@ class _Causes:
             origins,
         )
 
-    def find(self) -> Iterator[Cause]:
+    def find(self) -> Iterator[LossCause]:
         now, was = self._now, self._was
         failed = {(each.subgraph, each.node) for each in was.failures}
         failing: dict[str, list[Place]] = {}
@@ -121,10 +123,10 @@ class _Causes:
                 self._blockers(), key=lambda cause: (-cause.macs_at_stake, -cause.nodes_at_stake)
             )
 
-    def _cause(self, kind: str, message: str, places: list[Place]) -> Cause:
+    def _cause(self, kind: str, message: str, places: list[Place]) -> LossCause:
         return _cause(kind, message, self._report.model, places, self._origins)
 
-    def _blockers(self) -> Iterator[Cause]:
+    def _blockers(self) -> Iterator[LossCause]:
         groups: dict[str, list[Place]] = {}
         for index, offer in self._now.offers.items():
             for node, reason in offer.rejected.items():

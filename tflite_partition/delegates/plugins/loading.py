@@ -31,7 +31,7 @@ def _objections(subgraph: Subgraph) -> Iterator[str]:
 
 
 def _tensor_objection(tensor: Tensor) -> str | None:
-    if tensor.type == "VARIANT":
+    if tensor.type == "VARIANT" and tensor.has_subtypes:
         return "is a variant, as a TensorList is"
     if tensor.rank > _HIGHEST_RANK:
         return f"has {tensor.rank} dimensions, where it takes at most {_HIGHEST_RANK}"

@@ -54,12 +54,12 @@ def find_models(
 ) -> Iterator[tuple[str, memoryview | ModelError]]:
     """Yield the path and bytes of each model, or why a member that should be one cannot be read."""
     try:
-        yield from _Search(len(data)).walk(data, path, wanted, 1)
+        yield from _BundleSearch(len(data)).walk(data, path, wanted, 1)
     except ModelError as error:
         yield path if wanted is None else path + SEPARATOR + wanted, error
 
 
-class _Search:
+class _BundleSearch:
     def __init__(self, size: int) -> None:
         allowed = max(limits.UNCHECKED_BYTES, size * limits.MAX_COMPRESSION_RATIO)
         self.allowed_bytes = min(allowed, limits.MAX_UNPACKED_BYTES)

@@ -88,6 +88,9 @@ class FileTensors:
     def has_rank(self, index: int) -> bool:
         return bool(self._tables[index]["has_rank"])
 
+    def has_subtypes(self, index: int) -> bool:
+        return self._tables[index].length("variant_tensors") > 0
+
     def quantization(self, index: int) -> Quantization | None:
         if index not in self._quantizations:
             position = self._quantization_positions[index]

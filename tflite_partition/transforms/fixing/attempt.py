@@ -33,7 +33,7 @@ _MOST_ROUNDS = 8  # one rewrite opens the way for another, as a fold does for an
 _MOST_SWEEPS = 4
 
 
-class Step(NamedTuple):
+class RewriteStep(NamedTuple):
     """One node's replacement, or one run of a pass."""
 
     uses: list[tuple[Fix | Pass, str]]  # each rewrite, with the name of the tensor where it was made
@@ -52,7 +52,7 @@ class Attempt:
     ) -> None:
         self.request, self.omitted, self._most_steps = request, frozenset(omitted), most_steps
         self.draft = draft_of(model)
-        self.steps: list[Step] = []
+        self.steps: list[RewriteStep] = []
         self.skips: dict[DraftNode, Skip] = {}
         self.sites: dict[DraftNode, int] = {}  # of every node that a sweep saw or made
         self.touching: list[tuple[int, int]] = []  # sites whose nodes were neighbours
@@ -101,7 +101,7 @@ class Attempt:
                 uses.append((rule, event.name))
             else:
                 self.skips[event[0]] = event[1]
-        self.steps += [Step(uses)] if uses else []
+        self.steps += [RewriteStep(uses)] if uses else []
 
     def _remove_flex(self) -> None:
         if nodes := [node for graph in editable_graphs(self.draft) for node in graph.nodes if node.is_flex]:
@@ -149,7 +149,7 @@ class Attempt:
             if found is not NO_REWRITE or node not in self.skips:
                 self.skips[node] = found
             return
-        self.steps.append(Step([(fix, name) for fix in dict.fromkeys(found.fixes)], site))
+        self.steps.append(RewriteStep([(fix, name) for fix in dict.fromkeys(found.fixes)], site))
         if site is not None:
             self.sites.update(dict.fromkeys(found.added, site))
             self.touching += [

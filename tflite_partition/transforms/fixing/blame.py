@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from tflite_partition.draft.graph import Draft
-from tflite_partition.transforms.fixing.attempt import Attempt, Step
+from tflite_partition.transforms.fixing.attempt import Attempt, RewriteStep
 
 
-def first_faulty_step(attempt: Attempt, differs: Callable[[Draft], bool]) -> Step | None:
+def first_faulty_step(attempt: Attempt, differs: Callable[[Draft], bool]) -> RewriteStep | None:
     """None if no step is to blame: the fault is there before the first, or comes only after the last."""
 
     def differs_after(steps: int) -> bool:

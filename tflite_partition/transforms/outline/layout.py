@@ -7,10 +7,11 @@ from tflite_partition.analysis.fusion import fused_pairs
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.facts.prepare import Preparer
+from tflite_partition.facts.state import StateUses
 from tflite_partition.format.save.unknown import UnknownFields
 from tflite_partition.graph.model import Model, Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.transforms.calls import StateOfCalls, subgraphs_reaching
+from tflite_partition.transforms.calls import subgraphs_reaching
 from tflite_partition.transforms.outline import outside as reasons
 from tflite_partition.transforms.outline.bodies import Body, BodyMaker
 from tflite_partition.transforms.outline.pieces import Piece, in_file_order, in_plan_order, keeps_meaning
@@ -40,7 +41,7 @@ def lay_out(source: Model, model: Model, planned: Sequence[Sequence[NodeSubset]]
 class _Shared:
     def __init__(self, source: Model, model: Model) -> None:
         self.source, self.unknown = source, UnknownFields(source)
-        self.ordering, self.state, self.preparer = Ordering(model), StateOfCalls(model), Preparer(model)
+        self.ordering, self.state, self.preparer = Ordering(model), StateUses(model), Preparer(model)
         self.inspected = reasons.inspected_subgraphs(model)
         self.flex_subgraphs = subgraphs_reaching(model, lambda node: node.is_flex)
         self.has_case = any(node.op == "STABLEHLO_CASE" for each in model.subgraphs for node in each.nodes)

@@ -10,7 +10,7 @@ from tflite_partition.transforms.submodel.section import HANDLE_TYPES
 
 
 class Span(NamedTuple):
-    """Positions in `Flow.placed`, both included."""
+    """Positions in `CuttableGraph.placed`, both included."""
 
     first: int
     last: int
@@ -30,7 +30,7 @@ class Stretch(NamedTuple):
     outputs: tuple[int, ...]
 
 
-class Flow:
+class CuttableGraph:
     """A `copied` node goes into every stretch that needs it. Each other node has one place."""
 
     def __init__(
@@ -167,7 +167,7 @@ class Flow:
         return [*copies.values(), *(self._initialisers if is_initialised else ())]
 
 
-def free_positions(flow: Flow, ties: Iterable[Tie]) -> list[int]:
+def free_positions(flow: CuttableGraph, ties: Iterable[Tie]) -> list[int]:
     """The positions before which the flow may be cut."""
     ends = [0] * len(flow.placed)
     for tie in ties:

@@ -9,7 +9,7 @@ from tflite_partition.delegates.plan import Plan
 from tflite_partition.facts.state import State
 from tflite_partition.formatting import ranges
 from tflite_partition.graph.model import Model, Subgraph
-from tflite_partition.transforms.split.steps import Cutter, Step, Steps
+from tflite_partition.transforms.split.steps import Cutter, SplitStep, Steps
 from tflite_partition.transforms.submodel.build import Submodel, submodel
 from tflite_partition.transforms.submodel.original import Original
 from tflite_partition.transforms.submodel.section import Names, Section, require_runnable, stale_names
@@ -23,7 +23,7 @@ class Part(NamedTuple):
 class Link(NamedTuple):
     """A step, and where it was put."""
 
-    step: Step
+    step: SplitStep
     part: Part
     place: int  # the index of its subgraph in the part
 
@@ -63,7 +63,7 @@ def _split(original: Original, cut: Callable[[Cutter, int], Steps]) -> Split:
     ports: dict[int, list[tuple[str, int]]] = {}
     for entry in original.entries:
         ports.setdefault(entry.subgraph, []).extend(entry.inputs + entry.outputs)
-    steps: list[Step] = []
+    steps: list[SplitStep] = []
     names, notes = {}, []
     for subgraph in cutter.subgraphs:
         require_runnable(original.model.subgraphs[subgraph])
@@ -89,7 +89,9 @@ def _split(original: Original, cut: Callable[[Cutter, int], Steps]) -> Split:
     return Split(original, parts, chains, notes, stale + _unreached(original, parts))
 
 
-def _wire_names(subgraph: Subgraph, ports: list[tuple[str, int]], steps: Sequence[Step]) -> dict[int, str]:
+def _wire_names(
+    subgraph: Subgraph, ports: list[tuple[str, int]], steps: Sequence[SplitStep]
+) -> dict[int, str]:
     """Inputs and outputs keep their signature's names where they can, and other tensors their own."""
     handed_on = [("", tensor) for step in steps for tensor in step.stretch.outputs]
     unique, names = Names(subgraph), {}
@@ -99,7 +101,7 @@ def _wire_names(subgraph: Subgraph, ports: list[tuple[str, int]], steps: Sequenc
     return names
 
 
-def _sharing_state(original: Original, steps: Sequence[Step]) -> list[list[int]]:
+def _sharing_state(original: Original, steps: Sequence[SplitStep]) -> list[list[int]]:
     """Group the steps' positions, in order of each group's first step."""
     states = [_states(original, step) for step in steps]
     users: dict[State, list[int]] = {}
@@ -119,13 +121,13 @@ def _sharing_state(original: Original, steps: Sequence[Step]) -> list[list[int]]
     return groups
 
 
-def _states(original: Original, step: Step) -> frozenset[State]:
+def _states(original: Original, step: SplitStep) -> frozenset[State]:
     uses = original.state.of_nodes(step.subgraph)
     return frozenset().union(*(uses[node].states for node in step.stretch.placed))
 
 
 def _sections(
-    steps: Sequence[Step], keys: Mapping[int, str], names: Mapping[int, Mapping[int, str]]
+    steps: Sequence[SplitStep], keys: Mapping[int, str], names: Mapping[int, Mapping[int, str]]
 ) -> list[Section]:
     sections: dict[str, Section] = {}
     for step in steps:
@@ -137,7 +139,7 @@ def _sections(
     return list(sections.values())
 
 
-def _file_name(number: int, count: int, steps: Sequence[Step], model: Submodel) -> str:
+def _file_name(number: int, count: int, steps: Sequence[SplitStep], model: Submodel) -> str:
     """As `part_03_flex.tflite`. Segments have no delegate, and so no label."""
     kinds = {delegate or "cpu" for step in steps for delegate in step.delegates}
     label = "flex" if kinds and model.needs_flex else "mixed" if len(kinds) > 1 else "".join(kinds)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tflite_partition.transforms.split.flow import Flow, free_positions
+from tflite_partition.transforms.split.flow import CuttableGraph, free_positions
 
 MAX_SEGMENTS = 256  # the search takes time for each stage and node
 SLACK_PERCENT = 10  # how much slower than the best possible the slowest stage may be, for narrower cuts
@@ -13,7 +13,7 @@ SLACK_PERCENT = 10  # how much slower than the best possible the slowest stage m
 _Price = tuple[int, int]  # bytes that cross, then distance from equal shares
 
 
-def segment_cuts(flow: Flow, work: Sequence[int], segments: int) -> list[int]:
+def segment_cuts(flow: CuttableGraph, work: Sequence[int], segments: int) -> list[int]:
     """`work` is for each placed node. There are fewer stages only where there are too few places to cut."""
     places = [0, *free_positions(flow, flow.ties()), len(flow.placed)]
     work_before, crossing = [0, *accumulate(max(each, 1) for each in work)], _crossing_bytes(flow)
@@ -26,7 +26,7 @@ def segment_cuts(flow: Flow, work: Sequence[int], segments: int) -> list[int]:
     return [places[cut] for cut in _narrowest(done, [crossing[place] for place in places], stages, limit)]
 
 
-def _crossing_bytes(flow: Flow) -> list[int]:
+def _crossing_bytes(flow: CuttableGraph) -> list[int]:
     """For each position, what a cut before it hands over."""
     changes = [0] * (len(flow.placed) + 2)
     for tensor, span in flow.lifetimes():

@@ -14,19 +14,19 @@ from tflite_partition.graph.model import Node, Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.transforms.outline.pieces import keeps_meaning
 from tflite_partition.transforms.split.copied import repeatable_initialisers, repeatable_nodes
-from tflite_partition.transforms.split.flow import Flow, Stretch, Tie, free_positions
+from tflite_partition.transforms.split.flow import CuttableGraph, Stretch, Tie, free_positions
 from tflite_partition.transforms.split.segments import segment_cuts
 from tflite_partition.transforms.submodel.original import Original
 
 
-class Step(NamedTuple):
+class SplitStep(NamedTuple):
     subgraph: int
     stretch: Stretch
     delegates: tuple[str | None, ...] = ()  # of its subsets, each once; None is the CPU
 
 
 class Steps(NamedTuple):
-    steps: list[Step]
+    steps: list[SplitStep]
     notes: list[str]  # where the steps differ from what was asked for
 
 
@@ -38,15 +38,15 @@ class Cutter:
         self._work_of_calls: dict[frozenset[int], int] = {}
         self._initialisers = repeatable_initialisers(self._model, self.subgraphs, original.state)
 
-    def _flow(self, index: int, order: Sequence[int]) -> Flow:
+    def _flow(self, index: int, order: Sequence[int]) -> CuttableGraph:
         subgraph, uses = self._model.subgraphs[index], self._original.state.of_nodes(index)
         copied = repeatable_nodes(subgraph, uses) | self._initialisers[index]
-        return Flow(subgraph, order, copied, uses, self._original.preparer.subgraph(index))
+        return CuttableGraph(subgraph, order, copied, uses, self._original.preparer.subgraph(index))
 
     def in_segments(self, index: int, segments: int) -> Steps:
         flow = self._flow(index, range(len(self._model.subgraphs[index].nodes)))
         cuts = segment_cuts(flow, [self._work(node, flow) for node in flow.placed], segments)
-        steps = [Step(index, stretch) for stretch in flow.stretches(cuts)]
+        steps = [SplitStep(index, stretch) for stretch in flow.stretches(cuts)]
         if len(steps) == segments:
             return Steps(steps, [])
         ties = flow.ties()
@@ -54,7 +54,7 @@ class Cutter:
         why += f", and some must stay together: {ties[0].why}" if ties else ""
         return Steps(steps, [f"made {counted(len(steps), 'segment')}, not {segments}: {why}"])
 
-    def _work(self, node: Node, flow: Flow) -> int:
+    def _work(self, node: Node, flow: CuttableGraph) -> int:
         """A called subgraph counts once: how often a loop runs is not in the file."""
         called = frozenset(called_subgraphs(node))
         if called not in self._work_of_calls:
@@ -76,7 +76,9 @@ class Cutter:
         cuts = sorted({*_changes(numbers), *_changes(callers)}.intersection(free_positions(flow, ties)))
         members = [numbers[start:stop] for start, stop in pairwise((0, *cuts, len(numbers)))]
         steps = [
-            Step(index, stretch, tuple(dict.fromkeys(subsets[number].delegate for number in own)) or (None,))
+            SplitStep(
+                index, stretch, tuple(dict.fromkeys(subsets[number].delegate for number in own)) or (None,)
+            )
             for stretch, own in zip(flow.stretches(cuts), members, strict=True)
         ]
         notes += [*_merges(numbers, cuts, ties), *_dissolved(subsets, set(numbers))]

@@ -5,11 +5,12 @@ from functools import cached_property
 from tflite_partition.draft.graph import Draft, DraftNode, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.facts.prepare import Preparer
+from tflite_partition.facts.state import StateUses
 from tflite_partition.format.save import Saver
 from tflite_partition.format.save.external import embed_weights
 from tflite_partition.format.save.metadata import with_all_metadata
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.calls import StateOfCalls, subgraphs_reaching
+from tflite_partition.transforms.calls import subgraphs_reaching
 from tflite_partition.transforms.submodel.section import entry_points
 
 
@@ -17,7 +18,7 @@ class Original:
     def __init__(self, model: Model) -> None:
         self.model = with_all_metadata(model)
         self.entries = entry_points(model)
-        self.state = StateOfCalls(model)
+        self.state = StateUses(model)
         self.preparer = Preparer(model)
         self.saver = Saver(self.model)
 

@@ -9,7 +9,7 @@ import numpy as np
 from tflite_partition.draft.arrays import DTYPES, Array, real_array
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
-from tflite_partition.transforms.fixes.shapes.moves import MOVES, Call, Evaluate
+from tflite_partition.transforms.fixes.shapes.moves import MOVES, ConstantCall, Evaluate
 
 _COMPUTED_TYPES = frozenset({"BOOL", "FLOAT32", "INT32", "INT64"})
 _LIMITS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
@@ -51,7 +51,11 @@ def evaluate(node: DraftNode) -> list[Array] | None:
         return None
     try:
         with np.errstate(all="raise", under="ignore"):
-            found = _moved(Call(node, arrays)) if node.op in MOVES else _computed(Call(node, arrays))
+            found = (
+                _moved(ConstantCall(node, arrays))
+                if node.op in MOVES
+                else _computed(ConstantCall(node, arrays))
+            )
             outputs = zip(found if isinstance(found, list) else [found], node.outputs, strict=True)
             return [
                 np.asarray(array, DTYPES[value.type]).reshape(value.shape)
@@ -62,7 +66,7 @@ def evaluate(node: DraftNode) -> list[Array] | None:
         return None
 
 
-def _moved(call: Call) -> Any:
+def _moved(call: ConstantCall) -> Any:
     data, move = MOVES[call.node.op]
     kinds = {(value.type, _scale(value)) for value in (*call.node.inputs[data], *call.node.outputs) if value}
     if len(kinds) > 1 or call.options.get("fused_activation_function", "NONE") != "NONE":
@@ -79,7 +83,7 @@ def _scale(value: Value) -> object:
     return scales, zero_points
 
 
-def _computed(call: Call) -> Any:
+def _computed(call: ConstantCall) -> Any:
     node = call.node
     if node.op in LINEAR_OPS and node.output.type == "FLOAT32" and not call.arrays[0].any():
         # An RNN's first state. Only the bias is left, however the kernel treats quantized weights.
@@ -100,7 +104,7 @@ def _computed(call: Call) -> Any:
     return result
 
 
-def _cast(call: Call) -> Array:
+def _cast(call: ConstantCall) -> Array:
     array, dtype = call.arrays[0], DTYPES[call.node.output.type]
     if "c" in (array.dtype.kind, dtype.kind):
         raise ValueError("complex numbers are left alone")
@@ -119,7 +123,7 @@ def _clipped(low: int, high: int | None) -> Evaluate:
 
 
 def _reduced(function: Callable[..., Any]) -> Evaluate:
-    def evaluate(call: Call) -> Any:
+    def evaluate(call: ConstantCall) -> Any:
         array, axes = call.arrays
         return function(
             array, tuple({range(array.ndim)[axis] for axis in axes.ravel()} if array.ndim else ())
@@ -129,7 +133,7 @@ def _reduced(function: Callable[..., Any]) -> Evaluate:
 
 
 def _floats(function: Evaluate) -> Evaluate:
-    def evaluate(call: Call) -> Any:
+    def evaluate(call: ConstantCall) -> Any:
         if call.arrays[0].dtype.kind != "f":
             raise ValueError("the integer kernel rounds in its own way")
         return function(call)
@@ -141,7 +145,7 @@ def _divided(x: Array, y: Array) -> Any:
     return x / y if x.dtype.kind == "f" else np.sign(x) * np.sign(y) * (abs(x) // abs(y))
 
 
-def _range(call: Call) -> Array:
+def _range(call: ConstantCall) -> Array:
     """The kernel adds the step again and again."""
     start, _, step = call.arrays
     steps = np.full(call.shape, step)
@@ -149,7 +153,7 @@ def _range(call: Call) -> Array:
     return np.cumsum(steps, dtype=steps.dtype)
 
 
-def _running_sum(call: Call) -> Array:
+def _running_sum(call: ConstantCall) -> Array:
     array, axis = call.arrays[0], call.arrays[1].item()
     order = slice(None, None, -1 if call.options.get("reverse") else 1)
     rows = np.moveaxis(array, axis, 0)[order]
@@ -158,7 +162,7 @@ def _running_sum(call: Call) -> Array:
     return np.moveaxis(np.cumsum(rows, 0, rows.dtype)[order], 0, axis)
 
 
-def _bias(call: Call) -> Any:
+def _bias(call: ConstantCall) -> Any:
     return call.arrays[2] if len(call.arrays) > 2 and call.arrays[2] is not None else np.float32(0)
 
 
@@ -168,17 +172,17 @@ def _product(left: Array, right: Array) -> Any:
     return left @ right
 
 
-def _fully_connected(call: Call) -> Any:
+def _fully_connected(call: ConstantCall) -> Any:
     x, weights = call.arrays[:2]
     return _product(x.reshape(-1, weights.shape[1]), weights.T) + _bias(call)
 
 
-def _batch_matmul(call: Call) -> Any:
+def _batch_matmul(call: ConstantCall) -> Any:
     sides = zip(call.arrays, ("adj_x", "adj_y"), strict=True)
     return _product(*(array.swapaxes(-1, -2) if call.options.get(name) else array for array, name in sides))
 
 
-def _softmax(call: Call) -> Any:
+def _softmax(call: ConstantCall) -> Any:
     powers = np.exp((call.arrays[0] - call.arrays[0].max(-1, keepdims=True)) * call.options.get("beta", 0))
     return powers / powers.sum(-1, keepdims=True)
 

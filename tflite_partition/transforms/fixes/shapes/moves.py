@@ -12,7 +12,7 @@ from tflite_partition.facts.prepare.operands import by_op
 from tflite_partition.facts.prepare.slices import slice_ranges, strided_slice
 
 
-class Call(NamedTuple):
+class ConstantCall(NamedTuple):
     """A node with its operands' elements."""
 
     node: DraftNode
@@ -31,10 +31,10 @@ class Call(NamedTuple):
         return int(self.options.get("axis", 0))
 
 
-Evaluate = Callable[[Call], Any]  # an array, or a list with one for each output
+Evaluate = Callable[[ConstantCall], Any]  # an array, or a list with one for each output
 
 
-def _sliced(call: Call) -> Array:
+def _sliced(call: ConstantCall) -> Array:
     op = NodeContext(call.node, Knowledge(guesses=False))
     array: Array = call.arrays[0]
     ranges = slice_ranges(op) if call.node.op == "SLICE" else strided_slice(op)[0]
@@ -50,13 +50,13 @@ def _indices(array: Array) -> Array:
     return array
 
 
-def _gather(call: Call) -> Array:
+def _gather(call: ConstantCall) -> Array:
     if call.options.get("batch_dims"):
         raise LookupError("batches are not evaluated")
     return np.asarray(np.take(call.arrays[0], _indices(call.arrays[1]), call.axis))
 
 
-def _pad(call: Call) -> Array:
+def _pad(call: ConstantCall) -> Array:
     array, widths, *rest = call.arrays
     quantization = call.node.output.quantization if call.node.output.is_quantized else None
     filler = (
@@ -65,25 +65,25 @@ def _pad(call: Call) -> Array:
     return np.pad(array, widths, constant_values=filler)
 
 
-def _select(call: Call) -> Any:
+def _select(call: ConstantCall) -> Any:
     condition, x, y = call.arrays
     if call.node.op == "SELECT" and condition.ndim == 1 and x.ndim > 1:  # it picks whole rows
         condition = condition.reshape(-1, *[1] * (x.ndim - 1))
     return np.where(condition, x, y)
 
 
-def _one_hot(call: Call) -> Any:
+def _one_hot(call: ConstantCall) -> Any:
     indices, depth, on, off = call.arrays
     return np.moveaxis(
         np.where(indices[..., None] == np.arange(depth.item()), on.item(), off.item()), -1, call.axis
     )
 
 
-def _split(call: Call, array: Array, axis: int) -> list[Array]:
+def _split(call: ConstantCall, array: Array, axis: int) -> list[Array]:
     return np.split(array, np.cumsum([value.shape[axis] for value in call.node.results])[:-1], axis)
 
 
-def _updated(call: Call) -> Array:
+def _updated(call: ConstantCall) -> Array:
     whole, part, starts = call.arrays
     starts = np.clip(starts, 0, np.subtract(whole.shape, part.shape))
     result: Array = whole.copy()
