@@ -85,7 +85,7 @@ def _power(_: Node, __: Tensor, base: Tensor, exponent: Tensor) -> bool:
 
 @_pattern("integer-activation", "ADD DIV MUL SUB", 0, "The GPU gets the fused activation of integers wrong.")
 def _integer_activation(node: Node, result: Tensor) -> bool:
-    return result.type == "INT32" and node.options.get("fused_activation_function", "NONE") != "NONE"
+    return result.type == "INT32" and node.options.get("fused_activation_function") not in (None, "NONE")
 
 
 @_pattern("integer-scalar", _BINARY, 2, "The GPU rounds an INT32 scalar above 16,777,216 to a float.")
@@ -108,7 +108,7 @@ def _softmax(_: Node, result: Tensor) -> bool:
     "cumsum", "CUMSUM", 2, "The GPU's CUMSUM is never exclusive or reversed, and needs an axis above 0."
 )
 def _cumsum(node: Node, _: Tensor, __: Tensor, axis: Tensor) -> bool:
-    return node.options.get("exclusive") or node.options.get("reverse") or min(axis.values or (1,)) <= 0
+    return bool(node.options.get("exclusive") or node.options.get("reverse") or min(axis.values or (1,)) <= 0)
 
 
 @_pattern(
@@ -160,7 +160,7 @@ def _condition_axes(_: Node, result: Tensor, condition: Tensor) -> bool:
 
 @_pattern("gather-batches", "GATHER", 0, "The GPU's GATHER ignores batch_dims.")
 def _gather_batches(node: Node, _: Tensor) -> bool:
-    return node.options.get("batch_dims", 0) != 0
+    return bool(node.options.get("batch_dims"))
 
 
 @_pattern("lookup-table", "EMBEDDING_LOOKUP", 2, "The GPU crashes on a float table whose rank is not 2.")
@@ -221,13 +221,23 @@ def _adjoint(node: Node, _: Tensor) -> bool:
     return bool(node.options.get("adj_x") or node.options.get("adj_y"))
 
 
+@_pattern("constant-table", "GATHER", 1, "The classic GPU delegate fails to build a GATHER from a constant.")
+def _constant_table(_: Node, __: Tensor, table: Tensor) -> bool:
+    return table.is_constant
+
+
+@_pattern("one-hot", "ONE_HOT", 1, "The classic GPU delegate's ONE_HOT reads one index for each batch.")
+def _one_index(_: Node, __: Tensor, indices: Tensor) -> bool:
+    return any(size > 1 for size in indices.shape[1:])
+
+
 def _by_op(*patterns: WrongPattern) -> dict[str, list[WrongPattern]]:
     ops = {op for pattern in patterns for op in pattern.ops.split()}
     return {op: [pattern for pattern in patterns if op in pattern.ops.split()] for op in ops}
 
 
-CLASSIC = _by_op(_adjoint, _cumsum)
-CLASSIC_SOURCE = "the op's parser in LiteRT's tflite/delegates/gpu/common/model_builder.cc"
+CLASSIC = _by_op(_adjoint, _constant_table, _cumsum, _one_index, _rows)
+CLASSIC_SOURCE = "the op's parser and kernel in LiteRT's tflite/delegates/gpu/common"
 LITERT = _by_op(
     _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
     _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.arithmetic import check, check_whole, few, shapes, weights
+from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
 from tests.support.fixing import make_model, scaled, tensor
 from tflite_partition.graph.model import Quantization
 from tflite_partition.transforms.fixes.arithmetic import matrices
-from tflite_partition.transforms.fixes.arithmetic.weights import channel_scales
+from tflite_partition.transforms.fixes.arithmetic.scales import channel_scales
 
 batches = st.lists(st.integers(1, 3), max_size=2)
 activations = st.sampled_from(["NONE", "RELU", "RELU6"])
@@ -74,6 +74,10 @@ def hybrid(rows, has_bias=True, activation="NONE", is_asymmetric=True):
 @given(st.integers(1, 5), st.booleans(), activations, st.booleans())
 def test_a_hybrid_op_still_rounds_its_input(rows, has_bias, activation, is_asymmetric):
     check(hybrid(rows, has_bias, activation, is_asymmetric), channel_scales)
+
+
+def test_a_fused_tanh_is_not_handed_to_an_op_that_ignores_it():
+    assert changes(hybrid(2, activation="TANH"), "gpu-classic") == []
 
 
 def test_delegates_take_the_results():

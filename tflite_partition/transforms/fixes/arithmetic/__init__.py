@@ -12,6 +12,7 @@ from tflite_partition.transforms.fixes.arithmetic import (
     normalization,
     quantized,
     reductions,
+    scales,
     versions,
     weights,
 )
@@ -19,5 +20,5 @@ from tflite_partition.transforms.fixes.rule import rules_in
 
 RULES = rules_in(
     versions, weights, int64, integers, masks, quantized, normalization, elementwise, reductions, matrices,
-    convolutions, fourier, gpu_forms,
+    convolutions, scales, fourier, gpu_forms,
 )  # fmt: skip

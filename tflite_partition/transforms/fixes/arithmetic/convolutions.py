@@ -9,13 +9,14 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.graph.model import Quantization
 from tflite_partition.transforms.fixes.arithmetic.operands import (
-    activation_of,
     along,
+    clamp_of,
     is_float32,
     is_weights,
     redone,
 )
 from tflite_partition.transforms.fixes.arithmetic.quantized import scale_of
+from tflite_partition.transforms.fixes.arithmetic.scales import bias_scales
 from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
 
 _BIAS = "bias", "A missing bias becomes zeros, and a computed one becomes an ADD."
@@ -30,9 +31,8 @@ _MOST_PARTS = 32
 def _zero_bias(build: Builder, x: Value, weights: Value, channels: int) -> Value:
     if not (x.is_quantized and x.quantization and weights.quantization):
         return build.constant(np.zeros(channels))
-    scales = tuple(float(np.float32(x.quantization.scales[0] * each)) for each in weights.quantization.scales)
     type = "INT64" if x.type == "INT16" else "INT32"
-    return build.constant(np.zeros(channels), type, Quantization(scales, (0,) * len(scales), 0, None, {}))
+    return build.constant(np.zeros(channels), type, bias_scales(x.quantization, weights.quantization))
 
 
 @fix(*_BIAS, ops=["CONV_2D", "DEPTHWISE_CONV_2D"], error=ROUNDING, resizable=True)
@@ -54,7 +54,7 @@ def separate_bias(node: DraftNode, build: Builder) -> Value | None:
         return None
     zeros = None if is_matrix else build.constant(np.zeros(bias.elements))
     (product,) = redone(build, node, {2: zeros}, fused_activation_function="NONE")
-    return build.add(product, build.reshape(bias, [-1]), fused_activation_function=activation_of(node))
+    return build.add(product, build.reshape(bias, [-1]), fused_activation_function=clamp_of(node))
 
 
 @fix(*_CHANNELS, ops=["DEPTHWISE_CONV_2D"], error=ROUNDING, resizable=True, rank=-1)
@@ -70,7 +70,7 @@ def stated_multiplier(node: DraftNode, build: Builder) -> list[Value] | None:
 def repeated_channels(node: DraftNode, build: Builder) -> list[Value] | None:
     x, weights = node.operands[:2]
     (batch, height, width, channels), multiplier = x.shape, weights.shape[-1] // x.shape[-1]
-    if not 1 < multiplier <= _MOST_PARTS:
+    if not 1 < multiplier <= _MOST_PARTS or x.is_float != weights.is_float:
         return None
     copies = build.concat([build.reshape(x, (batch, height, width * channels, 1))] * multiplier, 3)
     return redone(build, node, {0: build.reshape(copies, (batch, height, width, -1))}, depth_multiplier=1)
@@ -116,7 +116,7 @@ def pool_as_convolution(node: DraftNode, build: Builder) -> Value | None:
 
 @fix(*_POOLS, ops=["L2_POOL_2D"], error=ROUNDING, resizable=True)
 def l2_pool(node: DraftNode, build: Builder) -> Value | None:
-    (x,), activation = node.operands, activation_of(node)
+    (x,), activation = node.operands, clamp_of(node)
     if not is_float32(node):
         return None
     mean = build.op(
@@ -150,6 +150,6 @@ def conv_3d(node: DraftNode, build: Builder) -> Value | Skip | None:
         images = build.reshape(seen, (batch * count, height, width, channels))
         addend = bias[0] if bias and not at else build.constant(np.zeros(plane.shape[-1]))
         terms.append(build.op("CONV_2D", images, build.constant(plane.transpose(3, 0, 1, 2)), addend, **flat))
-    total, activation = reduce(build.add, terms), activation_of(node)
+    total, activation = reduce(build.add, terms), clamp_of(node)
     total = build.op(activation, total) if activation.startswith("RELU") else total
     return build.reshape(total, node.output.shape)

@@ -47,16 +47,16 @@ def _square(build: Builder, x: Value) -> Value:
     return build.mul(x, x)
 
 
-_FORMULAS: dict[str, Callable[..., Value]] = {
+def _elu(build: Builder, x: Value) -> Value:
+    return build.add(build.maximum(x, 0), build.sub(build.op("EXP", build.minimum(x, 0)), 1))
+
+
+_UNARY: dict[str, Callable[[Builder, Value], Value]] = {
     "ABS": lambda build, x: build.maximum(x, build.mul(x, -1)),
-    "ADD_N": lambda build, *terms: reduce(build.add, terms),
     "CEIL": _ceil,
-    "ELU": lambda build, x: build.add(
-        build.maximum(x, 0), build.sub(build.op("EXP", build.minimum(x, 0)), 1)
-    ),
+    "ELU": _elu,
     "HARD_SWISH": lambda build, x: build.mul(x, _clamped(build, build.add(build.mul(x, 1 / 6), 0.5), 0, 1)),
     "NEG": lambda build, x: build.mul(x, -1),
-    "PRELU": _leaky,
     "RELU": lambda build, x: build.maximum(x, 0),
     "RELU6": lambda build, x: _clamped(build, x, 0, 6),
     "RELU_0_TO_1": lambda build, x: _clamped(build, x, 0, 1),
@@ -65,14 +65,22 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "RSQRT": lambda build, x: build.div(1, build.op("SQRT", x)),
     "SIGN": _sign,
     "SQUARE": _square,
-    "SQUARED_DIFFERENCE": lambda build, x, y: _square(build, build.sub(x, y)),
 }
 
 
-@fix(*_EXPANDED, ops=_FORMULAS, error=ROUNDING, resizable=True, rank=5)
+@fix(
+    *_EXPANDED, ops=[*_UNARY, "ADD_N", "PRELU", "SQUARED_DIFFERENCE"], error=ROUNDING, resizable=True, rank=5
+)
 def elementwise(node: DraftNode, build: Builder) -> Value | None:
-    is_sum = node.op == "ADD_N" and node.output.type == "INT32"
-    return _FORMULAS[node.op](build, *node.operands) if is_float32(node) or is_sum else None
+    if node.op == "ADD_N":
+        return reduce(build.add, node.operands)
+    if not is_float32(node):
+        return None
+    if node.op == "PRELU":
+        return _leaky(build, *node.operands)
+    if node.op == "SQUARED_DIFFERENCE":
+        return _square(build, build.sub(*node.operands))
+    return _UNARY[node.op](build, *node.operands)
 
 
 @fix(*_EXPANDED, ops=["LEAKY_RELU"], error=ROUNDING, resizable=True)

@@ -2,7 +2,7 @@
 
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.arithmetic.operands import activation_of, is_weights
+from tflite_partition.transforms.fixes.arithmetic.operands import clamp_of, is_weights
 from tflite_partition.transforms.fixes.rule import ROUNDING, fix
 
 _FORMS = (
@@ -77,7 +77,7 @@ def as_batch_matmul(node: DraftNode, build: Builder) -> Value | None:
     x, weights, bias = (*node.inputs, None)[:3]
     if not (x and weights and x.type == weights.type == "FLOAT32") or is_weights(weights):
         return None
-    activation, units = activation_of(node), weights.shape[0]
+    activation, units = clamp_of(node), weights.shape[0]
     columns = build.reshape(_flipped(build, weights), (1, -1, units))
     product = build.op("BATCH_MATMUL", build.reshape(x, (1, -1, weights.shape[1])), columns)
     if bias or activation != "NONE":

@@ -54,6 +54,13 @@ def activation_of(node: DraftNode) -> str:
     return str(node.options.get("fused_activation_function", "NONE"))
 
 
+def clamp_of(node: DraftNode) -> str:
+    """Its fused activation, to hand to another op. Some kernels apply TANH and SIGN_BIT, and some do not."""
+    if (activation := activation_of(node)) in ("TANH", "SIGN_BIT"):
+        raise CannotBuild(f"its fused activation is {activation}")
+    return activation
+
+
 def axis_of(node: DraftNode) -> int:
     """From the second input, and counted from the first axis."""
     x, axis = node.operands

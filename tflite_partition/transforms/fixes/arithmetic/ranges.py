@@ -5,7 +5,7 @@ from math import ceil, floor, inf, isfinite
 
 import numpy as np
 
-from tflite_partition.draft.arrays import DTYPES
+from tflite_partition.draft.arrays import DTYPES, real_array
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import MOVES, SELECTS, activation_of, data_of
 
@@ -53,7 +53,7 @@ class _Search:
             if value.is_quantized or value.type in ("BFLOAT16", "COMPLEX64", "COMPLEX128", "FLOAT16"):
                 return whole
             low, high = whole
-            if (array := value.array) is not None and array.size and not value.is_variable:
+            if (array := real_array(value)) is not None and array.size and not value.is_variable:
                 low, high = array.min().item(), array.max().item()
             elif value.producer and depth < _MOST_DEPTH and len(self._found) < _MOST_VALUES:
                 low, high = self._of_result(value.producer, value, depth + 1)

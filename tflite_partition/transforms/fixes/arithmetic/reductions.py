@@ -62,6 +62,8 @@ def top_one(node: DraftNode, build: Builder) -> list[Value] | None:
     (x, count), (values, indices) = node.operands, node.results
     if number_in(count) != 1 or indices.type != "INT32" or scale_of(x) != scale_of(values):
         return None
+    if x.type not in ("FLOAT32", "INT32", "INT8", "UINT8"):
+        return None
     position = build.op("ARG_MAX", x, x.rank - 1, output_type="INT32")
     return [build.op("REDUCE_MAX", x, [x.rank - 1], keep_dims=True), build.reshape(position, indices.shape)]
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tflite_partition.draft.arrays import DTYPES, real_array
+from tflite_partition.draft.arrays import DTYPES, Array, real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.arithmetic.operands import MOST_NEW_BYTES, activation_of, redone
+from tflite_partition.transforms.fixes.arithmetic.operands import MOST_NEW_BYTES, redone
 from tflite_partition.transforms.fixes.rule import ROUNDING, fix
 
 
@@ -23,7 +23,7 @@ def _dense(build: Builder, sparse: Value) -> Value:
     _check_size(sparse, dtype.itemsize)
     order, levels = sparse.sparsity["traversal_order"], sparse.sparsity["dim_metadata"]
     blocked = sparse.sparsity.get("block_map") or ()
-    places, coordinates = np.zeros(1, np.int64), []
+    places, coordinates = np.zeros(1, np.int64), list[Array]()
     for level in levels:
         if level.get("format", 0) in (0, "DENSE"):
             size = level["dense_size"]
@@ -86,29 +86,3 @@ def float_constant(node: DraftNode, build: Builder) -> Value | None:
     _check_size(packed, 4)
     array = real_array(packed)
     return None if array is None else build.constant(array)
-
-
-@fix(
-    "channel-scales",
-    "A dynamic-range FULLY_CONNECTED with a scale for each channel gets one scale, and a MUL for the rest.",
-    ops=["FULLY_CONNECTED"],
-    error=ROUNDING,
-    resizable=True,
-)
-def channel_scales(node: DraftNode, build: Builder) -> Value | None:
-    """It stays a hybrid op that rounds its input as before, which float weights would not."""
-    x, weights, bias = (*node.inputs, None)[:3]
-    if not (x and weights and x.type == "FLOAT32" and weights.type == "INT8" and weights.data is not None):
-        return None
-    found = weights.quantization
-    if not found or len(found.scales) < 2 or found.dimension or found.details_type or any(found.zero_points):
-        return None
-    largest = max(found.scales)
-    even = weights.copy()
-    even.quantization = found._replace(scales=(largest,), zero_points=(0,))
-    # Without its place for a bias the node would need a later version.
-    product = build.again(node, x, even, None, fused_activation_function="NONE")
-    ratios, activation = np.array(found.scales) / largest, activation_of(node)
-    if bias is None:
-        return build.mul(product, ratios, fused_activation_function=activation)
-    return build.add(build.mul(product, ratios), bias, fused_activation_function=activation)
