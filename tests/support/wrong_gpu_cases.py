@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.fixing import make_model, tensor
+from tests.support.fixing import make_model, scaled, tensor
 
 
 class Stored(NamedTuple):
@@ -51,6 +51,13 @@ def case(hazard, op, *operands, outputs=1, **options):
     return Case(hazard and f"wrong-{hazard}", data, list(inputs.values()))
 
 
+def dequantized(hazard, *shape):
+    def body(build, x):
+        return build.add(x, build.op("DEQUANTIZE", build.constant(numbers(*shape) * 4, "INT8", scaled(0.1))))
+
+    return Case(hazard and f"wrong-{hazard}", make_model(body, tensor(shape)), [numbers(*shape)])
+
+
 _INT, _BOOL = {"type": "int32"}, {"type": "bool"}
 _STEP, _DOUBLING = {"stride_w": 1, "stride_h": 1}, {"stride_w": 2, "stride_h": 2}
 _SQUARE, _IMAGE = numbers(1, 4, 4), numbers(1, 4, 4, 4)
@@ -75,6 +82,8 @@ CASES = {
         fused_activation_function="RELU",
     ),
     "large scalar": case("integer-scalar", "MINIMUM", numbers(1, 5, **_INT), 2**31 - 1),
+    "8-bit matrix": dequantized("quantized-constant", 6, 4),
+    "8-bit image": dequantized(None, 1, 6, 4),
     "steep leak": case("leaky-relu", "LEAKY_RELU", numbers(1, 6), alpha=1.5),
     "softmax of a vector": case("softmax", "SOFTMAX", numbers(6), beta=1.0),
     "exclusive sums": case("cumsum", "CUMSUM", numbers(1, 3, 5), 1, exclusive=True),

@@ -4,7 +4,7 @@ import pytest
 from tests.support.fixing import make_model, run, tensor
 from tests.support.oracles.gpu_kernels import run_on_gpu
 from tests.support.oracles.isolation import isolated
-from tests.support.wrong_gpu_cases import CASES, case, numbers
+from tests.support.wrong_gpu_cases import CASES, case, numbers, stored
 from tflite_partition import load
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.gpu import wrong_results
@@ -45,6 +45,12 @@ def test_float16_weights_count_as_constants():
 def test_only_the_classic_delegate_ignores_adjoints():
     data = case(None, "BATCH_MATMUL", numbers(1, 3, 4), numbers(1, 5, 4), adj_y=True).data
     assert (wrong(data, "gpu-classic"), wrong(data)) == (["wrong-adjoint"], [])
+
+
+def test_the_classic_delegate_gathers_only_from_computed_data():
+    indices = np.int32([1, 0])
+    assert wrong(case(None, "GATHER", stored(3, 4), indices).data, "gpu-classic") == ["wrong-constant-table"]
+    assert wrong(case(None, "GATHER", numbers(3, 4), indices).data, "gpu-classic") == []
 
 
 def heads(batch, shape):

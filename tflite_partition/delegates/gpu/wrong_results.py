@@ -216,6 +216,17 @@ def _transposed_padding(node: Node, result: Tensor, _: Tensor, weights: Tensor, 
     )
 
 
+@_pattern(
+    "quantized-constant",
+    "DEQUANTIZE",
+    1,
+    "The GPU fails to build the DEQUANTIZE of an integer constant of rank 2 or 3 with a first size above 1.",
+)
+def _quantized_constant(_: Node, __: Tensor, packed: Tensor) -> bool:
+    is_integer = packed.is_constant and packed.type not in FLOATS
+    return is_integer and four_axes(packed) != _padded(packed, HIGHEST_RANK)
+
+
 @_pattern("adjoint", "BATCH_MATMUL", 0, "The classic GPU delegate ignores adj_x and adj_y.")
 def _adjoint(node: Node, _: Tensor) -> bool:
     return bool(node.options.get("adj_x") or node.options.get("adj_y"))
@@ -241,6 +252,6 @@ CLASSIC_SOURCE = "the op's parser and kernel in LiteRT's tflite/delegates/gpu/co
 LITERT = _by_op(
     _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
     _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,
-    _repeated_input, _rows, _bias, _computed_filter, _transposed_padding,
+    _repeated_input, _rows, _bias, _computed_filter, _transposed_padding, _quantized_constant,
 )  # fmt: skip
 LITERT_SOURCE = "running the WebGPU back end of ai-edge-litert 2.4.1 against the CPU kernels"
