@@ -111,3 +111,19 @@ def test_attention_with_heads_as_batch_gets_the_models_batch(delegate, batch):
     assert [hazard.id for hazard in result.before.hazards] == ["opengl-batch-mismatch"]
     assert (list(result.after.hazards), result.after.totals.cpu.nodes) == ([], 0)
     assert_same(data, new)
+
+
+@pytest.mark.parametrize(
+    ("delegate", "rows", "lookup"),
+    [("gpu", 3000, ["EMBEDDING_LOOKUP"]), ("gpu-classic", 30, []), ("gpu-classic", 3000, ["GATHER"])],
+)
+def test_an_embedding_is_delegated_only_where_that_builds(delegate, rows, lookup):
+    table = np.random.default_rng(0).uniform(-1, 1, (rows, 4))
+    data = make_model(
+        lambda build, ids: build.op("TANH", build.op("GATHER", build.constant(table), ids)),
+        tensor([1, 3], "INT32"),
+    )
+    new, result = fixed(data, delegate)
+    assert [op for op in op_names(new) if op in ("EMBEDDING_LOOKUP", "GATHER")] == lookup
+    assert (new == data, result.after.totals.cpu.nodes) == ((True, 1) if "GATHER" in lookup else (False, 0))
+    assert_same(data, new, [np.array([[rows - 1, 0, 7]])])

@@ -1,4 +1,4 @@
-"""Moving integers and booleans while they are floats: before they are converted, or after."""
+"""Moving integers and booleans while they are still floats."""
 
 import numpy as np
 
@@ -6,7 +6,10 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.rule import MOST_EXACT_INTEGER, layout_fix, sizes, view
 
-_MOVE = "move-floats", "An op that moves integers or booleans changes places with the op that converts them."
+_MOVE = (
+    "move-floats",
+    "An op that moves integers or booleans comes before the op that makes them from floats.",
+)
 _JOINS = ("CONCATENATION", "PACK")
 _OPS = (*_JOINS, "GATHER", "RESHAPE", "REVERSE_V2", "SLICE", "STRIDED_SLICE", "TILE", "TRANSPOSE")
 _COMPARISONS = ("EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL")
@@ -22,17 +25,6 @@ def _moved(node: DraftNode, build: Builder, floats: list[Value]) -> Value:
     if node.op == "RESHAPE":
         return view(build, floats[0], sizes(node.output))
     return build.again(node, *floats, *node.inputs[len(floats) :], like=None, shape=sizes(node.output))
-
-
-@layout_fix(*_MOVE, _OPS, resizable=True, rank=5)
-def cast_first(node: DraftNode, build: Builder) -> dict[Value, Value] | None:
-    readers, data = list(node.output.uses), _data(node)
-    if not readers or any(each.op != "CAST" or each.output.type != "FLOAT32" for each in readers):
-        return None
-    if not data or node.output in build.graph.outputs:
-        return None
-    moved = _moved(node, build, [build.cast(each, "FLOAT32") for each in data])
-    return {reader.output: moved for reader in readers}
 
 
 @layout_fix(*_MOVE, _OPS, resizable=True, rank=5)

@@ -4,7 +4,7 @@ from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.joins import framed_pack, framed_parts
 from tflite_partition.transforms.fixes.layout.moves import joined, padded, tiled, transposed
-from tflite_partition.transforms.fixes.layout.rule import integers, replaced, sizes, view
+from tflite_partition.transforms.fixes.layout.rule import integers, is_weights, replaced, sizes, view
 from tflite_partition.transforms.fixes.layout.slices import framed_slice, reversed_along
 
 
@@ -44,7 +44,7 @@ def _reverse(node: DraftNode, framer: Framer) -> Value:
 
 def _gather(node: DraftNode, framer: Framer) -> Value | None:
     (x, indices), build = node.operands, framer.build
-    if node.options.get("batch_dims") or not indices.is_static:
+    if node.options.get("batch_dims") or not indices.is_static or (is_weights(x) and not indices.is_constant):
         return None
     axis = node.options.get("axis", 0) % x.rank
     frame = framer.around([sizes(x), replaced(sizes(x), axis, indices.elements)], axis)

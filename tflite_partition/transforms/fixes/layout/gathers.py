@@ -21,7 +21,7 @@ from tflite_partition.transforms.fixes.layout.rule import (
 )
 from tflite_partition.transforms.fixes.rule import Skip
 
-_FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER with one list of indices, between RESHAPEs."
+_FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER or EMBEDDING_LOOKUP with one list of indices."
 
 
 def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indices: Value) -> Value:
@@ -29,14 +29,21 @@ def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indice
     if indices.is_float:
         indices = view(build, indices, [indices.elements])
     indices = view(build, build.cast(indices, "INT32"), [merged(sizes(indices))])
-    if shape != sizes(x) or x.rank > RANK:
-        frame = Framer(build).around([shape, replaced(shape, axis, sizes(indices)[0])], axis)
-        x, axis = view(build, x, frame.shape(shape)), frame.axis(axis)
     stored = x.producer.operands[0] if x.producer and is_weights(x) else None
     if stored and stored.is_quantized and stored.quantization and len(stored.quantization.scales) == 1:
         # Less to dequantize, and a GPU fails to gather from dequantized integers.
-        return build.op("DEQUANTIZE", build.op("GATHER", stored, indices, axis=axis))
+        return build.op("DEQUANTIZE", gathered(build, stored, shape, axis, indices))
+    if axis == 0 and is_float_table(x) and not indices.is_constant:
+        return build.op("EMBEDDING_LOOKUP", indices, view(build, x, (shape[0], prod(shape[1:]))))
+    if shape != sizes(x) or x.rank > RANK:
+        frame = Framer(build).around([shape, replaced(shape, axis, sizes(indices)[0])], axis)
+        x, axis = view(build, x, frame.shape(shape)), frame.axis(axis)
     return build.op("GATHER", x, indices, axis=axis)
+
+
+def is_float_table(x: Value) -> bool:
+    """It gets an EMBEDDING_LOOKUP: the classic GPU delegate takes a GATHER from it, then fails to build."""
+    return x.type == "FLOAT32" and is_weights(x)
 
 
 def batch_dims_of(node: DraftNode) -> int:
@@ -50,6 +57,8 @@ def flat_gather(node: DraftNode, build: Builder) -> Value | None:
     if merged(sizes(x)[: batch_dims_of(node)]) != 1 or (indices.rank == 1 and not batch_dims_of(node)):
         return None
     axis = node.options.get("axis", 0) % x.rank
+    if axis and is_float_table(x) and indices.is_static:
+        return None  # `gather_from_rows` makes a lookup of it
     return view(build, gathered(build, x, sizes(x), axis, indices), sizes(node.output))
 
 
@@ -120,15 +129,14 @@ flat_gather_nd_in_floats = layout_fix(*_FLAT, "GATHER_ND", rank=1)(partial(_from
 
 @layout_fix(
     "float32-table",
-    "A GATHER or EMBEDDING_LOOKUP from float16 weights reads a float32 copy of them.",
+    "A GATHER or EMBEDDING_LOOKUP from float16 or quantized weights reads a float32 copy of them.",
     "EMBEDDING_LOOKUP GATHER",
     resizable=True,
     rank=3,
 )
 def float32_table(node: DraftNode, build: Builder) -> Value | Skip | None:
     table = node.operands[node.op == "EMBEDDING_LOOKUP"]
-    unpacker = table.producer
-    if unpacker is None or unpacker.op != "DEQUANTIZE" or unpacker.operands[0].type != "FLOAT16":
+    if table.is_constant or not is_float_table(table):
         return None
     if table.elements * 4 > MOST_NEW_BYTES:
         return Skip(f"its table would take more than {MOST_NEW_BYTES >> 20} MiB in float32")

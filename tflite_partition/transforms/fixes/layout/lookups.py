@@ -6,7 +6,7 @@ from tflite_partition.draft.arrays import Array, real_array
 from tflite_partition.draft.builder import RESHAPING_OPS, Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.layout.frames import Framer
-from tflite_partition.transforms.fixes.layout.gathers import batch_dims_of, gathered
+from tflite_partition.transforms.fixes.layout.gathers import batch_dims_of, gathered, is_float_table
 from tflite_partition.transforms.fixes.layout.moves import transposed
 from tflite_partition.transforms.fixes.layout.rule import (
     BEYOND_FLOAT16,
@@ -23,11 +23,17 @@ _ONE_HOT = "one-hot", "ONE_HOT takes one list of indices, or becomes float arith
 
 
 @layout_fix(
-    "lookup-as-gather", "EMBEDDING_LOOKUP becomes GATHER.", "EMBEDDING_LOOKUP", resizable=True, rank=1
+    "plain-lookup",
+    "EMBEDDING_LOOKUP becomes GATHER, or reads its table as a matrix.",
+    "EMBEDDING_LOOKUP",
+    resizable=True,
+    rank=1,
 )
-def lookup_as_gather(node: DraftNode, build: Builder) -> Value | None:
+def plain_lookup(node: DraftNode, build: Builder) -> Value | None:
     indices, table = node.operands
-    return gathered(build, table, sizes(table), 0, indices) if table.type == node.output.type else None
+    if table.type != node.output.type or (is_float_table(table) and table.rank == 2):
+        return None
+    return view(build, gathered(build, table, sizes(table), 0, indices), sizes(node.output))
 
 
 @layout_fix(
