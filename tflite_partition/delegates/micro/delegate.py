@@ -1,0 +1,75 @@
+"""TFLite Micro as a target. It has no fallback, so a node that it leaves stops the model."""
+
+from collections.abc import Collection, Iterable
+from weakref import WeakKeyDictionary
+
+from tflite_partition.delegates.delegate import Delegate, Selection
+from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
+from tflite_partition.delegates.micro import failures
+from tflite_partition.delegates.micro.hazards import misread_nodes
+from tflite_partition.delegates.micro.kernels import EVERY_OP, KERNELS
+from tflite_partition.delegates.micro.requirement import KernelCall
+from tflite_partition.delegates.micro.shapes import as_micro_reads
+from tflite_partition.delegates.plan import Offer, Plan
+from tflite_partition.delegates.rule import Reason, RuleBook, op_key, unsupported_op
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.facts.model_facts import Facts
+from tflite_partition.graph.dataflow import reachable_subgraphs
+from tflite_partition.graph.model import Model, Node
+from tflite_partition.partitioner.selection import Limits
+
+_invoked: WeakKeyDictionary[Facts, frozenset[int]] = WeakKeyDictionary()
+
+
+class Micro(Delegate):
+    name = failures.NAME
+    summary = "TFLite Micro's reference kernels"
+    checked_against = "tflite-micro 0.dev20261023182759"
+    accuracy = "checked"
+    host = "Micro"
+    grouping = "runs"  # it runs the nodes in the file's order
+    has_fixed_limit = True
+    rules = RuleBook(
+        {op: [each.rule for each in own] for op, own in KERNELS.items()}, [each.rule for each in EVERY_OP]
+    )
+
+    def judge(self, scope: Scope) -> dict[int, Reason]:
+        seen = scope.cached(as_micro_reads)
+        if scope.facts not in _invoked:
+            _invoked[scope.facts] = frozenset(reachable_subgraphs(scope.model, 0))
+        is_invoked = scope.subgraph.index in _invoked[scope.facts]
+        return {node.index: why for node in scope.nodes if (why := _first_breach(node, seen, is_invoked))}
+
+    def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
+        return node, scope.cached(as_micro_reads)
+
+    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
+        return super().select(scope, rejected, Limits())
+
+    def failures(self, offer: Offer) -> Iterable[NodeFailure]:
+        return [*failures.subgraph_failures(offer.scope), *failures.node_failures(offer)]
+
+    def hazards(self, offer: Offer) -> Iterable[Hazard]:
+        return misread_nodes(offer)
+
+    def section(self, plan: Plan) -> ReportSection | None:
+        from tflite_partition.delegates.micro.section import micro_section
+
+        return micro_section(plan)
+
+    def assumptions(self, model: Model) -> list[str]:
+        if len({signature.subgraph for signature in model.signatures}) < 2:
+            return []
+        return ["Micro invokes only subgraph 0; it prepares the other signatures, and never runs them."]
+
+
+def _first_breach(node: Node, scope: Scope, is_invoked: bool) -> Reason | None:
+    """As `RuleBook.judge`, but a subgraph that nothing calls is only prepared."""
+    own = KERNELS.get(op_key(node))
+    if own is None:
+        return unsupported_op(node)
+    call = KernelCall(node, scope)
+    for each in (EVERY_OP[0], *own, *EVERY_OP[1:]):
+        if (is_invoked or each.stage != "invoke") and (found := each.breach(call)) is not None:
+            return Reason(each.id, each.sentence, found)
+    return None

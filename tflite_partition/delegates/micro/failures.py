@@ -1,0 +1,99 @@
+"""From the nodes that Micro rejects to what the user will see, and what to do about it."""
+
+from collections.abc import Iterator
+
+from tflite_partition.delegates.findings import NodeFailure
+from tflite_partition.delegates.micro.kernels import EVERY_OP, KERNELS, SIZED_TYPE
+from tflite_partition.delegates.micro.requirement import KernelCall, Requirement
+from tflite_partition.delegates.micro.shapes import ELEMENT_BYTES, as_micro_reads
+from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, op_key
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph import memory_plan
+from tflite_partition.graph.model import Node
+
+NAME = "micro"
+_TRY_FIX = "`fix -d micro` replaces it where other builtins compute the same."
+_BY_TYPE = {
+    "UINT8": "Convert with full integer quantization to int8: Micro has dropped its uint8 kernels.",
+    "INT64": "Keep indices and counts in int32, or run `fix -d micro --allow int32-io`.",
+    "FLOAT64": "Compute in float32, or run `fix -d micro --allow float32`.",
+    "FLOAT16": "Convert without float16, or with full integer quantization.",
+}
+_OTHER_TYPE = "Give this op a type that its kernel has, with a cast or a DEQUANTIZE before it."
+
+
+def node_failures(offer: Offer) -> Iterator[NodeFailure]:
+    scope = offer.scope.cached(as_micro_reads)
+    for index, reason in offer.rejected.items():
+        node = scope.subgraph.nodes[index]
+        if reason.rule != UNSUPPORTED_OP:
+            yield from _refused(KernelCall(node, scope), reason)
+        elif node.op != "CUSTOM" or node.is_flex:  # the app can register any other custom op
+            yield _missing(node, scope.subgraph.index)
+
+
+def _missing(node: Node, subgraph: int) -> NodeFailure:
+    if node.is_flex:
+        message = f"{node.name} is a Select TF op, and Micro has no Flex delegate."
+        log = "Failed to get registration from op code CUSTOM"
+        return NodeFailure("micro-flex-op", NAME, subgraph, node.index, message, log, _TRY_FIX)
+    message, log = f"Micro has no kernel for {node.op}.", f"Didn't find op for builtin opcode '{node.op}'"
+    way = f"{_TRY_FIX} Otherwise take it out of the model, and do that step in the app."
+    return NodeFailure("micro-missing-op", NAME, subgraph, node.index, message, log, way)
+
+
+def _refused(call: KernelCall, reason: Reason) -> Iterator[NodeFailure]:
+    node = call.node
+    for broken in (*KERNELS.get(op_key(node), ()), *EVERY_OP):
+        if (broken.id, broken.sentence) == (reason.rule, reason.sentence):
+            verb = "aborts" if broken.aborts else "fails"
+            when = "Invoke" if broken.stage == "invoke" else "AllocateTensors"
+            message = f"{node.name} {verb} in {when}, as {reason.found}. The rule: {broken.sentence}"
+            yield NodeFailure(
+                f"micro-{broken.id}",
+                NAME,
+                call.scope.subgraph.index,
+                node.index,
+                message,
+                _log(broken, call),
+                broken.workaround or _for_type(reason.found),
+                in_invoke=broken.stage == "invoke",
+            )
+            return
+
+
+def _log(broken: Requirement, call: KernelCall) -> str | None:
+    if broken.log:
+        types = [call.inputs[at].type if at in call.inputs else "" for at in range(2)]
+        return broken.log.format(*types, out=call.output.type if 0 in call.outputs else "")
+    if broken.aborts or broken.stage == "load":
+        return None
+    return f"Node {call.node.name} (number {call.node.index}) failed to {broken.stage} with status 1"
+
+
+def _for_type(found: str) -> str:
+    if not found.startswith("type is "):
+        return "Change the layer in the source model, and convert again."
+    return _BY_TYPE.get(found.split()[2], _OTHER_TYPE)
+
+
+def subgraph_failures(scope: Scope) -> Iterator[NodeFailure]:
+    """Faults that belong to no node. They are put down to the first one."""
+    graph, model = scope.subgraph, scope.model
+    if not scope.nodes:
+        return
+    place = NAME, graph.index, scope.nodes[0].index
+    if unsized := {tensor.index for tensor in graph.tensors if tensor.type not in ELEMENT_BYTES}:
+        unsized.difference_update(index for node in graph.nodes for index in node.inputs + node.outputs)
+        if unsized:
+            tensor = graph.tensors[min(unsized)]
+            message = f"No node uses tensor {tensor.index}, but Micro cannot size its type, {tensor.type}."
+            yield NodeFailure(f"micro-{SIZED_TYPE.id}", *place, message, None, "Take it out of the model.")
+    plan = model.metadata.get(memory_plan.METADATA_NAME)
+    if plan and graph.index == 0:
+        listed = int.from_bytes(plan[memory_plan.HEADER_BYTES - 4 : memory_plan.HEADER_BYTES], "little")
+        if listed != (count := sum(len(each.tensors) for each in model.subgraphs)):
+            message = f"The offline memory plan lists {listed} tensors, and the model has {count}."
+            log = f"Nbr of offline buffer offsets ({listed}) in metadata not equal nbr tensors ({count})"
+            yield NodeFailure("micro-offline-plan", *place, message, log, "Plan the final model again.")

@@ -1,0 +1,77 @@
+"""Nodes that Micro runs without complaint, though it misreads their weights or shapes."""
+
+from collections.abc import Callable, Iterator
+
+from tflite_partition.delegates.findings import Hazard
+from tflite_partition.delegates.micro.failures import NAME
+from tflite_partition.delegates.micro.kernels import ASSERTIONS
+from tflite_partition.delegates.micro.kernels.common import MAX_RANK
+from tflite_partition.delegates.micro.requirement import KernelCall
+from tflite_partition.delegates.micro.shapes import as_micro_reads, is_unread
+from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.rule import op_key
+
+_SOURCE = "TFLite Micro's allocator and reference kernels"
+_ANY_RANK = ("RESHAPE", "SQUEEZE", "SHAPE", "PACK", "UNPACK", "SPLIT", "SPLIT_V", "GATHER", "GATHER_ND")
+
+
+def _reads_unread(call: KernelCall) -> bool:
+    stored = call.scope.subgraph.tensors
+    return any(is_unread(stored[tensor.index], call.scope.facts) for tensor in call.inputs.values())
+
+
+def _reads_sparse(call: KernelCall) -> bool:
+    return any(tensor.sparsity for tensor in call.inputs.values())
+
+
+def _is_hybrid_lstm(call: KernelCall) -> bool:
+    if call.node.op != "UNIDIRECTIONAL_SEQUENCE_LSTM" or not {0, 1} <= call.inputs.keys():
+        return False
+    return call.input.type == "FLOAT32" != call.inputs[1].type
+
+
+def _overruns_shape(call: KernelCall) -> bool:
+    tensors = (*call.inputs.values(), *call.outputs.values())
+    return call.node.op not in _ANY_RANK and any(tensor.rank > MAX_RANK for tensor in tensors)
+
+
+_MISREAD: dict[str, tuple[Callable[[KernelCall], bool], str]] = {
+    "wrong-unread-weights": (
+        _reads_unread,
+        "Micro reads no weights that lie outside the flatbuffer, and computes with what the arena holds.",
+    ),
+    "wrong-sparse-weights": (_reads_sparse, "Micro reads sparse weights as if they were dense."),
+    "micro-shape-overrun": (
+        _overruns_shape,
+        f"Micro copies a shape into room for {MAX_RANK} dimensions, and a longer one overwrites the stack.",
+    ),
+    "wrong-hybrid-lstm": (
+        _is_hybrid_lstm,
+        "Micro reads a float LSTM's quantized weights as floats: it needs full integer quantization.",
+    ),
+}
+
+
+def misread_nodes(offer: Offer) -> Iterator[Hazard]:
+    scope = offer.scope.cached(as_micro_reads)
+    calls = [KernelCall(node, scope) for node in offer.taken]
+    yield from _failed_assertions(calls, scope.subgraph.index)
+    for id, (applies, message) in _MISREAD.items():
+        if nodes := tuple(call.node.index for call in calls if applies(call)):
+            yield Hazard(id, NAME, offer.scope.subgraph.index, nodes, message, _SOURCE)
+
+
+def _failed_assertions(calls: list[KernelCall], subgraph: int) -> Iterator[Hazard]:
+    """One for each id. It describes the first of its nodes."""
+    found: dict[str, tuple[str, list[int]]] = {}
+    for call in calls:
+        for each in ASSERTIONS.get(op_key(call.node), ()):
+            if each.hazard and (what := each.breach(call)):
+                after = "computes wrongly" if each.hazard.startswith("wrong-") else "goes on"
+                message = (
+                    f"Micro aborts in a debug build, and {after} in another: for {call.node.name}, {what}. "
+                    f"{each.workaround or each.sentence}"
+                )
+                found.setdefault(each.hazard, (message, []))[1].append(call.node.index)
+    for id, (message, nodes) in found.items():
+        yield Hazard(id, NAME, subgraph, tuple(dict.fromkeys(nodes)), message, _SOURCE)

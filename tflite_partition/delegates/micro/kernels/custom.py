@@ -1,0 +1,85 @@
+"""The custom ops that Micro ships: detection, streaming, signal processing and Ethos-U."""
+
+from tflite_partition.delegates.micro.kernels import common
+from tflite_partition.delegates.micro.kernels.common import FLOAT, input_type, operands, shapes_fit
+from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+
+DETECTION = "custom:TFLite_Detection_PostProcess"
+ETHOS_U = "custom:ethos-u"
+
+# The types of each signal op's inputs and outputs.
+_SIGNAL_OPS = {
+    "Delay": ("INT16", "INT16"),
+    "Energy": ("INT16", "UINT32"),
+    "FftAutoScale": ("INT16", "INT16 INT32"),
+    "FilterBank": ("UINT32 INT16 INT16 INT16 INT16 INT16", "UINT64"),
+    "FilterBankLog": ("UINT32", "INT16"),
+    "FilterBankSpectralSubtraction": ("UINT32", "UINT32 UINT32"),
+    "FilterBankSquareRoot": ("UINT64 INT32", "UINT32"),
+    "Framer": ("INT16", "INT16 BOOL"),
+    "PCAN": ("UINT32 UINT32 INT16", "UINT32"),
+    "Stacker": ("INT16", "INT16 BOOL"),
+    "Window": ("INT16 INT16", "INT16"),
+}
+
+
+def _typed(inputs: str, outputs: str) -> Requirement:
+    def demand(call: KernelCall) -> str | None:
+        found = tuple(
+            " ".join(t.type for t in list(side.values())[:8]) for side in (call.inputs, call.outputs)
+        )
+        return None if found == (inputs, outputs) else "it takes {} and gives {}".format(*found)
+
+    sentence = f"It takes {inputs.replace(' ', ', ')} and gives {outputs.replace(' ', ', ')}."
+    return Requirement("prepare", "operand-types", sentence, demand, common.CONVERT_AGAIN)
+
+
+def _float_boxes(call: KernelCall) -> str | None:
+    """The kernel takes boxes and anchors for floats, and refuses scores that are not."""
+    return next((f"input {at} is {t.type}" for at, t in call.inputs.items() if at and t.type != FLOAT), None)
+
+
+def _detects(call: KernelCall) -> bool:
+    (batch, boxes, corners), scores = call.input.shape, call.inputs[1].shape
+    return batch == 1 and corners >= 4 and scores[:2] == (1, boxes)
+
+
+def _slides(call: KernelCall) -> bool:
+    batch, _, width, depth = call.output.shape
+    return call.input.shape == (batch, 1, width, depth)
+
+
+KERNELS: Kernels = {
+    **kernel(
+        DETECTION,
+        operands(3, outputs=4),
+        common.rank("prepare", 3, 3),
+        common.rank("prepare", 3, 3, 1),
+        common.rank("prepare", 2, 2, 2),
+        Requirement(
+            "invoke",
+            "detection-types",
+            "Scores and anchors are FLOAT32.",
+            _float_boxes,
+            "Convert so that DEQUANTIZE nodes come before the post-processing, or do it in the app.",
+        ),
+        shapes_fit("invoke", "The batch is 1, and each box has four coordinates and its scores.", _detects),
+    ),
+    **kernel(
+        "custom:CIRCULAR_BUFFER",
+        input_type("prepare", "INT8"),
+        common.KEEPS_TYPE,
+        shapes_fit("prepare", "The input is one row of the output.", _slides),
+    ),
+    **kernel(f"{ETHOS_U} custom:TFLM_DECODE"),
+    **kernel(
+        "custom:SignalRfft custom:SignalIrfft",
+        common.UNARY,
+        input_type("prepare", "FLOAT32 INT16 INT32"),
+        common.KEEPS_TYPE,
+    ),
+    **kernel(
+        "custom:SignalOverlapAdd", common.UNARY, input_type("prepare", "FLOAT32 INT16"), common.KEEPS_TYPE
+    ),
+    **{f"custom:Signal{name}": (_typed(*types),) for name, types in _SIGNAL_OPS.items()},
+}

@@ -1,0 +1,163 @@
+"""Recurrent layers, variables and control flow."""
+
+from collections.abc import Iterable
+
+from tflite_partition.delegates.micro.kernels import common
+from tflite_partition.delegates.micro.kernels.common import FLOAT, USUAL, input_type, scale, shapes_fit
+from tflite_partition.delegates.micro.kernels.layers import not_hybrid
+from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.delegates.micro.shapes import byte_size
+from tflite_partition.graph.dataflow import called_subgraphs
+from tflite_partition.graph.model import Tensor
+
+HIDDEN_STATE, CELL_STATE = 18, 19
+_PLAIN_LSTM = {*range(9), *range(12, 16), HIDDEN_STATE, CELL_STATE}
+_LSTM_INPUTS = 24
+
+
+def _lstm_variant(call: KernelCall) -> str | None:
+    if len(call.node.inputs) != _LSTM_INPUTS:
+        return f"input count is {len(call.node.inputs)}"
+    at = min(_PLAIN_LSTM ^ call.inputs.keys(), default=None)
+    return None if at is None else f"input {at} is {'given' if at in call.inputs else 'left out'}"
+
+
+def _variables(*positions: int) -> Requirement:
+    def demand(call: KernelCall) -> str | None:
+        return next(
+            (f"input {at} is no variable" for at in positions if not call.inputs[at].is_variable), None
+        )
+
+    return Requirement(
+        "prepare", "variable-state", "The state is in variable tensors.", demand, common.CONVERT_AGAIN
+    )
+
+
+def _lstm_fits(call: KernelCall) -> bool:
+    first, second, depth = call.input.shape
+    batch, units = second if call.option("time_major") else first, call.inputs[HIDDEN_STATE].shape[1]
+    wanted = {1: (units, depth), 5: (units, units), 12: (units,)}
+    return (
+        all(call.inputs[start + gate].shape == shape for start, shape in wanted.items() for gate in range(4))
+        and call.inputs[HIDDEN_STATE].elements == call.inputs[CELL_STATE].elements == batch * units
+        and call.output.shape == (first, second, units)
+    )
+
+
+def _lstm_weights(call: KernelCall) -> str | None:
+    types = {call.inputs[at].type for at in range(1, 9)}
+    wanted = FLOAT if call.input.type == FLOAT else "INT8"
+    return None if types == {wanted} else f"the weights are {', '.join(sorted(types))}"
+
+
+def _svdf_fits(call: KernelCall) -> bool:
+    (batch, depth), (filters, memory) = call.input.shape, call.inputs[2].shape
+    units, rest = divmod(filters, call.option("rank"))
+    found = call.inputs[1].shape, call.inputs[4].shape, call.output.shape
+    has_bias = 3 not in call.inputs or call.inputs[3].shape[0] == units
+    return not rest and has_bias and found == ((filters, depth), (batch, memory * filters), (batch, units))
+
+
+def _svdf_types(call: KernelCall) -> str | None:
+    integers = {1: ("INT8",), 2: common.QUANTIZED, 3: ("INT32",), 4: common.QUANTIZED}
+    for at, tensor in call.inputs.items():
+        if at and tensor.type not in ((FLOAT,) if call.input.type == FLOAT else integers[at]):
+            return f"input {at} is {tensor.type}"
+    return None
+
+
+def _svdf_bias(call: KernelCall) -> str | None:
+    if 3 not in call.inputs:
+        return "it has no bias"
+    found, wanted = scale(call.inputs[3]), scale(call.inputs[4]) * scale(call.inputs[2])
+    return None if abs(found - wanted) < 1e-5 else f"its scale is {found:g}, not {wanted:g}"
+
+
+def _sizes(tensors: Iterable[Tensor]) -> list[int]:
+    return list(map(byte_size, tensors))
+
+
+def _passes_alike(call: KernelCall) -> str | None:
+    """Values are copied in and out of a called subgraph, into tensors that never grow."""
+    is_loop = call.node.op == "WHILE"
+    given, taken = _sizes(call.inputs.values())[not is_loop :], _sizes(call.outputs.values())
+    if is_loop and given != taken:
+        return "its outputs differ from its inputs"
+    for index in called_subgraphs(call.node):
+        graph = call.scope.model.subgraphs[index]
+        if _sizes(graph.tensors[each] for each in graph.inputs) != given:
+            return f"the inputs of subgraph {index} differ"
+        is_condition = is_loop and index == call.option("cond_subgraph_index")
+        if not is_condition and _sizes(graph.tensors[each] for each in graph.outputs) != taken:
+            return f"the outputs of subgraph {index} differ"
+    return None
+
+
+def _condition(call: KernelCall) -> str | None:
+    found = call.input
+    return None if (found.type, found.elements) == ("BOOL", 1) else f"it is {found.type}{list(found.shape)}"
+
+
+_PASSES_ALIKE = Requirement(
+    "invoke",
+    "subgraph-operands",
+    "What goes into and out of a called subgraph keeps its size.",
+    _passes_alike,
+    "Unroll the loop (`fix --allow unroll`), or give every value that it carries a fixed shape.",
+)
+_PLAIN = Requirement(
+    "prepare",
+    "lstm-variant",
+    "The LSTM has all four gates, and no peephole, projection or layer normalization.",
+    _lstm_variant,
+    "Use a plain LSTM layer, or unroll it.",
+)
+
+KERNELS: Kernels = {
+    **kernel(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        _PLAIN,
+        _variables(HIDDEN_STATE, CELL_STATE),
+        common.same_type("prepare", 0, HIDDEN_STATE),
+        shapes_fit("prepare", "The weights, the state and the output fit the input's shape.", _lstm_fits),
+        input_type("prepare", "FLOAT32 INT16", CELL_STATE, "state-type"),
+        input_type("invoke", USUAL),
+        Requirement(
+            "invoke",
+            "filter-type",
+            "An integer input has INT8 weights.",
+            _lstm_weights,
+            common.QUANTIZE_FULLY,
+        ).only_for(*common.QUANTIZED),
+    ),
+    **kernel(
+        "SVDF",
+        input_type("prepare", common.FLOAT_OR_INT8),
+        shapes_fit("prepare", "The weights, the state and the output fit the input's shape.", _svdf_fits),
+        _variables(4),
+        not_hybrid(),
+        common.KEEPS_TYPE,
+        Requirement(
+            "prepare",
+            "filter-type",
+            "Weights, bias and state are floats or integers as the input is.",
+            _svdf_types,
+        ),
+        Requirement(
+            "prepare",
+            "bias-scale",
+            "An INT8 node has a bias, whose scale is the state's times the time weights'.",
+            _svdf_bias,
+        ).only_for("INT8"),
+    ),
+    **kernel(
+        "IF",
+        Requirement("prepare", "condition-type", "The condition is one BOOL.", _condition),
+        _PASSES_ALIKE,
+    ),
+    **kernel("WHILE", _PASSES_ALIKE),
+    **kernel("CALL_ONCE", common.operands(0, outputs=0)),
+    **kernel("VAR_HANDLE", common.operands(0)),
+    **kernel("READ_VARIABLE", common.UNARY, input_type("prepare", "RESOURCE").asserted()),
+    **kernel("ASSIGN_VARIABLE", common.operands(2, outputs=0), input_type("prepare", "RESOURCE INT32")),
+}
