@@ -11,9 +11,12 @@ from pathlib import Path
 
 from tests.support.sweep.case import Case, folder_cases, having_ops
 from tests.support.sweep.edges import edge_cases
+from tests.support.sweep.extremes import extreme_cases
 from tests.support.sweep.generic import generic_cases
+from tests.support.sweep.loading import LOADING_CHAINS
 from tests.support.sweep.runner import TARGETS, Result, sweep
 from tests.support.sweep.summary import summary, unusable_cases
+from tflite_partition.delegates.registry import resolve
 
 DEFAULT_COUNT = 10
 
@@ -47,6 +50,9 @@ def chosen_cases(args: argparse.Namespace) -> Iterator[Case]:
     if args.models:
         yield from having_ops(folder_cases(args.models), args.ops)
     count = args.count or (0 if args.edges or args.models else DEFAULT_COUNT)
+    if args.delegate in LOADING_CHAINS:
+        yield from extreme_cases(args.seed, count, args.ops or [*resolve("xnnpack").rules.ops, "graph"])
+        return
     yield from generic_cases(args.seed, count, args.ops, quantized=args.delegate.startswith("ethos"))
 
 

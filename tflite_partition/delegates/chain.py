@@ -11,11 +11,13 @@ from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.facts.prepare import Preparer, ReplacedNodes
+from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.partitioner.schedule import Unschedulable
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
+_PREPARING_HOSTS = ("Interpreter", "CompiledModel")
 _OFFERED = "The runtime offers the subgraph to delegates."
 _APPLIED = "The runtime can apply the delegate to the model."
 _KEPT = "No delegate fails while the runtime applies it."
@@ -106,6 +108,9 @@ class _Chain:
             failures += found
             if self.builds_at_once(delegate, index) and not all(each.in_invoke for each in found):
                 return self.roll_back(delegate, failures)
+        if failures and delegate.host in _PREPARING_HOSTS:
+            built = self.built_subgraphs()
+            failures = [each for each in failures if each.subgraph in built]
         return self.outcome(delegate, offers, None)._replace(failures=failures)
 
     def builds_at_once(self, delegate: Delegate, subgraph: int) -> bool:
@@ -113,7 +118,17 @@ class _Chain:
 
         Before that they are prepared in AllocateTensors, where a failure is final.
         """
-        return delegate.host in ("Interpreter", "CompiledModel") and subgraph in self.prepared
+        return delegate.host in _PREPARING_HOSTS and subgraph in self.prepared
+
+    def built_subgraphs(self) -> set[int]:
+        """Those whose kernels are ever prepared: a signature's, and what its nodes on the CPU call."""
+        pending = [0, *self.prepared, *(signature.subgraph for signature in self.model.signatures)]
+        reached: set[int] = set()
+        while pending:
+            if (index := pending.pop()) not in reached and 0 <= index < len(self.plans):
+                reached.add(index)
+                pending += (each for node in self.plans[index].nodes for each in called_subgraphs(node))
+        return reached
 
     def give_up(self, delegate: Delegate, refused: str) -> Outcome:
         why = f"the runtime removes it when {delegate.name} fails"

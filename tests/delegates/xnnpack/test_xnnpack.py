@@ -1,6 +1,8 @@
+import os
 import random
 
 import pytest
+from ai_edge_litert.compiled_model import CompiledModel
 
 from tests.support.model_builder import ModelBuilder, make_table, pack_model
 from tests.support.oracles.interpreter import interpreter_plans
@@ -78,14 +80,24 @@ def test_no_subgraph_gets_xnnpack_once_the_first_is_fully_delegated(first, secon
     assert (plan.outcomes[1].reason(1, 0) is None) == (second_subgraph is not None)
 
 
-def test_weights_in_another_file_are_not_constants():
+def test_weights_in_another_file_get_the_plan_of_compiled_model(tmp_path):
     model = edited("FULLY_CONNECTED f32[1,4] f32[4,4] -> f32[1,4]")
     model.subgraphs[0].inputs, model.subgraphs[0].tensors[1].externalBuffer = [0], 1
     model.externalBufferGroups = [make_table("ExternalBufferGroup", name=name) for name in ("", "w.bin")]
     model.externalBuffers = [make_table("ExternalBuffer", id=1, group=1, length=64)]
-    (outcome,) = checked_plan(pack_model(model), ["xnnpack"]).outcomes
-    assert outcome.reason(0, 0).found == "input 1 is in another file"
-    assert outcome.assumptions
+    path = tmp_path / "model.tflite"
+    path.write_bytes(pack_model(model))
+    (tmp_path / "w.bin").write_bytes(bytes(64))
+    plan = predict(path.read_bytes(), ["xnnpack"])
+    assert [subset.delegate for subset in plan.subsets[0]] == ["xnnpack"]
+    assert "CompiledModel" in plan.outcomes[0].assumptions[0]
+
+    def is_all_delegated():
+        os.chdir(tmp_path)
+        return CompiledModel.from_file(str(path)).is_fully_accelerated()
+
+    answer = isolated(is_all_delegated)
+    assert answer.value, answer.log
 
 
 def damage(model, draw):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from tests.support.sweep.case import Case
-from tests.support.sweep.generic import RECIPES, Draw
+from tests.support.sweep.generic.draw import RECIPES, Draw
 
 _SCALES = (0.0, 1e-40, 1e-30, 1e-12, 1e-8, 1e-6, 1e-5, 1e-4, 2**-8, 2**-7, 0.5, 1, 7, 100, 1e4, 1e12, 1e30)
 _ZERO_POINTS = (-129, -128, -1, 0, 1, 8, 127, 128, 255, 256)
@@ -38,7 +38,8 @@ class _ExtremeDraw(Draw):
     def image(self, channels: int | None = None) -> list[int]:
         shape = super().image(channels)
         if self.chance(0.2):
-            shape[self.randrange(3)] = self.pick(0, 1, 1, 2, 300)
+            # Not the batch: with none, XNNPACK gives the output whatever sizes its stack holds.
+            shape[self.pick(1, 2)] = self.pick(0, 1, 1, 2, 300)
         return shape
 
     def requantize(self) -> None:

@@ -13,14 +13,16 @@ from tests.support.oracles.prepared import Prepared
 from tests.support.sweep.case import Case
 from tests.support.sweep.coverage import Coverage
 from tests.support.sweep.differences import Difference, plan_difference
+from tests.support.sweep.loading import LOADING_CHAINS, ask_stock, loading_difference
 from tests.support.sweep.prepare import prepare_difference
+from tests.support.sweep.stock import Allocation
 from tests.support.sweep.truth import CHAINS, PREPARE, REFUSED, ask
 from tests.support.sweep.variants import with_variants
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.model import Model
 
-TARGETS = (*CHAINS, PREPARE)
+TARGETS = (*CHAINS, *LOADING_CHAINS, PREPARE)
 
 
 class Disagreement(NamedTuple):
@@ -39,7 +41,7 @@ class Result:
         self.coverage = Coverage()
 
     def compare(self, case: Case, model: Model) -> None:
-        answer, log = ask(self.target, model)
+        answer, log = self._ask(case, model)
         if answer is None:
             self.unusable.append((case.name, log))
             return
@@ -53,9 +55,17 @@ class Result:
             self.agreed += 1
             self.refused += answer.refused is not None if isinstance(answer, Prepared) else answer == REFUSED
 
+    def _ask(self, case: Case, model: Model) -> tuple[object, str]:
+        if self.target not in LOADING_CHAINS:
+            return ask(self.target, model)
+        allocation = ask_stock(self.target, case.model)
+        return allocation if allocation.is_valid else None, allocation.log
+
     def _difference(self, case: Case, model: Model, answer: object) -> Difference | None:
         if isinstance(answer, Prepared):
             return prepare_difference(model, answer)
+        if isinstance(answer, Allocation):
+            return loading_difference(predict(case.model, LOADING_CHAINS[self.target]), answer)
         plan = predict(case.model, CHAINS[self.target])
         difference = plan_difference(plan, answer)
         if difference is None:

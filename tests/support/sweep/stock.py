@@ -3,6 +3,7 @@
 As a program, this answers for TensorFlow's interpreter, in the Python that has TensorFlow.
 """
 
+import os
 import pickle
 import sys
 from importlib import import_module
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from tests.support.oracles import probe
 from tests.support.oracles.isolation import isolated
 
+UNRESOLVED = "unresolved custom op"  # XNNPACK has made its choice, and may not have been prepared
 _NAMES = {"TfLiteXNNPackDelegate": "xnnpack", "TfLiteFlexDelegate": "flex"}
 
 
@@ -23,14 +25,21 @@ class Allocation(NamedTuple):
 def allocate(runtime: Any, model: bytes) -> Allocation:
     """`runtime` is the module that has `Interpreter`."""
     plans, log = isolated(_plans, runtime, model, "AUTO")
-    is_valid = plans or isolated(_plans, runtime, model, "BUILTIN_WITHOUT_DEFAULT_DELEGATES").value
-    return Allocation(plans, log, bool(is_valid))
+    if plans:
+        return Allocation(plans, log, True)
+    alone = isolated(_plans, runtime, model, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
+    return Allocation(None, log, bool(alone.value) and UNRESOLVED not in alone.log)
 
 
 def _plans(runtime: Any, model: bytes, resolver: str) -> probe.Plans:
     kind = runtime.OpResolverType[resolver]
     interpreter = runtime.Interpreter(model_content=model, num_threads=1, experimental_op_resolver_type=kind)
-    interpreter.allocate_tensors()
+    try:
+        interpreter.allocate_tensors()
+    except RuntimeError as error:
+        if UNRESOLVED not in str(error):
+            raise
+        os.write(2, UNRESOLVED.encode())
     plans = probe.current_plans(interpreter)
     for step in (step for steps in plans.values() for step in steps if isinstance(step, dict)):
         step["delegate"] = _NAMES[step["delegate"]]

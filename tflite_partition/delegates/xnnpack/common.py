@@ -9,7 +9,7 @@ from tflite_partition.delegates.checks import (
     each_of_type,
     either,
 )
-from tflite_partition.delegates.operands import complete, embedded, typed_as_output
+from tflite_partition.delegates.operands import complete, stored, typed_as_output
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.quantization import (
@@ -110,8 +110,8 @@ def constant_weights(*positions: int) -> Rule:
     def check(node: Node, scope: Scope) -> str | None:
         for position in positions:
             tensor = scope.input(node, position)
-            if tensor and not tensor.is_embedded and tensor.index not in scope.cached(unpacked):
-                return f"input {position} is {'in another file' if tensor.is_constant else 'not constant'}"
+            if tensor and not tensor.is_constant and tensor.index not in scope.cached(unpacked):
+                return f"input {position} is not constant"
         return None
 
     sentence = "Weights are constants, or a DEQUANTIZE or DENSIFY of constants."
@@ -127,7 +127,7 @@ def parameters(*positions: int, allowed: Sequence[str] = ("INT32",)) -> tuple[Ru
 
 
 def constant_parameters(operands: Operands) -> Rule:
-    return Rule("constant-parameter", "Axes, shapes, sizes and paddings are constants.", embedded(operands))
+    return Rule("constant-parameter", "Axes, shapes, sizes and paddings are constants.", stored(operands))
 
 
 def parameter_shape(check: checks.Check) -> Rule:

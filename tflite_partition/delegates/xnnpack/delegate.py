@@ -81,7 +81,7 @@ class Xnnpack(Delegate):
     def assumptions(self, model: Model) -> list[str]:
         if not model.external_files:
             return []
-        return ["Weights in other files do not count as constants: the Interpreter does not load them."]
+        return ["The app uses CompiledModel, since the Interpreter does not load weights from other files."]
 
 
 def _expert_nodes(scope: Scope) -> list[int]:

@@ -104,7 +104,7 @@ def _bad_weights(node: Node, scope: Scope) -> str | None:
     weights = [scope.tensors[index] for index in node.inputs[_FIRST_WEIGHT:]]
     fitting = _fitting(_layer(_attributes(node)), iter(weights))
     for position, (tensor, fits) in enumerate(zip(weights, fitting, strict=True), _FIRST_WEIGHT):
-        if not tensor.is_embedded:
+        if not tensor.is_constant:
             return f"input {position} is not constant"
         if not fits:
             return f"input {position} is {tensor.type} {list(tensor.shape)}"

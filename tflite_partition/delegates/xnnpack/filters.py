@@ -69,7 +69,7 @@ def _unscaled_bias(tensor: Tensor) -> str | None:
 
 def _unsuited_bias(node: Node, scope: Scope) -> str | None:
     weights, bias = scope.tensors[node.inputs[1]], scope.input(node, 2)
-    if bias is None or weights.type not in FLOAT or (bias.is_embedded and bias.type == "FLOAT32"):
+    if bias is None or weights.type not in FLOAT or (bias.is_constant and bias.type == "FLOAT32"):
         return None
     halves = scope.cached(kept_as_halves)
     filter_type, bias_type = ("FLOAT16" if one.index in halves else one.type for one in (weights, bias))

@@ -25,7 +25,7 @@ def unpacked(scope: Scope) -> dict[int, Node]:
 
 
 def is_sparse(tensor: Tensor) -> bool:
-    return tensor.is_embedded and tensor.sparsity is not None
+    return tensor.is_constant and tensor.sparsity is not None
 
 
 def _densifies(packed: Tensor, result: Tensor) -> bool:
@@ -34,7 +34,7 @@ def _densifies(packed: Tensor, result: Tensor) -> bool:
 
 def _dequantizes(packed: Tensor, result: Tensor, earlier: Container[int]) -> bool:
     return (
-        (packed.is_embedded or packed.index in earlier)
+        (packed.is_constant or packed.index in earlier)
         and result.type == "FLOAT32"
         and (packed.type == "FLOAT16" or (packed.type == "INT8" and packed.quantization is not None))
         and not is_sparse(packed)

@@ -6,6 +6,7 @@ from tflite_partition.delegates.xnnpack.failures.fault import FaultBook, merged
 FAULTS = FaultBook(
     tensors.CRASHES,
     tensors.tensor_fault,
-    merged(copies.FAULTS, weighted.CONVOLUTIONS, weighted.MATRICES),
+    merged(copies.FAULTS, weighted.CONVOLUTIONS, weighted.MATRICES, weighted.ATTENTION),
+    tensors.RANK._replace(log="XNNPack delegate failed to reshape external value"),
     shapes.FAULTS,
 )

@@ -27,7 +27,7 @@ RESCALES = Fault(
     IN_DEFINE,
     "Give them the same quantization, with a QUANTIZE beside the op where it has to change",
 )
-_PERMUTATION = Fault("transpose-axes", "each axis once in the permutation", IN_DEFINE, CONVERT_AGAIN)
+PERMUTATION = Fault("transpose-axes", "each axis once in the permutation", IN_DEFINE, CONVERT_AGAIN)
 _RESIZE = Fault(
     "resize-size", f"a new height and width from 1 to {_SIZE_BOUND - 1}", IN_DEFINE, "Resize to such a size"
 )
@@ -87,7 +87,7 @@ def _repeats_an_axis(node: Node, scope: Scope) -> str | None:
     return None if axes == list(range(len(order))) else f"it is {list(order)}"
 
 
-def _long_shape(node: Node, scope: Scope) -> str | None:
+def long_shape(node: Node, scope: Scope) -> str | None:
     given = scope.input(node, 1)
     rank = given.elements if given else len(node.options.get("new_shape") or ())
     return f"the new shape has rank {rank}" if rank > MAX_RANK else None
@@ -101,14 +101,15 @@ def _unusable_size(node: Node, scope: Scope) -> str | None:
 _COPY = ((TYPES, other_type), (RESCALES, other_quantization))
 
 COMMON: FaultTable = merged(
-    faults_for("CONCATENATION DEPTH_TO_SPACE PAD SLICE SPACE_TO_DEPTH SPLIT STRIDED_SLICE", *_COPY),
+    faults_for("CONCATENATION DEPTH_TO_SPACE PAD SLICE SPACE_TO_DEPTH STRIDED_SLICE", *_COPY),
     faults_for("MAX_POOL_2D", *((fault, checks.when(_is_windowed, check)) for fault, check in _COPY)),
     faults_for("RESIZE_BILINEAR", (_RESIZE, _unusable_size), (RESCALES, other_quantization)),
-    faults_for("RESHAPE", (RANK, _long_shape), (TYPES, other_type)),
-    faults_for("TRANSPOSE", (_PERMUTATION, _repeats_an_axis), (TYPES, other_type)),
+    faults_for("RESHAPE", (RANK, long_shape), (TYPES, other_type)),
+    faults_for("TRANSPOSE", (PERMUTATION, _repeats_an_axis), (TYPES, other_type)),
 )
 FAULTS: FaultTable = merged(
     COMMON,
+    faults_for("SPLIT", *_COPY),
     faults_for("TRANSPOSE", (RESCALES, other_quantization)),
     faults_for("MAX_POOL_2D", (RESCALES._replace(log=IN_CREATE), checks.when(_is_copy, other_quantization))),
     faults_for("READ_VARIABLE ASSIGN_VARIABLE", (RESCALES, _variable_quantization)),

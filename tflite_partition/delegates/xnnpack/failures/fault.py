@@ -38,7 +38,7 @@ class Fault(NamedTuple):
 
 
 NodeFault = tuple[Fault, Check]  # a check returns what it found, as a rule's does
-FaultTable = Mapping[str, Sequence[NodeFault]]  # by `op_key`
+FaultTable = Mapping[str, Sequence[NodeFault]]  # by `Node.name`
 
 
 class FaultBook(NamedTuple):
@@ -47,6 +47,7 @@ class FaultBook(NamedTuple):
     unclaimed: FaultTable  # met while the delegate judges a node, which it then would have left
     of_tensor: Callable[[Tensor, Scope], tuple[Fault, str] | None]
     of_node: FaultTable
+    of_input: Fault | None  # for an input of a partition whose rank grows past the file's, and the limit
     of_shapes: FaultTable  # checked with the shapes that the kernels work out
 
 

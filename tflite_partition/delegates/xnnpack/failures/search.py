@@ -13,7 +13,6 @@ from tflite_partition.delegates.xnnpack.variables import first_values
 from tflite_partition.delegates.xnnpack.weights import unpacked
 from tflite_partition.graph.model import Node
 
-_INPUT_RANK = RANK._replace(log="XNNPack delegate failed to reshape external value")
 _CONSTANT_OUTPUT = Fault(
     "constant-output",
     "outputs that are no constants",
@@ -44,7 +43,7 @@ def failures_in(offer: Offer, book: FaultBook) -> list[NodeFailure]:
 
 def _of_nodes(nodes: Iterable[Node], scope: Scope, table: FaultTable) -> Iterator[NodeFailure]:
     for node in nodes:
-        for fault, check in table.get(node.op, ()):
+        for fault, check in table.get(node.name, ()):
             if (found := check(node, scope)) is not None:
                 yield fault.failure(scope.subgraph.index, node, found)
                 break
@@ -79,7 +78,8 @@ def _of_shapes(offer: Offer, nodes: Sequence[Node], book: FaultBook) -> Iterator
     fixed = {t for macro in offer.made for t in macro.outputs if tensors[t].is_constant}
     for node in sized if deep or fixed else ():
         for t in deep.intersection(data_inputs(node)):
-            yield _INPUT_RANK.failure(index, node, f"tensor {t} has rank {tensors[t].rank}")
+            if book.of_input:
+                yield book.of_input.failure(index, node, f"tensor {t} has rank {tensors[t].rank}")
         for t in fixed.intersection(node.outputs):
             yield _CONSTANT_OUTPUT.failure(index, node, f"tensor {t} is one")
     yield from _of_nodes(sized, Scope(scope.model, scope.plan, tensors, (), scope.facts), book.of_shapes)

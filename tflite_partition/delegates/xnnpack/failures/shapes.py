@@ -24,6 +24,7 @@ EMPTY = Fault(
     "Remove the op, or give the model larger inputs",
 )
 _EMPTY_BATCH = EMPTY._replace(need="an empty batch not to be broadcast")
+_EMPTY_FILTER = EMPTY._replace(need="a quantized filter to have a batch and columns", log=None)
 _WINDOW = Fault(
     "kernel-exceeds-input",
     "an input as large as the kernel, with VALID padding",
@@ -33,7 +34,7 @@ _WINDOW = Fault(
 _CHANNELS = Fault(
     "filter-channels", "as many input channels as its filter and options imply", IN_RESHAPE, CONVERT_AGAIN
 )
-_AXIS = Fault("axis-range", "axes within the input's rank", IN_RESHAPE, CONVERT_AGAIN)
+AXIS = Fault("axis-range", "axes within the input's rank", IN_RESHAPE, CONVERT_AGAIN)
 
 
 def empty(axes: slice, inputs: int = 1) -> Check:
@@ -69,7 +70,7 @@ def _other_multiplier(node: Node, scope: Scope) -> str | None:
     return f"the input has {source[3]} and the filter {kernel[3]}, and depth_multiplier is {multiplier}"
 
 
-def _axis_beyond_rank(node: Node, scope: Scope) -> str | None:
+def axis_beyond_rank(node: Node, scope: Scope) -> str | None:
     rank, axes = operand(node, scope, 0).rank, values(node, scope, 1)
     return None if all(-rank <= axis < rank for axis in axes) else f"they are {list(axes)} for rank {rank}"
 
@@ -81,6 +82,14 @@ def _broadcasts_empty_batch(node: Node, scope: Scope) -> str | None:
     return f"the shapes are {list(left)} and {list(right)}" if is_wrong else None
 
 
+def _empty_hybrid_filter(node: Node, scope: Scope) -> str | None:
+    left, right = (scope.tensors[index] for index in node.inputs[:2])
+    if right.type == left.type or right.rank < 2:
+        return None
+    sizes = (*right.shape[:-2], right.shape[-2 if node.options.get("adj_y") else -1])
+    return f"its shape is {list(right.shape)}" if 0 in sizes else None
+
+
 _IMAGE = empty(slice(1, None))
 
 COMMON: FaultTable = merged(
@@ -90,9 +99,10 @@ COMMON: FaultTable = merged(
     faults_for("BATCH_MATMUL", (EMPTY, empty(slice(-2, None), 2)), (_EMPTY_BATCH, _broadcasts_empty_batch)),
 )
 FAULTS: FaultTable = merged(
+    faults_for("BATCH_MATMUL", (_EMPTY_FILTER, _empty_hybrid_filter)),
     COMMON,
     faults_for("CONV_2D DEPTHWISE_CONV_2D RESIZE_BILINEAR", (EMPTY, _IMAGE)),
     faults_for("DEPTHWISE_CONV_2D", (_CHANNELS, _other_multiplier)),
     faults_for("CONV_2D DEPTHWISE_CONV_2D", (_WINDOW, _kernel_exceeds_input)),
-    faults_for("MEAN REDUCE_MAX REDUCE_MIN SUM", (_AXIS, _axis_beyond_rank)),
+    faults_for("MEAN REDUCE_MAX REDUCE_MIN SUM", (AXIS, axis_beyond_rank)),
 )

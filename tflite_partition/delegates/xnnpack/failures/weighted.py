@@ -1,4 +1,4 @@
-"""Faults of the ops that have a filter (input 1): convolutions and matrix products."""
+"""Faults of the ops that have a filter (input 1), and of attention."""
 
 from tflite_partition.delegates.operands import operand, result
 from tflite_partition.delegates.scope import Scope
@@ -45,6 +45,12 @@ BIAS = Fault(
 )
 _TYPES = Fault(
     "type-mismatch", "a kernel for the types of input, filter and output", IN_DEFINE, CONVERT_AGAIN
+)
+_HEADS = Fault(
+    "attention-heads",
+    "operands of rank 4, and the key's heads to divide the query's",
+    "(TfLiteXNNPackDelegate) failed to prepare",
+    "Export attention as plain ops",
 )
 _GROUPS = Fault("filter-groups", "the groups to divide the filter's channels", IN_DEFINE, CONVERT_AGAIN)
 
@@ -135,6 +141,13 @@ def _uneven_groups(node: Node, scope: Scope) -> str | None:
     return f"there are {groups} groups and {weights[0]} channels" if weights[0] % groups else None
 
 
+def _unusable_heads(node: Node, scope: Scope) -> str | None:
+    query, key = (scope.tensors[index].shape for index in node.inputs[:2])
+    is_usable = len(query) == len(key) == 4 and key[2] and query[2] % key[2] == 0
+    return None if is_usable else f"the query is {list(query)} and the key {list(key)}"
+
+
+ATTENTION = faults_for("STABLEHLO_COMPOSITE odml.scaled_dot_product_attention", (_HEADS, _unusable_heads))
 CONVOLUTIONS: FaultTable = merged(
     faults_for("CONV_2D", (_GROUPS, _uneven_groups)),
     faults_for("TRANSPOSE_CONV", (_TYPES, _unsuited_types)),
