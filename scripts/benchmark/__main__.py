@@ -1,4 +1,7 @@
-"""Time whole processes in paired runs, and print the table of docs/accuracy-and-speed.md."""
+"""Time whole processes in paired runs, and print the table of docs/accuracy-and-speed.md.
+
+The exit status is 1 if a row misses its target.
+"""
 
 import argparse
 import compileall
@@ -7,65 +10,22 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import tflite_partition
+from scripts.benchmark.rows import (
+    FIXED,
+    ROOT,
+    Command,
+    Row,
+    command_rows,
+    edge_lint_row,
+    report_rows,
+    zoo_rows,
+)
 
-ROOT = Path(__file__).parents[2]
-TOOL = Path(sys.executable).with_name("tflite-partition")
-MEMORY_TARGET_MIB = 50
-Command = Sequence[str | Path]
-
-_INTERPRETER = """
-import sys
-from ai_edge_litert.interpreter import Interpreter
-for path in sys.argv[1:]:
-    interpreter = Interpreter(model_path=path)
-    try:
-        interpreter.allocate_tensors()
-    except RuntimeError:  # a custom op is unresolved
-        pass
-    interpreter._get_ops_details()
-"""
-_PARTITIONER = """
-import sys
-from tests.support.oracles.interpreter import interpreter_plans
-interpreter_plans(open(sys.argv[1], "rb").read(), ["flex"])
-"""
-
-
-class Pair(NamedTuple):
-    work: str
-    ours: Command
-    peer_name: str
-    peer: Command
-    target: float | None
-
-
-def pairs(arguments: argparse.Namespace) -> Iterator[Pair]:
-    def against_interpreter(work: str, paths: Sequence[Path], output: str, target: float) -> Pair:
-        ours: Command = [TOOL, *paths, "-d", "xnnpack", "--format", output]
-        peer: Command = [sys.executable, "-c", _INTERPRETER, *paths]
-        return Pair(f"{work}, `-d xnnpack`, {output}", ours, "interpreter", peer, target)
-
-    small, large = ROOT / "models/cnn_float.tflite", arguments.large.resolve()
-    yield (first := against_interpreter("172 nodes", [small], "json", 0.8))
-    yield against_interpreter("172 nodes", [small], "text", 1.2)
-    if arguments.edge_lint:
-        program, matrix = (path.resolve() for path in arguments.edge_lint)
-        yield Pair(first.work, first.ours, "edge-lint", [program, small, "--matrix", matrix, "--json"], None)
-    if arguments.zoo:
-        folder, listing = arguments.zoo
-        paths = [folder.resolve() / name for name in json.loads(listing.read_text())]
-        yield against_interpreter(f"{len(paths)} models", paths, "json", 0.5)
-    yield against_interpreter("20,000-node transformer", [large / "transformer_20k.tflite"], "text", 0.5)
-    short, long = ([TOOL, large / f"chain_{size}.tflite", "-d", "flex"] for size in ("10k", "100k"))
-    probe = [sys.executable, "-c", _PARTITIONER, short[1]]
-    yield Pair("10,000-node chain, `-d flex`, text", short, "runtime's partitioner", probe, 0.25)
-    yield Pair("100,000-node chain, `-d flex`, text", long, "10,000-node chain", short, 11)
+_FEWEST_RUNS = 3
 
 
 def run(command: Command) -> tuple[float, float]:
@@ -73,39 +33,75 @@ def run(command: Command) -> tuple[float, float]:
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=ROOT)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
         sys.exit(f"this failed: {' '.join(map(str, command))[:200]}")
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def against(value: float, target: float | None, unit: str = "") -> str:
-    return "" if target is None else f"{target}{unit}{'' if value <= target else ', missed'}"
+def paired_times(row: Row, runs: int, seconds: float) -> list[tuple[float, float]]:
+    """The first pair only warms up, unless the row is too slow to spare one."""
+    times: list[tuple[float, float]] = []
+    while len(times) <= runs and (len(times) < _FEWEST_RUNS or sum(map(sum, times)) < seconds):
+        times.append((run(row.ours)[0], run(row.peer)[0]))
+    return times[1:] if len(times) > min(runs, _FEWEST_RUNS) else times
 
 
-def main() -> None:
+def measure(row: Row, runs: int, seconds: float) -> bool:
+    """Print the row, and return whether it meets its target."""
+    if row.peer:
+        times = paired_times(row, runs, seconds)
+        ours, peer = (1000 * median(side) for side in zip(*times, strict=True))
+        value, unit = median(first / second for first, second in times), ""
+        figures = f"{ours:,.0f} ms | {row.peer_name}: {peer:,.0f} ms | {value:.2f}"
+    else:
+        value, unit = run(row.ours)[1], " MiB"
+        figures = f"{value:.0f} MiB resident | |"
+    is_met = row.target is None or value <= row.target
+    target = "" if row.target is None else f"{row.target}{unit}{'' if is_met else ', missed'}"
+    print(f"| {row.work} | {figures} | {target} |", flush=True)
+    return is_met
+
+
+def chosen_rows(arguments: argparse.Namespace, large: Path) -> list[Row]:
+    rows = list(report_rows(large))
+    if arguments.edge_lint:
+        rows.append(edge_lint_row(*(path.resolve() for path in arguments.edge_lint)))
+    if arguments.zoo:
+        folder, listing = arguments.zoo
+        rows += zoo_rows([folder.resolve() / name for name in json.loads(listing.read_text())])
+    by_name = {row.name: row for row in (*rows, *command_rows(large))}
+    if unknown := [name for name in arguments.only if name not in by_name]:
+        sys.exit(f"there is no row {unknown[0]!r}; with these options there are {', '.join(by_name)}")
+    return [by_name[name] for name in arguments.only or by_name]
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("large", type=Path, help="a folder for the large models, made if they are missing")
     parser.add_argument(
         "--zoo", type=Path, nargs=2, metavar=("FOLDER", "JSON"), help="models, and a list of them"
     )
     parser.add_argument("--edge-lint", type=Path, nargs=2, metavar=("PROGRAM", "MATRIX"))
-    parser.add_argument("--runs", type=int, default=11)
+    parser.add_argument("--only", nargs="+", default=[], metavar="ROW", help="such as json, zoo or fix-x10")
+    parser.add_argument("--runs", type=int, default=15, help="the most pairs for one row")
+    parser.add_argument("--seconds", type=float, default=10, help="after which a row starts no more pairs")
     arguments = parser.parse_args()
-    # In another process: a child's peak memory starts at its parent's.
-    subprocess.run([sys.executable, "-m", "scripts.benchmark.large_models", arguments.large], check=True)
+    large = arguments.large.resolve()
+    rows = chosen_rows(arguments, large)
+    paths = {word for row in rows for word in (*row.ours, *row.peer) if isinstance(word, Path)}
+    if names := sorted(path.name for path in paths if path.parent == large and path.name != FIXED):
+        # In another process: a child's peak memory starts at its parent's.
+        command = [sys.executable, "-m", "scripts.benchmark.large_models", large, *names]
+        subprocess.run(command, check=True, cwd=ROOT)
     compileall.compile_dir(tflite_partition.__path__[0], quiet=1)  # as pip does on installing
     print("| Work | Ours | Peer | Ratio | Target |\n|---|---|---|---|---|")
-    for pair in pairs(arguments):
-        _, *times = ((run(pair.ours)[0], run(pair.peer)[0]) for _ in range(arguments.runs + 1))
-        ours, peer = (1000 * median(side) for side in zip(*times, strict=True))
-        ratio = median(first / second for first, second in times)
-        figures = f"{ours:,.0f} ms | {pair.peer_name}: {peer:,.0f} ms | {ratio:.2f}"
-        print(f"| {pair.work} | {figures} | {against(ratio, pair.target)} |", flush=True)
-    _, memory = run([TOOL, arguments.large.resolve() / "big_3g.tflite"])
-    print(
-        f"| 3 GB model, text | {memory:.0f} MiB resident | | | {against(memory, MEMORY_TARGET_MIB, ' MiB')} |"
-    )
+    try:
+        met = [measure(row, arguments.runs, arguments.seconds) for row in rows]
+    finally:
+        (large / FIXED).unlink(missing_ok=True)  # 3 GB, and not sparse
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""Large, valid models: `python -m scripts.benchmark.large_models FOLDER`."""
+"""Large, valid models: `python -m scripts.benchmark.large_models FOLDER [NAME...]`."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -41,10 +41,10 @@ def write_chain(nodes: int, path: Path) -> None:
 
 
 class _Transformer:
-    """Pre-norm attention and MLP blocks of 32 builtin ops."""
+    """Pre-norm attention and MLP blocks of 32 builtin ops. One may be a blocker that `fix` rewrites."""
 
-    def __init__(self, graph: GraphBuilder) -> None:
-        self.graph, self.rng = graph, np.random.default_rng(0)
+    def __init__(self, graph: GraphBuilder, is_blocked: bool) -> None:
+        self.graph, self.is_blocked, self.rng = graph, is_blocked, np.random.default_rng(0)
         self.flat, self.split = [1, _TOKENS, _DEPTH], [1, _TOKENS, _HEADS, _DEPTH // _HEADS]
         self.axis, self.swap, self.to_flat, self.to_split = (
             graph.constant(values, "INT32") for values in ([2], [0, 2, 1, 3], self.flat, self.split)
@@ -83,23 +83,24 @@ class _Transformer:
         h = self.matmul([apply("SOFTMAX", [scores], None, "SoftmaxOptions", beta=1.0), value], heads)
         h = apply("RESHAPE", [apply("TRANSPOSE", [h, self.swap], self.split), self.to_flat], self.flat)
         x = self.add(x, self.dense(h))
-        h = self.mul(apply("L2_NORMALIZATION", [x], None, "L2NormOptions"), self.weight(_DEPTH))
+        h = apply("L2_NORMALIZATION", [x], None, "L2NormOptions") if self.is_blocked else apply("TANH", [x])
+        h = self.mul(h, self.weight(_DEPTH))
         h = apply("GELU", [self.dense(h, outputs=2 * _DEPTH)], None, "GeluOptions")
         h = apply("TANH", [self.dense(h, inputs=2 * _DEPTH)])
         return apply("LOGISTIC", [self.add(x, self.mul(h, self.scale))])
 
 
-def write_transformer(path: Path) -> None:
+def write_transformer(nodes: int, path: Path, is_blocked: bool = True) -> None:
     builder = ModelBuilder()
     x = builder.main.input([1, _TOKENS, _DEPTH])
-    transformer = _Transformer(builder.main)
-    for _ in range(625):
+    transformer = _Transformer(builder.main, is_blocked)
+    for _ in range(nodes // 32):
         x = transformer.block(x)
     builder.main.outputs = [x]
     path.write_bytes(builder.pack())
 
 
-def write_heavy(path: Path, layers: int = 48, depth: int = 4096) -> None:
+def write_heavy(path: Path, is_blocked: bool = False, layers: int = 48, depth: int = 4096) -> None:
     """64 MiB of zeros for each layer, outside the flatbuffer, as a sparse file."""
     builder, start, size = ModelBuilder(), 1 << 16, 4 * depth * depth
     graph = builder.main
@@ -108,6 +109,8 @@ def write_heavy(path: Path, layers: int = 48, depth: int = 4096) -> None:
         builder.table.buffers.append(make_table("Buffer", offset=start + layer * size, size=size))
         weights = graph.tensor([depth, depth], buffer=layer + 1)
         x = graph.apply("FULLY_CONNECTED", [x, weights, -1], None, "FullyConnectedOptions")
+        if is_blocked and layer == layers // 2:
+            x = graph.apply("L2_NORMALIZATION", [x], None, "L2NormOptions")
     graph.outputs = [x]
     builder.metadata("buffer_location", b"outside flatbuffers")
     with path.open("wb") as file:
@@ -118,13 +121,17 @@ def write_heavy(path: Path, layers: int = 48, depth: int = 4096) -> None:
 WRITERS: dict[str, Callable[[Path], None]] = {
     "chain_10k.tflite": partial(write_chain, 10_000),
     "chain_100k.tflite": partial(write_chain, 100_000),
-    "transformer_20k.tflite": write_transformer,
+    "transformer_2k.tflite": partial(write_transformer, 2_000),
+    "transformer_20k.tflite": partial(write_transformer, 20_000),
+    "unblocked_2k.tflite": partial(write_transformer, 2_000, is_blocked=False),
+    "unblocked_20k.tflite": partial(write_transformer, 20_000, is_blocked=False),
     "big_3g.tflite": write_heavy,
+    "blocked_3g.tflite": partial(write_heavy, is_blocked=True),
 }
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for name, write in WRITERS.items():
+    for name in sys.argv[2:] or WRITERS:
         if not (folder / name).exists():
-            write(folder / name)
+            WRITERS[name](folder / name)

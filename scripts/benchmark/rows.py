@@ -1,0 +1,98 @@
+"""What is timed, against what, and the most that it may take."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
+TOOL = Path(sys.executable).with_name("tflite-partition")
+SMALL = ROOT / "models/cnn_float.tflite"
+FIXED = "fixed.tflite"  # what `fix` writes, in the folder of the large models
+_TEN_TIMES = 11  # for ten times the nodes
+
+Command = Sequence[str | Path]
+
+_INTERPRETER = """
+import sys
+from ai_edge_litert.interpreter import Interpreter
+for path in sys.argv[1:]:
+    interpreter = Interpreter(model_path=path)
+    try:
+        interpreter.allocate_tensors()
+    except RuntimeError:  # a custom op is unresolved
+        pass
+    interpreter._get_ops_details()
+"""
+_PARTITIONER = """
+import sys
+from tests.support.oracles.interpreter import interpreter_plans
+interpreter_plans(open(sys.argv[1], "rb").read(), ["flex"])
+"""
+
+
+class Row(NamedTuple):
+    name: str
+    work: str
+    ours: Command
+    target: float | None  # a ratio to the peer's time; without a peer, peak resident MiB
+    peer_name: str = ""
+    peer: Command = ()
+
+
+def report_rows(large: Path) -> Iterator[Row]:
+    yield _against_interpreter("json", "172 nodes", [SMALL], "json", 0.6)
+    yield _against_interpreter("text", "172 nodes", [SMALL], "text", 1.0)
+    transformer = large / "transformer_20k.tflite"
+    yield _against_interpreter("transformer", "20,000-node transformer", [transformer], "text", 0.4)
+    short, long = ([TOOL, large / f"chain_{size}.tflite", "-d", "flex"] for size in ("10k", "100k"))
+    probe = [sys.executable, "-c", _PARTITIONER, short[1]]
+    yield Row("chain", "10,000-node chain, `-d flex`, text", short, 0.15, "runtime's partitioner", probe)
+    yield Row("chain-x10", "100,000-node chain, `-d flex`, text", long, _TEN_TIMES, "10,000 nodes", short)
+    yield Row("memory", "3 GB model, text", [TOOL, large / "big_3g.tflite"], 50)
+
+
+def zoo_rows(paths: Sequence[Path]) -> Iterator[Row]:
+    row = _against_interpreter("zoo", f"{len(paths)} models", paths, "json", 0.5)
+    yield row
+    yield row._replace(name="zoo-j1", work=f"{row.work}, `-j 1`", ours=[*row.ours, "-j", "1"], target=0.8)
+
+
+def edge_lint_row(program: Path, matrix: Path) -> Row:
+    row = _against_interpreter("edge-lint", "172 nodes", [SMALL], "json", None)
+    return row._replace(peer_name="edge-lint", peer=[program, SMALL, "--matrix", matrix, "--json"])
+
+
+def command_rows(large: Path) -> Iterator[Row]:
+    """`compare`, `diff` and `fix`: each against a report, and against itself at a tenth of the size."""
+    short, long, changed_short, changed_long = (
+        large / f"{kind}_{size}.tflite" for kind in ("transformer", "unblocked") for size in ("2k", "20k")
+    )
+
+    def against_report(name: str, work: str, ours: Command, target: float | None) -> Row:
+        return Row(name, work, ours, target, "its report", [TOOL, ours[2], "-d", "xnnpack"])
+
+    def against_tenth(name: str, ours: Command, tenth: Command) -> Row:
+        work = f"`{name}`, 20,000-node transformer"
+        return Row(f"{name}-x10", work, ours, _TEN_TIMES, "2,000 nodes", tenth)
+
+    def fix(model: Path) -> Command:
+        return [TOOL, "fix", model, "-d", "xnnpack", "-o", large / FIXED]
+
+    yield against_report("compare", "`compare`, 172 nodes", [TOOL, "compare", SMALL], 3)
+    yield against_report("compare-2k", "`compare`, 2,000-node transformer", [TOOL, "compare", short], 3)
+    yield against_tenth("compare", [TOOL, "compare", long], [TOOL, "compare", short])
+    diff: Command = [TOOL, "diff", short, changed_short, "-d", "xnnpack"]
+    yield against_report("diff", "`diff`, 2,000-node transformer", diff, None)
+    yield against_tenth("diff", [TOOL, "diff", long, changed_long, "-d", "xnnpack"], diff)
+    yield against_report("fix", "`fix`, 20,000-node transformer", fix(long), 20)
+    yield against_tenth("fix", fix(long), fix(short))
+    yield Row("fix-memory", "`fix`, 3 GB model", fix(large / "blocked_3g.tflite"), 200)
+
+
+def _against_interpreter(
+    name: str, work: str, paths: Sequence[Path], output: str, target: float | None
+) -> Row:
+    ours: Command = [TOOL, *paths, "-d", "xnnpack", "--format", output]
+    peer: Command = [sys.executable, "-c", _INTERPRETER, *paths]
+    return Row(name, f"{work}, `-d xnnpack`, {output}", ours, target, "interpreter", peer)
