@@ -19,7 +19,7 @@ from tflite_partition.transforms.fixes.layout.rule import (
     sizes,
     view,
 )
-from tflite_partition.transforms.fixes.rule import Skip
+from tflite_partition.transforms.fixes.rule import ROUNDING, Skip
 
 _FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER or EMBEDDING_LOOKUP with one list of indices."
 
@@ -29,10 +29,6 @@ def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indice
     if indices.is_float:
         indices = view(build, indices, [indices.elements])
     indices = view(build, build.cast(indices, "INT32"), [merged(sizes(indices))])
-    stored = x.producer.operands[0] if x.producer and is_weights(x) else None
-    if stored and stored.is_quantized and stored.quantization and len(stored.quantization.scales) == 1:
-        # Less to dequantize, and a GPU fails to gather from dequantized integers.
-        return build.op("DEQUANTIZE", gathered(build, stored, shape, axis, indices))
     if axis == 0 and is_float_table(x) and not indices.is_constant:
         return build.op("EMBEDDING_LOOKUP", indices, view(build, x, (shape[0], prod(shape[1:]))))
     if shape != sizes(x) or x.rank > RANK:
@@ -131,6 +127,7 @@ flat_gather_nd_in_floats = layout_fix(*_FLAT, "GATHER_ND", rank=1)(partial(_from
     "float32-table",
     "A GATHER or EMBEDDING_LOOKUP from float16 or quantized weights reads a float32 copy of them.",
     "EMBEDDING_LOOKUP GATHER",
+    error=ROUNDING,
     resizable=True,
     rank=3,
 )
@@ -144,3 +141,19 @@ def float32_table(node: DraftNode, build: Builder) -> Value | Skip | None:
         return None
     wide = build.constant(numbers)
     return build.again(node, *(wide if each is table else each for each in node.operands))
+
+
+@layout_fix(
+    "gather-first",
+    "A GATHER from quantized weights comes before their DEQUANTIZE.",
+    "GATHER",
+    error=ROUNDING,  # the kernel rounds the last few elements otherwise
+    resizable=True,
+)
+def gather_first(node: DraftNode, build: Builder) -> Value | None:
+    """There is less to dequantize, and a GPU fails to build a GATHER from dequantized integers."""
+    table, indices = node.operands
+    stored = table.producer.operands[0] if table.producer and is_weights(table) else table
+    if stored is table or stored.is_float or not stored.quantization or len(stored.quantization.scales) != 1:
+        return None
+    return build.op("DEQUANTIZE", build.again(node, stored, indices, like=None))

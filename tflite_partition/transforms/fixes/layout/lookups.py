@@ -17,7 +17,7 @@ from tflite_partition.transforms.fixes.layout.rule import (
     sizes,
     view,
 )
-from tflite_partition.transforms.fixes.rule import Skip
+from tflite_partition.transforms.fixes.rule import ROUNDING, Skip
 
 _ONE_HOT = "one-hot", "ONE_HOT takes one list of indices, or becomes float arithmetic."
 
@@ -40,6 +40,7 @@ def plain_lookup(node: DraftNode, build: Builder) -> Value | None:
     "lookup-as-product",
     f"A lookup in a table of up to {MOST_EXACT_INTEGER:,} rows becomes a product with one-hot rows.",
     "EMBEDDING_LOOKUP GATHER",
+    error=ROUNDING,
     rank=4,
 )
 def lookup_as_product(node: DraftNode, build: Builder) -> Value | Skip | None:
