@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import keras
+import keras  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
 import tensorflow as tf
 

@@ -136,6 +136,11 @@ def test_a_folder_search_tells_what_it_passed_over(run_cli, tmp_path):
             "Its stride is 4, and npu requires that the stride is at most 3.",
         ),
         ("SAME padding is even.", "it is odd", "It is odd, and npu requires that SAME padding is even."),
+        (
+            "No operand is INT32.",
+            "type is INT32 (input 0)",
+            "Its input is int32, and npu requires that no operand is int32.",
+        ),
     ],
 )
 def test_reasons_read_as_a_person_would_say_them(sentence, found, words):

@@ -30,8 +30,10 @@ def plan_fix(report: "Report") -> FixPlan | None:
     model, route = report.model, report.route
     if any(each.delegate.takes_positions for each in report.plan.outcomes) or rewritten.is_locked(model):
         return None
-    flex = [(g, node) for g in model.subgraphs for node in g.nodes if node.is_flex] if report.flex else []
-    flex = [(graph, node) for graph, node in flex if rewritten.has_flex_rewrite(graph, node)]
+    graphs = model.subgraphs if report.totals.flex_nodes else ()
+    flex = [
+        (g, node) for g in graphs for node in g.nodes if node.is_flex and rewritten.has_flex_rewrite(g, node)
+    ]
     faults = rewritten.curable_faults(report)
     steps = {
         place: step.root

@@ -37,6 +37,8 @@ def plain(delegate: str, reason: Reason) -> str:
         return "It is no Flex op."
     if rule in (KEPT_OFF, REFUSED, REMOVED, SKIPPED_SUBGRAPH):
         return f"{delegate} is not offered it: {found}."
+    if found.startswith("shrink_axis_mask"):
+        rule = "slice-shrink-axis"
     if rule in _OF_RULES:
         return _OF_RULES[rule].format(delegate)
     fact = _fact(found)
@@ -66,21 +68,25 @@ def _fact(found: str) -> str:
         return subject + _lower_types(found[2:])
     if subject != "it":
         return f"in {subject}, {_lower_types(found)}"
-    is_bare = not found.startswith(("the ", "a ", "an ", "there ", "its ", "no ", "other "))
+    is_bare = not found.startswith(
+        ("the ", "a ", "an ", "there ", "its ", "no ", "other ", "every ", "input ", "inputs ")
+    )
     return f"its {_lower_types(found)}" if is_bare and (value or " are " in found) else _lower_types(found)
 
 
 def _limit(reason: Reason) -> str:
+    """The short forms hold only where the sentence lists what is allowed, and the value is outside it."""
     sentence = reason.sentence.removesuffix(".")
+    quantity, _, value = reason.found.partition(" (")[0].partition(" is ")
     most = re.fullmatch(r".*\b(rank|version) (?:is|of) at most (\d+)", sentence)
-    if most and reason.found.startswith(most[1]):
+    if most and quantity == most[1] and value.isdecimal() and int(value) > int(most[2]):
         return f"takes at most {'version ' * (most[1] == 'version')}{most[2]}"
     ranks = re.fullmatch(r"The \w+ (?:has|have) rank (\d[\w ]*)|The rank is (\d[\w ]*)", sentence)
-    if ranks and reason.found.startswith("rank is"):
+    if ranks and quantity == "rank":
         allowed = ranks[1] or ranks[2]
         return f"takes only {allowed} dimension{'s' * (allowed != '1')} there"
     types = re.fullmatch(rf"[A-Z][a-z ,]* (?:is|are) ({_TYPE}(?:(?:,| or) {_TYPE})*)", sentence)
-    if types and reason.found.startswith("type is"):
+    if types and quantity == "type" and value not in re.findall(_TYPE, types[1]):
         return f"takes only {types[1].lower()} there"
     is_word = sentence[1:2].islower() or sentence[1:2] == " "
     return f"requires that {_lower_types(sentence[:1].lower() + sentence[1:] if is_word else sentence)}"

@@ -13,6 +13,7 @@ from tflite_partition.analysis.trials import NodeKey, Trial, Trials
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.plan import Coverage, Outcome, Plan
 from tflite_partition.delegates.rule import REFUSED, Reason
+from tflite_partition.partitioner.selection import Limits
 
 _MOST_STEPS = 24  # the rarer causes share the last
 _MOST_VISITS = 40_000  # of nodes, to find the best next step; past that, the commonest cause goes first
@@ -43,8 +44,11 @@ class Route:
         """What the delegate takes once these causes are gone."""
         if any(root not in roots for root in self._refusing):
             return Trial(Coverage(0, 0))
+        return self._trials.supporting(self._freed(roots))
+
+    def _freed(self, roots: Collection[Root]) -> list[NodeKey]:
         left = {key for root, nodes in self._causes.items() if root not in roots for key in nodes}
-        return self._trials.supporting([key for key in self._rejected if key not in left])
+        return [key for key in self._rejected if key not in left]
 
     @property
     def what_if(self) -> list[str]:
@@ -62,7 +66,7 @@ class Route:
         left = sorted((root for root in self._causes if root not in done), key=self._commonest)
         while left:
             can_try = len(left) > 1 and len(left) ** 2 * self._total_nodes <= _MOST_VISITS
-            best = max(left, key=lambda root: _merit(self.without([*done, root]))) if can_try else left[0]
+            best = max(left, key=lambda root: self._merit([*done, root])) if can_try else left[0]
             done.append(best)
             left.remove(best)
         steps = []
@@ -76,9 +80,12 @@ class Route:
     def _commonest(self, root: Root) -> tuple[bool, int]:
         return root.kind == "other", -len(self._causes[root])
 
-
-def _merit(trial: Trial) -> tuple[int, int, int]:
-    return trial.coverage.macs, trial.coverage.nodes, -trial.coverage.partitions
+    def _merit(self, roots: Collection[Root]) -> tuple[int, ...]:
+        if self._trials.outcome.limits == Limits():  # it drops nothing, so there is no need to partition
+            freed = self._freed(roots)
+            return self._trials.macs(freed), len(freed)
+        after = self.without(roots).coverage
+        return after.macs, after.nodes, -after.partitions
 
 
 def find_route(plan: Plan, options: Options, place: int, trials: Trials, total: Totals) -> Route | None:
