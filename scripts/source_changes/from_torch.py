@@ -10,8 +10,6 @@ import torch  # type: ignore[import-not-found, unused-ignore]
 
 from scripts.source_changes.case import SourceCase
 
-_TABLE = torch.linspace(-1, 1, 150 * 64).reshape(150, 64)
-
 
 def _exported(function: Callable[..., Any], *samples: Any) -> Callable[[], bytes]:
     def converted() -> bytes:
@@ -25,7 +23,7 @@ def _exported(function: Callable[..., Any], *samples: Any) -> Callable[[], bytes
 
 
 def cases() -> Iterator[SourceCase]:
-    image, sequence, ids = torch.zeros(1, 8, 8, 4), torch.zeros(1, 150, 64), torch.zeros(3, dtype=torch.int32)
+    image, ids = torch.zeros(1, 8, 8, 4), torch.zeros(3, dtype=torch.int32)
     rows = torch.zeros(6, 8)
     yield SourceCase(
         "rank",
@@ -51,10 +49,4 @@ def cases() -> Iterator[SourceCase]:
         "gpu",
         _exported(lambda x: x.expand(1, 3, 8, 4), row),
         _exported(lambda x: torch.cat([x] * 3, 1), row),
-    )
-    yield SourceCase(
-        "ranks",
-        "gpu-classic",
-        _exported(lambda x: x + _TABLE, sequence),
-        _exported(lambda x: x + _TABLE[None], sequence),
     )

@@ -15,8 +15,19 @@ if TYPE_CHECKING:
 
 TABLE = os.path.join(os.path.dirname(__file__), "rewritten_ops.txt")
 
-# Causes that a rewrite removes, where it knows the node's op. Others depend on too much to promise.
-_CAUSES = frozenset({"rule:max-rank", "rule:broadcast-ranks", "rule:gather-indices-rank", "type:INT64"})
+# A rewrite for an op is no promise, since the delegate may refuse what it builds. These causes go with
+# few exceptions, where the data is floats or 8-bit.
+_OPS = """ADD_N BATCH_TO_SPACE_ND BROADCAST_TO DENSIFY DEPTH_TO_SPACE EXPAND_DIMS FILL L2_NORMALIZATION L2_POOL_2D
+    LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX MIRROR_PAD PACK PADV2 RESIZE_NEAREST_NEIGHBOR SPACE_TO_BATCH_ND
+    SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STABLEHLO_COMPOSITE TILE UNPACK"""
+_RULES = """batch-broadcast broadcast-ranks composite-name concatenation-inputs input-rank-3-or-4 max-rank
+    mirror-pad-mode slice-ellipsis slice-masks slice-new-axis slice-shrink-axis slice-strides split-outputs
+    type-kept unknown-composite version-above-9"""
+_CAUSES = {f"op:{op}" for op in _OPS.split()} | {f"rule:{rule}" for rule in _RULES.split()}
+_LOOKUPS = {"op:GATHER", "op:GATHER_ND", "rule:gather-indices-rank"}
+_INDEX_OPS = frozenset({"ARG_MAX", "ARG_MIN", "CAST", "GATHER", "RESHAPE"})  # they make no larger integer
+_DATA_TYPES = ("FLOAT32", "FLOAT16", "INT8", "UINT8")
+_MOST_AXES = 4
 _COUNTING_OPS = frozenset({"LESS", "LOGICAL_AND"})
 _OPAQUE_TYPES = ("STRING", "RESOURCE")
 
@@ -39,14 +50,42 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
     if root.kind == "shapes":
         return True
     if root.kind == "loop":
-        return all(_counts(report.model, node) for _, node in nodes if node.op == "WHILE")
+        return all(_counts(report.model, graph, node) for graph, node in nodes if node.op == "WHILE")
     if root.kind == "flex":
         return all(has_flex_rewrite(graph, node) for graph, node in nodes if node.is_flex)
-    return (root.kind == "op" or root.id in _CAUSES) and all(node.name in table() for _, node in nodes)
+    if report.route is None or not all(_is_ordinary(report, graph, node) for graph, node in nodes):
+        return False
+    ops = report.route.delegate.rules.ops
+    takes_indices = "ARG_MAX" in ops and "GATHER" in ops
+    if root.id == "type:INT64":
+        names = {node.op for _, node in nodes}
+        return takes_indices and names <= _INDEX_OPS and not names.isdisjoint(("ARG_MAX", "ARG_MIN"))
+    if root.id == "op:EMBEDDING_LOOKUP":
+        return "GATHER" in ops
+    has_data = all(graph.tensors[t].type in _DATA_TYPES for graph, n in nodes for t in n.outputs if t >= 0)
+    if root.id in _LOOKUPS:
+        are_fixed = all(graph.tensors[t].is_constant for graph, n in nodes for t in n.inputs[1:] if t >= 0)
+        return takes_indices or (are_fixed and has_data)
+    return root.id in _CAUSES and has_data
+
+
+def _is_ordinary(report: "Report", graph: Subgraph, node: Node) -> bool:
+    """Its sizes can be pinned, and none of the model's own inputs and outputs is what has too many axes."""
+    is_resizable = bool(report.assumed_shapes or report.invocation.resized)
+    return node.name in table() and not any(
+        each.type in _OPAQUE_TYPES
+        or (not is_resizable and -1 in each.shape_signature)
+        or (each.rank > _MOST_AXES and (each.index in graph.inputs or each.index in graph.outputs))
+        for each in _operands(graph, node)
+    )
 
 
 def has_flex_rewrite(graph: Subgraph, node: Node) -> bool:
-    return node.name in table() and not any(each.type in _OPAQUE_TYPES for each in _operands(graph, node))
+    operands = list(_operands(graph, node))
+    lacks_rank = "Conv" in node.name and not all(each.rank for each in operands[:1])
+    return (
+        node.name in table() and not lacks_rank and not any(each.type in _OPAQUE_TYPES for each in operands)
+    )
 
 
 def curable_faults(report: "Report") -> list[NodeKey]:
@@ -64,10 +103,12 @@ def needs_sizes(model: Model, nodes: Iterable[NodeKey]) -> bool:
     )
 
 
-def _counts(model: Model, loop: Node) -> bool:
+def _counts(model: Model, caller: Subgraph, loop: Node) -> bool:
     """Its condition only compares counters, so the count is fixed once the shapes are."""
     conditions = [model.subgraphs[i] for i in called_subgraphs(loop)[:1] if 0 <= i < len(model.subgraphs)]
-    return all(node.op in _COUNTING_OPS for graph in conditions for node in graph.nodes)
+    ops = {node.op for graph in conditions for node in graph.nodes}
+    starts_fixed = any(caller.tensors[t].is_constant for t in loop.inputs[:1] if t != OPTIONAL)
+    return starts_fixed and "LESS" in ops and ops <= _COUNTING_OPS
 
 
 def _nodes(model: Model, keys: Iterable[NodeKey]) -> Iterator[tuple[Subgraph, Node]]:

@@ -55,7 +55,7 @@ def _without_command(report: Report, is_alone: bool) -> Iterator[Item]:
     name, today = route.delegate.name, total.delegates[report.target]
     if is_real_gain(today, route.steps[-1].after, total.macs):
         if is_alone and not report.options.what_if.flags:
-            yield Item(f"Change the source model, by the steps below: no command gives {name} much more", [])
+            yield Item(f"Change the source model by the steps below, to give {name} more", [])
     elif is_alone and today.nodes:
         has = f"{name} has {percent(today.macs, total.macs)} of the work"
         fix = next((each.command for each in report.actions if each.fix), None)

@@ -30,7 +30,6 @@ PYTORCH = {
     "repeat-heads": "Repeat heads with torch.cat([k] * n, 2).reshape(batch, heads * n, length, -1).",
     "gather-nd": "For a short x, write x[ids] as (ids[:, None] == torch.arange(n)).float() @ x.",
     "broadcast-to": "Use torch.cat([x] * n, dim) for x.expand(...).",
-    "ranks": "Give both operands one rank, as in x + table[None].",
 }
 _BY_CAUSE = {
     "shapes": "shapes",
