@@ -40,6 +40,10 @@ def plan_fix(report: "Report") -> FixPlan | None:
         for place, step in enumerate(route.steps if route else ())
         if rewritten.has_rewrite(report, step)
     }
+    if route and 1 < len(steps) < len(route.steps):  # one behind a blocker that stays would be undone
+        everything = route.merit(steps.values())
+        others = {place: [root for root in steps.values() if root != steps[place]] for place in steps}
+        steps = {place: steps[place] for place in steps if route.merit(others[place]) < everything}
     estimate = route.without(steps.values()).coverage if route and steps else None
     if route and estimate and not _gains(report, estimate):
         steps, estimate = {}, None

@@ -17,9 +17,9 @@ TABLE = os.path.join(os.path.dirname(__file__), "rewritten_ops.txt")
 
 # A rewrite for an op is no promise, since the delegate may refuse what it builds. These causes go with
 # few exceptions, where the data is floats or 8-bit.
-_OPS = """ADD_N BATCH_TO_SPACE_ND BROADCAST_TO DENSIFY DEPTH_TO_SPACE EXPAND_DIMS FILL L2_NORMALIZATION L2_POOL_2D
-    LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX MIRROR_PAD PACK PADV2 RESIZE_NEAREST_NEIGHBOR SPACE_TO_BATCH_ND
-    SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STABLEHLO_COMPOSITE TILE UNPACK"""
+_OPS = """ADD_N BATCH_TO_SPACE_ND BROADCAST_TO DENSIFY DEPTH_TO_SPACE EXPAND_DIMS FILL L2_NORMALIZATION
+    L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX MIRROR_PAD PACK PADV2 RESIZE_NEAREST_NEIGHBOR
+    SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STABLEHLO_COMPOSITE TILE UNPACK"""
 _RULES = """batch-broadcast broadcast-ranks composite-name concatenation-inputs input-rank-3-or-4 max-rank
     mirror-pad-mode slice-ellipsis slice-masks slice-new-axis slice-shrink-axis slice-strides split-outputs
     type-kept unknown-composite version-above-9"""

@@ -67,12 +67,9 @@ def _action(report: Report, action: Action) -> Item:
     if action.fix:
         return _fix(report, action, action.fix)
     before, after, macs = action.before, action.after, report.totals.macs
-    work = f"{percent(before.macs, macs)} → {percent(after.macs, macs)} of the work, " * (
-        after.macs != before.macs
-    )
-    gain = (
-        f"{action.delegate} {work}{counted(after.nodes, 'node')} in {counted(after.partitions, 'partition')}"
-    )
+    work = f"{percent(before.macs, macs)} → " * (after.macs != before.macs) + percent(after.macs, macs)
+    fewer = f"{before.partitions:,} → " * (after.partitions != before.partitions)
+    gain = f"{action.delegate} {work} of the work, in {fewer}{counted(after.partitions, 'partition')}"
     if action.kind == "reorder":
         return Item(f"Reorder: {gain}", ["Only the order of the nodes changes."], command=action.command)
     how = "Each partition becomes a subgraph, and limits count for each. More can be slower: measure it."

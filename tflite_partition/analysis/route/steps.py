@@ -66,7 +66,7 @@ class Route:
         left = sorted((root for root in self._causes if root not in done), key=self._commonest)
         while left:
             can_try = len(left) > 1 and len(left) ** 2 * self._total_nodes <= _MOST_VISITS
-            best = max(left, key=lambda root: self._merit([*done, root])) if can_try else left[0]
+            best = max(left, key=lambda root: self.merit([*done, root])) if can_try else left[0]
             done.append(best)
             left.remove(best)
         steps = []
@@ -80,8 +80,11 @@ class Route:
     def _commonest(self, root: Root) -> tuple[bool, int]:
         return root.kind == "other", -len(self._causes[root])
 
-    def _merit(self, roots: Collection[Root]) -> tuple[int, ...]:
-        if self._trials.outcome.limits == Limits():  # it drops nothing, so there is no need to partition
+    def merit(self, roots: Collection[Root]) -> tuple[int, ...]:
+        """The more that curing these causes gains, the greater."""
+        if (
+            self._trials.outcome.limits == Limits() and not self._refusing
+        ):  # it drops nothing, so there is no need to partition
             freed = self._freed(roots)
             return self._trials.macs(freed), len(freed)
         after = self.without(roots).coverage
