@@ -53,6 +53,15 @@ def test_the_classic_delegate_gathers_only_from_computed_data():
     assert wrong(case(None, "GATHER", numbers(3, 4), indices).data, "gpu-classic") == []
 
 
+def test_the_classic_delegate_has_no_computed_scalars():
+    data = make_model(lambda build, x: build.mul(x, build.sum(x, [0, 1])), tensor([1, 4]))
+    assert (hazards(data, "gpu-classic")["wrong-scalar"].nodes, wrong(data, "gpu-classic")) == (
+        (0, 1),
+        ["wrong-scalar"],
+    )
+    assert wrong(make_model(lambda build, x: build.mul(x, 2), tensor([1, 4])), "gpu-classic") == []
+
+
 def heads(batch, shape):
     def body(build, x):
         split = build.op("TANH", build.reshape(build.add(x, np.ones(8)), shape))

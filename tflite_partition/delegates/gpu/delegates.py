@@ -99,6 +99,7 @@ class GpuClassic(_GpuDelegate):
         yield from hazards.wrong_results(
             self.name, offer, wrong_results.CLASSIC, wrong_results.CLASSIC_SOURCE
         )
+        yield from hazards.computed_scalars(self.name, offer)
         yield from hazards.batch_mismatch(self.name, offer)
 
     def assumptions(self, model: Model) -> list[str]:

@@ -43,6 +43,22 @@ def batch_mismatch(delegate: str, offer: "Offer") -> Iterator[Hazard]:
         )
 
 
+def computed_scalars(delegate: str, offer: "Offer") -> Iterator[Hazard]:
+    scope = offer.scope
+    scalars = {tensor.index for tensor in scope.tensors if not (tensor.shape or tensor.is_constant)}
+    scalars -= {*scope.constants.unpacked, *scope.known}
+    taken = offer.taken if scalars else ()
+    if nodes := sorted(node.index for node in taken if not scalars.isdisjoint(node.inputs + node.outputs)):
+        yield Hazard(
+            "wrong-scalar",
+            delegate,
+            scope.subgraph.index,
+            tuple(nodes),
+            'The classic GPU delegate fails on a computed tensor of rank 0: it "has bad input dims size".',
+            "ExtractTensorShape in LiteRT's tflite/delegates/gpu/common/model_builder_helper.cc",
+        )
+
+
 def composite_crash(delegate: str, offer: "Offer") -> Iterator[Hazard]:
     if nodes := sorted(node.index for node in offer.taken if node.op == composites.OP):
         yield Hazard(

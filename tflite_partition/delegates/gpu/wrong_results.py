@@ -183,7 +183,7 @@ def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
 
 @_pattern(
     "bias",
-    "CONV_2D FULLY_CONNECTED",
+    "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
     3,
     "The GPU crashes on a computed bias, and drops that of a FULLY_CONNECTED with computed weights.",
 )

@@ -31,7 +31,13 @@ def test_exact_formulas_hold_at_the_edges(op):
 def test_rounded_formulas(shape):
     for op in ("ELU", "HARD_SWISH", "RSQRT"):
         check(model(op, shape), elementwise.elementwise, op)
-    check(model("GELU", shape, approximate=True), elementwise.approximate_gelu, "GELU")
+    for approximate in (False, True):
+        check(model("GELU", shape, approximate=approximate), elementwise.gelu, "GELU")
+
+
+def test_the_gpu_takes_a_test_for_nan():
+    data = make_model(lambda build, x: build.op("NOT_EQUAL", x, x), tensor([1, 3]))
+    check_whole(data, "gpu", inputs=[np.float32([[1, np.inf, np.nan]])])
 
 
 @few

@@ -33,6 +33,7 @@ def test_local_response_normalization(channels, radius, bias, alpha, beta):
 @given(shapes, st.sampled_from([0.1, 0.5, 3.0]))
 def test_softmax_with_a_beta(shape, beta):
     check(unary("SOFTMAX", shape, beta=beta), normalization.softmax_beta)
+    check(unary("SOFTMAX", shape, beta=1.0), normalization.softmax, "SOFTMAX")
 
 
 @few

@@ -9,12 +9,14 @@ import numpy as np
 from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.arithmetic.operands import is_float32, number_in
+from tflite_partition.transforms.fixes.arithmetic.operands import COMPARISONS, is_float32, number_in, redone
 from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
 
 _EXPANDED = "elementwise", "An elementwise op that the delegate lacks is written with others."
 _POWER = "power", "POW with a constant base or exponent becomes products, roots, or EXP and LOG."
 _MOST_FACTORS = 16
+# Abramowitz and Stegun 7.1.26, which is within 1.5e-7 of erfc.
+_ERFC_SLOPE, _ERFC_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 
 
 def _clamped(build: Builder, x: Value, low: float, high: float) -> Value:
@@ -92,12 +94,35 @@ def leaky_relu(node: DraftNode, build: Builder) -> Value | None:
 
 
 @fix(*_EXPANDED, ops=["GELU"], error=ROUNDING, resizable=True, rank=5)
-def approximate_gelu(node: DraftNode, build: Builder) -> Value | None:
+def gelu(node: DraftNode, build: Builder) -> Value | None:
     (x,) = node.operands
-    if not (is_float32(node) and node.options.get("approximate")):
+    if not is_float32(node):
         return None
-    slope = build.add(build.mul(_square(build, x), 0.044715 * sqrt(8 / pi)), sqrt(8 / pi))
-    return build.mul(x, build.op("LOGISTIC", build.mul(x, slope)))
+    if node.options.get("approximate"):
+        slope = build.add(build.mul(_square(build, x), 0.044715 * sqrt(8 / pi)), sqrt(8 / pi))
+        return build.mul(x, build.op("LOGISTIC", build.mul(x, slope)))
+    size = build.op("ABS", x)
+    t = build.div(1, build.add(build.mul(size, _ERFC_SLOPE / sqrt(2)), 1))
+    series = build.mul(t, _ERFC_TERMS[0] / 2)
+    for term in _ERFC_TERMS[1:]:
+        series = build.mul(build.add(series, term / 2), t)
+    tail = build.mul(series, build.op("EXP", build.mul(_square(build, x), -0.5)))
+    return build.sub(build.maximum(x, 0), build.mul(size, tail))
+
+
+@fix(
+    "distinct-inputs",
+    "An op that reads one tensor twice gets a copy of it.",
+    ops=[*COMPARISONS, "ATAN2", "BATCH_MATMUL", "DIV", "MAXIMUM", "MINIMUM", "POW", "SUB"],
+    resizable=True,
+    rank=-1,
+)
+def distinct_inputs(node: DraftNode, build: Builder) -> list[Value] | None:
+    """Two NEGs keep infinities, which a MUL by 1 would not."""
+    x, y = node.operands
+    if x is not y or x.is_constant or x.type not in ("FLOAT32", "INT32"):
+        return None
+    return redone(build, node, {1: build.op("NEG", build.op("NEG", x))})
 
 
 @fix(*_EXPANDED, ops=["FLOOR_DIV", "FLOOR_MOD"], error=ROUNDING, resizable=True, rank=5)

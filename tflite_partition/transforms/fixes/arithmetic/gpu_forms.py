@@ -114,12 +114,6 @@ def flat_table(node: DraftNode, build: Builder) -> Value:
     return build.reshape(build.again(node, indices, rows), node.output.shape)
 
 
-@_cure("repeated-input", "BATCH_MATMUL")
-def distinct_inputs(node: DraftNode, build: Builder) -> list[Value] | None:
-    x = node.operands[0]
-    return redone(build, node, {1: build.mul(x, 1)}) if x.is_float else None
-
-
 @_cure("transposed-padding", "TRANSPOSE_CONV")
 def whole_transposed_convolution(node: DraftNode, build: Builder) -> Value | None:
     """Without padding it gives every position, and a slice takes those that the CPU kernel keeps."""

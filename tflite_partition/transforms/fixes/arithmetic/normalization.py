@@ -7,7 +7,7 @@ from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import activation_of, is_float32
 from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
 
-_SOFTMAX = "softmax", "LOG_SOFTMAX, and a SOFTMAX with a beta, become EXP, SUM and a plain SOFTMAX."
+_SOFTMAX = "softmax", "SOFTMAX loses its beta to a MUL; it and LOG_SOFTMAX are written with EXP and SUM."
 _EPSILON = 1e-6  # the kernel's
 _MOST_CHANNELS = 1024
 
@@ -56,13 +56,26 @@ def softmax_beta(node: DraftNode, build: Builder) -> Value | None:
     return build.op("SOFTMAX", build.mul(node.operands[0], beta), beta=1.0)
 
 
+def _at_most_zero(build: Builder, x: Value) -> Value:
+    return build.sub(x, build.op("REDUCE_MAX", x, [x.rank - 1], keep_dims=True))
+
+
+@fix(*_SOFTMAX, ops=["SOFTMAX"], error=ROUNDING, resizable=True, rank=25)
+def softmax(node: DraftNode, build: Builder) -> Value | None:
+    (x,) = node.operands
+    if not is_float32(node) or node.options.get("beta") != 1:
+        return None
+    powers = build.op("EXP", _at_most_zero(build, x))
+    return build.div(powers, build.sum(powers, [x.rank - 1], keep_dims=True))
+
+
 @fix(*_SOFTMAX, ops=["LOG_SOFTMAX"], error=ROUNDING, resizable=True)
 def log_softmax(node: DraftNode, build: Builder) -> Value | None:
     """The LOG of a SOFTMAX would be infinite for unlikely classes."""
     (x,) = node.operands
     if not is_float32(node):
         return None
-    shifted = build.sub(x, build.op("REDUCE_MAX", x, [x.rank - 1], keep_dims=True))
+    shifted = _at_most_zero(build, x)
     return build.sub(
         shifted, build.op("LOG", build.sum(build.op("EXP", shifted), [x.rank - 1], keep_dims=True))
     )
