@@ -68,7 +68,7 @@ def assert_close(expected, actual, tolerance):
         assert (got.shape, got.dtype) == (want.shape, want.dtype)
         if tolerance and want.dtype.kind in "fc":
             share = max(tolerance, 4e-3 if want.dtype == np.float16 else 0)
-            largest = np.abs(want[np.abs(want) < 1e30]).max(initial=0)
+            largest = np.abs(want[np.abs(want) < np.float32(1e30)]).max(initial=0)
             np.testing.assert_allclose(got, want, rtol=share, atol=share * float(largest))
         else:
             np.testing.assert_array_equal(got, want)
