@@ -117,3 +117,14 @@ def test_a_resizable_model_stays_so_unless_its_shapes_are_pinned(npu):
     assert {graph.tensors[index].shape_signature for index in graph.inputs + graph.outputs} == {(4, 3)}
     assert op_names(pinned) == ["TANH", "MUL"]
     assert_same(data, pinned, [np.ones((4, 3))])
+
+
+def test_cheap_rewrites_that_displace_the_work_are_undone_and_the_others_kept(npu):
+    def body(build, x):
+        x = build.sum(build.op("TANH", build.op("SQUARE", build.op("TANH", x))), [0])
+        for _ in range(3):
+            x = build.op("SQUARED_DIFFERENCE", x, build.constant(0.5))
+        return x
+
+    new, _ = fixed(make_model(body, tensor([1000, 2])), npu)
+    assert op_names(new) == ["TANH", "MUL", "TANH", "SUM", *["SQUARED_DIFFERENCE"] * 3]

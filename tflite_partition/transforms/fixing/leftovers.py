@@ -97,14 +97,15 @@ def further(model: Model, request: FixRequest, result: FixResult) -> Further | N
     reached = score_of(result.after)
     if reached.is_perfect or size > _MOST_NODES_FOR_TRIALS:
         return None
-    trials: list[tuple[list[str], FixRequest]] = (
-        [([], request._replace(allowed=frozenset(OPT_INS)))] if request.allowed != set(OPT_INS) else []
-    )
+    allowed = request.allowed | _opt_ins_that_may_apply(model)
+    trials: list[tuple[list[str], FixRequest]] = []
+    if allowed != request.allowed:
+        trials.append(([], request._replace(allowed=allowed)))
     signatures = [each.tensor.shape_signature for each in model_inputs(model)]
     has_open_batch = any(each[:1] == (-1,) for each in signatures)
     if has_open_batch and not request.input_shapes and not any(-1 in each[1:] for each in signatures):
         shapes = resolve_input_shapes(model, (), 1)
-        trials.append((["--batch 1"], request._replace(allowed=frozenset(OPT_INS), input_shapes=shapes)))
+        trials.append((["--batch 1"], request._replace(allowed=allowed, input_shapes=shapes)))
     best = None
     for flags, wider in trials:
         try:
@@ -115,3 +116,15 @@ def further(model: Model, request: FixRequest, result: FixResult) -> Further | N
             used = sorted({change.opt_in for change in tried.changes if change.opt_in} | request.allowed)
             best, reached = Further([*flags, *[f"--allow {','.join(used)}"] * bool(used)], tried.after), score
     return best
+
+
+def _opt_ins_that_may_apply(model: Model) -> set[str]:
+    ends = {g.tensors[index].type for g in model.subgraphs for index in g.inputs + g.outputs if index >= 0}
+    types = {tensor.type for subgraph in model.subgraphs for tensor in subgraph.tensors}
+    applies = {
+        "int32-io": "INT64" in ends,
+        "float32": not types.isdisjoint(("FLOAT64", "COMPLEX128")),
+        "unroll": len(model.subgraphs) > 1
+        or any("RNN" in op or "LSTM" in op for op, _, _ in model.operator_codes),
+    }
+    return {name for name in OPT_INS if applies.get(name, True)}

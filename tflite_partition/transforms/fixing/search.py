@@ -1,7 +1,7 @@
 """Keeping what pays: make every rewrite, partition again, then leave out each group that gains nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Set
 
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.fixes.catalog import FLEX_RULES, PASSES
@@ -13,7 +13,8 @@ from tflite_partition.transforms.fixing.verdicts import is_wrong_result
 
 # Each trial rewrites the whole model again. Trials of single groups may cover this many nodes in all,
 # so that time stays linear; a large model's groups are only tried together.
-_NODE_BUDGET = 20_000
+_NODE_BUDGET = 6000
+_OPTIONAL = frozenset({BLOCKERS, *(each.id for each in PASSES if each.id not in FLEX_RULES)})
 
 
 class Search:
@@ -21,60 +22,63 @@ class Search:
         self, model: Model, request: FixRequest, before: Score, progress: Callable[[str], None]
     ) -> None:
         self._model, self._request, self._progress = model, request, progress
-        self._floor = before
+        self._floor = before  # no result may cost more than this
         self._trials = 0
 
     def best(self) -> Attempt:
         best = self._attempt(frozenset())
-        cured = {rule.cures for step in best.steps for rule, _ in step.uses if isinstance(rule, Fix)}
-        remaining = {hazard.id for hazard in best.report.hazards if not is_wrong_result(hazard)}
-        if self._floor.flex_nodes or self._request.input_shapes:  # these change whether or not they pay
-            needed = frozenset({BLOCKERS, *(each.id for each in PASSES if each.id not in FLEX_RULES)})
-            self._floor = self._floor if best.score.is_perfect else self._attempt(needed).score
-        if cured & remaining:  # one node that keeps a hazard makes the others' cures idle
-            best = self._without(best, frozenset(cured & remaining))
-        for rule in reversed(dict.fromkeys(rule for step in best.steps for rule, _ in step.uses)):
-            if isinstance(rule, Pass) and rule.id not in FLEX_RULES and self._may_be_idle(rule, best):
-                best = self._without(best, {rule.id}, is_wanted=self._is_wanted(rule))
+        # Flex ops go and shapes are pinned whether or not that pays, so the rest is measured from there.
+        if (self._floor.flex_nodes or self._request.input_shapes) and not best.score.is_perfect:
+            self._floor = self._attempt(_OPTIONAL).score
+        best = self._without_idle_passes(self._without_idle_cures(best))
         if not best.score.is_perfect:
             best = self._without_idle_sites(best)
-        if not best.score.costs_nothing(self._floor):
+        if not self._is_acceptable(best):
             best = self._without(best, {BLOCKERS})
-        if not best.score.costs_nothing(self._floor):
-            best = self._attempt(frozenset({BLOCKERS, *(e.id for e in PASSES if e.id not in FLEX_RULES)}))
+        return best if self._is_acceptable(best) else self._attempt(_OPTIONAL)
+
+    def _without_idle_cures(self, best: Attempt) -> Attempt:
+        """One node that keeps a hazard makes the cures of the others pointless."""
+        cured = {rule.cures for rule in _rules(best) if isinstance(rule, Fix)}
+        remaining = {hazard.id for hazard in best.report.hazards if not is_wrong_result(hazard)}
+        return self._without(best, frozenset(cured & remaining))
+
+    def _without_idle_passes(self, best: Attempt) -> Attempt:
+        for rule in reversed(_rules(best)):
+            if isinstance(rule, Pass) and rule.id in _OPTIONAL:
+                # The user who pins shapes expects them to be folded, unless that does harm.
+                is_wanted = bool(self._request.input_shapes) and rule.opt_in is None
+                if not (is_wanted and best.score.is_perfect):
+                    best = self._without(best, {rule.id}, is_wanted)
         return best
 
-    def _is_wanted(self, rule: Pass) -> bool:
-        """The user who pins shapes expects them to be folded, unless that does harm."""
-        return bool(self._request.input_shapes) and rule.opt_in is None
-
-    def _may_be_idle(self, rule: Pass, best: Attempt) -> bool:
-        return not (best.score.is_perfect and self._is_wanted(rule))
-
     def _without_idle_sites(self, best: Attempt) -> Attempt:
-        groups = _groups(best)
-        if not groups:
-            return best
-        taken, left = _placement(best)
-        off = [group for group in groups if not any(taken[site] for site in group)]
-        off = [group for group in off if any(left[site] for site in group)]
-        no_fewer = [group for group in groups if sum(left[site] for site in group) >= len(group)]
-        for suspects in dict.fromkeys(frozenset().union(*each) for each in (groups, no_fewer, off)):
-            if not suspects <= best.omitted:
-                best = self._without(best, suspects)
+        groups, (taken, left) = _groups(best), _placement(best)
+        if not self._is_acceptable(best):  # many cheap new nodes can displace the partition with the work
+            best = self._without(best, _joined(each for each in groups if any(taken[site] for site in each)))
+            groups, (taken, left) = _groups(best), _placement(best)
+        # A group that is wholly delegated has spared the CPU its nodes.
+        left_of = {group: sum(left[site] for site in group) for group in groups}
+        suspects = sorted(filter(left_of.__getitem__, groups), key=left_of.__getitem__, reverse=True)
+        best = self._without(best, _joined(each for each in suspects if left_of[each] >= len(each)))
+        best = self._without(
+            best, _joined(each for each in suspects if not any(taken[site] for site in each))
+        )
         size = sum(map(len, best.frozen.nodes))
-        groups.sort(key=lambda group: -sum(left[site] for site in group))
-        for group in [each for each in groups if not each <= best.omitted][: _NODE_BUDGET // max(size, 1)]:
+        for group in [each for each in suspects if not each <= best.omitted][: _NODE_BUDGET // max(size, 1)]:
             best = self._without(best, group)
         return best
 
-    def _without(
-        self, best: Attempt, items: set[Hashable] | frozenset[Hashable], is_wanted: bool = False
-    ) -> Attempt:
+    def _without(self, best: Attempt, items: Set[Hashable], is_wanted: bool = False) -> Attempt:
         """The better of `best` and an attempt that omits these too; of two that are as good, the plainer."""
+        if items <= best.omitted:
+            return best
         other = self._attempt(best.omitted | items)
-        new, old = ((not each.score.costs_nothing(self._floor), each.score.rank) for each in (other, best))
+        new, old = ((not self._is_acceptable(each), each.score.rank) for each in (other, best))
         return other if new < old or (new == old and not is_wanted) else best
+
+    def _is_acceptable(self, attempt: Attempt) -> bool:
+        return attempt.score.costs_nothing(self._floor)
 
     def _attempt(self, omitted: frozenset[Hashable]) -> Attempt:
         self._trials += 1
@@ -82,6 +86,14 @@ class Search:
             "Rewriting" if self._trials == 1 else f"Undoing what gains nothing (trial {self._trials})"
         )
         return Attempt(self._model, self._request, omitted)
+
+
+def _rules(attempt: Attempt) -> list[Fix | Pass]:
+    return list(dict.fromkeys(rule for step in attempt.steps for rule, _ in step.uses))
+
+
+def _joined(groups: Iterable[frozenset[int]]) -> frozenset[int]:
+    return frozenset().union(*groups)
 
 
 def _groups(attempt: Attempt) -> list[frozenset[int]]:

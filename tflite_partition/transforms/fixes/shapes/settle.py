@@ -81,6 +81,8 @@ class _FilePromises:
             return None if self._is_pinned and is_fixed(found) else declared
         if _lacks_rank(value):
             return None
+        if node.is_flex and 1 in declared and not (self.marks_ranks or self._marks_sizes):
+            return tuple(-1 if size == 1 else size for size in declared)  # old files write 1 for -1
         if self._holds and -1 in declared:  # the converter worked this one out
             return declared
         if self._holds and self._marks_sizes and _is_told_by_converter(node.op, found):
