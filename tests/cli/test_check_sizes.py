@@ -51,3 +51,24 @@ def test_shapes_in_the_configuration(run_cli, resizable, line):
     config = resizable.with_name("gate.toml")
     config.write_text(f'schema_version = 1\ndelegates = ["ops:TANH"]\nmin-work = 90\n{line}\n')
     assert run_cli("check", resizable, "--config", config).status == 0
+
+
+@pytest.mark.parametrize("delegates", [[], ["-d", "micro"]])
+def test_the_arena(run_cli, report, models, delegates):
+    path = models / "cnn_int8.tflite"
+    total = report(path, "-d", "micro")["micro"]["arena_total_estimate"]
+    assert check(run_cli, path, *delegates, "--max-arena", total).status == 0
+    run = check(run_cli, path, *delegates, "--max-arena", total - 1)
+    assert run.status == 1 and f"about {total:,} bytes" in run.out
+
+
+def test_a_model_that_micro_cannot_run_fits_no_arena(run_cli, models):
+    assert check(run_cli, models / "cnn_flex.tflite", "--max-arena", "1GiB").status == 1
+
+
+def test_an_older_runtime_says_when_its_xnnpack_plan_is_another(run_cli, tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(make_model(lambda build, x: build.op("SIN", x), tensor([4])))
+    old, new = (check(run_cli, path, "--oldest-runtime", release) for release in ("2.18", "2.19"))
+    assert (old.status, new.status) == (0, 0)
+    assert "leaves SIN on the CPU" in old.out and "2.18" not in new.out

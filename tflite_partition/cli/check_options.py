@@ -73,7 +73,7 @@ _OPTIONS = (
         "--max-arena",
         callback=_parsed_by(parse_size),
         metavar="BYTES",
-        help="Fail if TFLite Micro needs a larger arena; goes with -d micro.",
+        help="Fail if TFLite Micro needs a larger arena, such as 128KiB.",
     ),
     click.option("--require-baseline", is_flag=True, help="Fail on a model that is not in the baseline."),
     click.option(

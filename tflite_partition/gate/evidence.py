@@ -11,7 +11,7 @@ from tflite_partition.graph.model import Model, Node
 
 class Evidence:
     def __init__(self, model: Model) -> None:
-        self.model, self._facts = model, Facts(model)
+        self.model, self.facts = model, Facts(model)
         self._delegations: dict[ChainPolicy, Delegation] = {}
 
     @cached_property
@@ -29,12 +29,12 @@ class Evidence:
             (graph.index, graph.nodes[each.node], f"T#{each.tensor} is dynamic because {each.cause}")
             for graph in self.model.subgraphs
             if not graph.is_validation
-            for each in self._facts.prepared(graph.index).dynamic
+            for each in self.facts.prepared(graph.index).dynamic
         )
 
     def delegation(self, chain: ChainPolicy) -> Delegation:
         if chain not in self._delegations:
-            self._delegations[chain] = Delegation(self._facts, chain)
+            self._delegations[chain] = Delegation(self.facts, chain)
         return self._delegations[chain]
 
     @cached_property

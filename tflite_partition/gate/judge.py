@@ -8,7 +8,7 @@ from tflite_partition.gate.config import Config
 from tflite_partition.gate.delegation import caveats
 from tflite_partition.gate.evidence import Evidence
 from tflite_partition.gate.paths import relative
-from tflite_partition.gate.policies import breaches
+from tflite_partition.gate.policies import breaches, older_runtime_caveats
 from tflite_partition.gate.results import (
     BASELINE,
     BREACH,
@@ -61,7 +61,10 @@ class Gate(NamedTuple):
                 kind, name = (BREACH, REQUIRE_BASELINE) if policy.require_baseline else (NEW, BASELINE)
                 findings.append(Finding(kind, name, "not in the baseline"))
         judged = [chain for chain in policy.chains if chain.has_policy or self.baseline is not None]
-        result = Result(model.path, findings, caveats=[text for chain in judged for text in caveats(chain)])
+        doubts = [text for chain in judged for text in caveats(chain)] + older_runtime_caveats(
+            evidence, policy
+        )
+        result = Result(model.path, findings, caveats=doubts)
         return Judgement(result, record if self.is_update else None)
 
     def _accepted(self, change: Finding) -> Finding:

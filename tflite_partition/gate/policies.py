@@ -30,6 +30,8 @@ def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
         yield Finding(
             BREACH, "max-size", f"has {size:,} bytes, where at most {policy.max_size:,} are allowed"
         )
+    if policy.max_arena is not None:
+        yield from _arena_breaches(evidence, policy, policy.max_arena)
     if policy.oldest_runtime:
         yield from _runtime_breaches(evidence.model, policy.oldest_runtime)
     for chain in policy.chains:
@@ -45,6 +47,36 @@ def _failures(plan: Plan, chain: ChainPolicy, allowed: Sequence[str]) -> Iterato
             text = " ".join(filter(None, (failure.message, failure.workaround, "Failing:")))
             culprit = Culprit(op, [(failure.subgraph, failure.node)])
             yield Finding(BREACH, FAILURE, f"{chain.label}: {failure.id}: {text}", [culprit], chain.label)
+
+
+def _arena_breaches(evidence: Evidence, policy: Policy, most: int) -> Iterator[Finding]:
+    from tflite_partition.delegates.micro.arena import arena_of, micro_outcome
+
+    chains = [chain for chain in policy.chains if micro_outcome(evidence.delegation(chain).plan)]
+    if not chains:  # an arena that fits is no use to a model that Micro cannot run
+        chains = [ChainPolicy(("micro",))]
+        yield from _failures(evidence.delegation(chains[0]).plan, chains[0], policy.allow_failures)
+    for chain in chains:
+        arena = arena_of(evidence.delegation(chain).plan)
+        if arena is None:
+            message = "the model is too large for its arena to be worked out"
+        elif arena.total > most:
+            message = f"needs an arena of about {arena.total:,} bytes, where at most {most:,} are allowed"
+        elif arena.lacks:
+            message = f"the arena cannot be judged: its {arena.total:,} bytes are without {arena.lacks}"
+        else:
+            continue
+        yield Finding(BREACH, "max-arena", f"{chain.label}: {message}", chain=chain.label)
+
+
+def older_runtime_caveats(evidence: Evidence, policy: Policy) -> list[str]:
+    """The chains are judged with today's XNNPACK, which is not the one that an older runtime has."""
+    if policy.oldest_runtime is None or policy.oldest_runtime[:2] > (2, 18):
+        return []
+    from tflite_partition.delegates.xnnpack_2_18 import older_plan_note
+
+    note = older_plan_note(evidence.model, evidence.facts)
+    return [f"{evidence.model.path}: {note} To gate on that plan, use -d xnnpack@2.18."] if note else []
 
 
 def _outside(allowed: Sequence[str], culprits: Sequence[Culprit]) -> list[Culprit]:

@@ -124,7 +124,6 @@ def _opt_ins_that_may_apply(model: Model) -> set[str]:
     applies = {
         "int32-io": "INT64" in ends,
         "float32": not types.isdisjoint(("FLOAT64", "COMPLEX128")),
-        "unroll": len(model.subgraphs) > 1
-        or any("RNN" in op or "LSTM" in op for op, _, _ in model.operator_codes),
+        "unroll": len(model.subgraphs) > 1,
     }
     return {name for name in OPT_INS if applies.get(name, True)}
