@@ -19,6 +19,7 @@ T = TypeVar("T")
 # The work that repays one more process. Only Linux forks; elsewhere each imports the package again.
 _SECONDS_PER_WORKER = 0.05 if sys.platform == "linux" else 0.5
 _LEAST_SECONDS_PER_MODEL = 0.0005  # so that a large zoo need not be timed first
+_LARGE_BYTES = 512 << 10
 
 
 def run_batch(
@@ -63,12 +64,19 @@ def _in_workers(
 
     streams = set(filter(_is_stream, sources))
     remote = [source for source in sources if source not in streams]
-    with closing(in_order(run, remote, workers)) as pool:
+    with closing(in_order(run, remote, workers, _is_large)) as pool:
         for source in sources:
             results = run(source) if source in streams else next(pool)
             if isinstance(results, Died):
                 results = [Failure(source.path, f"the process that was reading it {results.how}")]
             yield results
+
+
+def _is_large(source: Source) -> bool:
+    try:
+        return os.path.getsize(source.path) > _LARGE_BYTES
+    except (OSError, ValueError):  # a bundle's member, or an error that its worker will report
+        return False
 
 
 def _is_stream(source: Source) -> bool:

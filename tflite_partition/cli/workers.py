@@ -33,14 +33,14 @@ class _NoPool(Exception):
 
 
 def in_order(
-    run: Callable[[Item], Result], items: Sequence[Item], size: int
+    run: Callable[[Item], Result], items: Sequence[Item], size: int, is_large: Callable[[Item], bool]
 ) -> Generator[Result | Died, None, None]:
     """A death fails every pending task, so the items that were being worked on are tried again alone."""
     left, size = deque(items), min(size, _MOST_WORKERS)
     try:
         while left:
             with closing(_Pool(run, size)) as pool:
-                yield from pool.drain(left)
+                yield from pool.drain(left, is_large)
             goal = max(len(left) - size * _LARGEST_CHUNK, 0)
             while len(left) > goal:
                 yield from _alone(run, left, goal)
@@ -71,18 +71,24 @@ class _Pool:
         except (OSError, NotImplementedError):
             raise _NoPool from None
 
-    def drain(self, left: deque[Any]) -> Iterator[Any]:
+    def drain(self, left: deque[Any], is_large: Callable[[Any], bool]) -> Iterator[Any]:
         """Yield the results of `left`, and remove their items from it, until a worker dies."""
         unsent, tasks = left.copy(), deque[Future[list[Any]]]()
         with suppress(BrokenExecutor):
             while left:
                 while unsent and len(tasks) < _MOST_AHEAD + self._size:
-                    # Near the end, a large chunk would leave other workers idle.
-                    count = min(len(unsent) // (4 * self._size) + 1, _LARGEST_CHUNK)
-                    tasks.append(self.submit([unsent.popleft() for _ in range(count)]))
+                    tasks.append(self.submit(self._chunk(unsent, is_large)))
                 for result in self.result(tasks.popleft()):
                     left.popleft()
                     yield result
+
+    def _chunk(self, unsent: deque[Any], is_large: Callable[[Any], bool]) -> list[Any]:
+        """A long task would leave other workers idle at the end, so none has two large items."""
+        count = min(len(unsent) // (4 * self._size) + 1, _LARGEST_CHUNK)
+        chunk = [unsent.popleft()]
+        while len(chunk) < count and not is_large(chunk[-1]):
+            chunk.append(unsent.popleft())
+        return chunk
 
     def submit(self, chunk: Sequence[object]) -> Future[list[Any]]:
         threads = set(threading.enumerate())

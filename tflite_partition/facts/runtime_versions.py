@@ -1,6 +1,7 @@
 """The TensorFlow release that first had each version of each builtin op."""
 
 import re
+from functools import lru_cache
 
 Release = tuple[int, int, int]
 
@@ -75,6 +76,7 @@ def release_of(op: str, version: int) -> str | None:
     return releases[version - 1] if 0 < version <= len(releases) and releases[version - 1] != "-" else None
 
 
+@lru_cache(maxsize=256)
 def parse_release(text: str) -> Release | None:
     found = re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,3}))?", text.strip())
     return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else None

@@ -27,6 +27,7 @@ _NAME, _OP, _ATTRIBUTE = 1, 2, 5
 _LIST, _TEXT, _INT, _FLOAT, _BOOL, _TYPE, _SHAPE, _TENSOR, _PLACEHOLDER, _FUNCTION = range(1, 11)
 _LISTED_FUNCTION = 9
 _FIXED_SIZES = {1: 8, 5: 4}  # by wire type
+_WIRE_TYPES = frozenset({0, 2, *_FIXED_SIZES})
 
 Field = int | memoryview
 SeenAttributes = dict[bytes, tuple[str, Any]]  # the name and value, by their serialized entry
@@ -165,7 +166,7 @@ def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
     while at < len(data):
         tag, at = _varint(data, at)
         number, wire_type = tag >> 3, tag & 7
-        if number < 1 or wire_type not in (0, 2, *_FIXED_SIZES):
+        if number < 1 or wire_type not in _WIRE_TYPES:
             raise _damaged()
         value, at = (_FIXED_SIZES[wire_type], at) if wire_type in _FIXED_SIZES else _varint(data, at)
         if wire_type == 0:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 from operator import add
-from struct import Struct, unpack_from
+from struct import Struct
 from struct import error as StructError
 from typing import Any
 
@@ -60,14 +60,24 @@ def vector_bytes(data: memoryview, position: int, width: int = 1) -> memoryview:
 
 def vector(data: memoryview, position: int, code: str) -> tuple[Any, ...]:
     try:  # unpack_from checks the size before it allocates
-        return unpack_from(f"<{_uint32(data, position)[0]}{code}", data, position + 4)
+        return _vector_reader(_uint32(data, position)[0], code)(data, position + 4)
     except StructError:
         raise OutOfBounds(data) from None
 
 
+@lru_cache(maxsize=1024)
+def _vector_reader(length: int, code: str) -> Callable[[memoryview, int], tuple[Any, ...]]:
+    return Struct(f"<{length}{code}").unpack_from
+
+
 def string(data: memoryview, position: int) -> str:
-    terminated = span(data, position + 4, number(data, position, "I") + 1)
-    return str(terminated[:-1], "utf-8", "replace")
+    try:
+        end = position + 4 + _uint32(data, position)[0]
+    except StructError:
+        raise OutOfBounds(data) from None
+    if end >= len(data):  # a zero byte follows it
+        raise OutOfBounds(data)
+    return str(data[position + 4 : end], "utf-8", "replace")
 
 
 def table_positions(data: memoryview, position: int) -> list[int]:
@@ -135,28 +145,32 @@ class Table:
         member = self[field + "_type"]
         return Table(data, position, enum_name(detail, member)) if member else None
 
-    @property
-    def has_children(self) -> bool:
-        """Whether it points at any string, vector or table."""
-        return bool(_layout(self.name, self.offsets[:_MAX_SLOTS])[2])
+    def plain(self, spend: Callable[[int], None] | None = None) -> dict[str, Any]:
+        """Every field that the schema knows, with tables as dictionaries.
 
-    def plain(self) -> dict[str, Any]:
-        """Every field that the schema knows, with tables as dictionaries."""
-        defaults, numbers, pointers = _layout(self.name, self.offsets[:_MAX_SLOTS])
+        `spend` is told how many numbers or characters each vector and string has.
+        """
+        data, start = self.data, self.position
+        defaults, numbers, vectors, others = _layout(self.name, self.offsets[:_MAX_SLOTS])
         values = defaults.copy()
         try:
             for field, offset, read, enum in numbers:
-                value = read(self.data, self.position + offset)[0]
+                value = read(data, start + offset)[0]
                 values[field] = enum_name(enum, value) if enum else value
+            for field, offset, code in vectors:
+                position = start + offset + _uint32(data, start + offset)[0]
+                value = values[field] = vector(data, position, code) if code else string(data, position)
+                if spend:
+                    spend(len(value))
         except StructError:
-            raise OutOfBounds(self.data) from None
-        for field in pointers:
+            raise OutOfBounds(data) from None
+        for field in others:
             value = self[field]
             if isinstance(value, list):
                 if len(value) > _MAX_CHILDREN.get(field, len(value)):
                     raise ModelError(f"the file is damaged: a tensor has {len(value):,} entries of {field}")
-                value = [child.plain() for child in value]
-            values[field] = value.plain() if isinstance(value, Table) else value
+                value = [child.plain(spend) for child in value]
+            values[field] = value.plain(spend) if isinstance(value, Table) else value
         return values
 
     def length(self, field: str) -> int:
@@ -171,19 +185,21 @@ class Table:
 
 
 @lru_cache(maxsize=4096)
-def _layout(name: str, offsets: tuple[int, ...]) -> tuple[dict[str, Any], list[Any], list[str]]:
-    """For one vtable: the defaults, how to read each number that is present, and the other fields present."""
+def _layout(name: str, offsets: tuple[int, ...]) -> tuple[dict[str, Any], list[Any], list[Any], list[str]]:
+    """For one vtable: the defaults, then the numbers, the vectors and strings, and the rest that it has."""
     defaults: dict[str, Any] = {}
-    numbers, pointers = [], []
+    numbers, vectors, others = [], [], []
     for field, (slot, kind, detail, default) in TABLES.get(name, {}).items():
         enum = detail if kind == "enum" else None
         defaults[field] = enum_name(enum, int(default or 0)) if enum else default
         offset = offsets[slot] if slot < len(offsets) else 0
         if offset and kind in ("scalar", "enum"):
             numbers.append((field, offset, _NUMBERS["b" if enum else detail].unpack_from, enum))
+        elif offset and (kind == "string" or (kind == "vector" and detail != "B")):
+            vectors.append((field, offset, detail if kind == "vector" else None))
         elif offset:
-            pointers.append(field)
-    return defaults, numbers, pointers
+            others.append(field)
+    return defaults, numbers, vectors, others
 
 
 class Columns:
@@ -244,7 +260,7 @@ def lengths(data: memoryview, positions: Sequence[int]) -> list[int]:
 
 def int_vectors(data: memoryview, positions: Sequence[int], sizes: Sequence[int]) -> list[tuple[int, ...]]:
     """Read many int32 vectors, whose `sizes` come from `lengths`."""
-    readers = {size: Struct(f"<{size}i").unpack_from for size in set(sizes)}
+    readers = {size: _vector_reader(size, "i") for size in set(sizes)}
     try:
         return [readers[size](data, position + 4) for position, size in zip(positions, sizes, strict=True)]
     except StructError:

@@ -62,8 +62,9 @@ class _Parser:
         return model
 
     def tables(self, parent: Table, field: str, what: str = _NAMED) -> list[Table]:
-        self.budget.spend(what, parent.length(field))
-        return parent[field] or []
+        length = parent.length(field)
+        self.budget.spend(what, length)
+        return parent[field] if length else []
 
     def columns(self, parent: Table, field: str, what: str) -> Columns:
         self.budget.spend(what, parent.length(field))

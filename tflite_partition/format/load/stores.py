@@ -42,17 +42,6 @@ def _vector_positions(tables: Columns, field: str, budget: Budget) -> list[int]:
     return positions
 
 
-def _elements(value: Any) -> int:
-    """How many numbers and characters the vectors of a plain table hold."""
-    total = 0
-    for child in value.values() if isinstance(value, dict) else value:
-        if isinstance(child, (tuple, str)):
-            total += len(child)
-        elif isinstance(child, (dict, list)):
-            total += _elements(child)
-    return total
-
-
 class FileTensors:
     def __init__(self, tables: Columns, buffers: Buffers, budget: Budget) -> None:
         self._tables, self._buffers, self._budget = tables, buffers, budget
@@ -100,8 +89,8 @@ class FileTensors:
     def sparsity(self, index: int) -> Mapping[str, Any] | None:
         position = self._sparsity_positions[index]
         if position and position not in self._sparsities:
-            self._sparsities[position] = Table(self._tables.data, position, "SparsityParameters").plain()
-            self._budget.spend_on_demand(_elements(self._sparsities[position]))
+            table = Table(self._tables.data, position, "SparsityParameters")
+            self._sparsities[position] = table.plain(self._budget.spend_on_demand)
         return self._sparsities.get(position)
 
     def data(self, index: int) -> memoryview | None:
@@ -118,9 +107,8 @@ class FileTensors:
         table = Table(self._tables.data, position, "QuantizationParameters")
         if not any(table.offsets):
             return None
-        fields = table.plain()
+        fields = table.plain(self._budget.spend_on_demand)
         scales, zero_points, details = fields["scale"] or (), fields["zero_point"] or (), fields["details"]
-        self._budget.spend_on_demand(_elements(fields))
         if not scales and details is None:
             return None
         details_type = None if details is None else enum_name("QuantizationDetails", fields["details_type"])
@@ -139,9 +127,7 @@ class FileNodes:
     def options(self, index: int) -> Mapping[str, Any]:
         if index not in self._options:
             table = self._options_table(index)
-            self._options[index] = table.plain() if table else {}
-            if table and table.has_children:
-                self._budget.spend_on_demand(_elements(self._options[index]))
+            self._options[index] = table.plain(self._budget.spend_on_demand) if table else {}
         return self._options[index]
 
     def custom_options(self, index: int) -> memoryview:
