@@ -55,11 +55,12 @@ def _tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
         return _INT4, f"tensor {tensor.index} has one"
     if (
         found
+        and tensor.type != "INT32"
         and len(found.scales) > 1
         and not invalid_scale(found.scales)
         and {0, 8} >= set(found.zero_points)
     ):
-        return None  # 8 is meant for INT4, and passes for any type
+        return None  # 8 is meant for INT4, and passes for INT8 too
     wrong = tensors.tensor_fault(tensor, scope)
     return (_RANK, wrong[1]) if wrong and wrong[0] is tensors.RANK else wrong
 

@@ -20,6 +20,8 @@ FULLY_CONNECTED u8[1,4]q u8[4,4]q= -> u8[1,4]q | 2 scale=<5.9e-8/6e-8>
 BATCH_MATMUL i8[2,2]q i8[2,2]q= -> i8[2,2]q | 0 scale=1 | 2 scale=1 | 1 scale=<255.5/255>
 BATCH_MATMUL i8[2,2]q i8[2,2]q<=/> -> i8[2,2]q | 0 scale=1e-30 | 1 scale=1e-30
 FULLY_CONNECTED f32[{_ONES},<1,/>4] f32[4,4]= -> f32[1,4]
+FULLY_CONNECTED f32[{_ONES},<1,/>4] i8[4,4]q= -> f32[{_ONES},<1,/>4] keep_num_dims=1
+VAR_HANDLE -> f32[]; READ_VARIABLE %0 -> i8[]q; ASSIGN_VARIABLE %0 i8[]q -> | 0 type=RESOURCE | 2 scale=<0/1>
 REDUCE_MAX f32[{_ONES},<1,/>4] i32[1]=-1 -> f32[{_ONES}]
 REDUCE_MIN f32[{_ONES},<1,/>4] i32[1]=-1 -> f32[{_ONES}]
 ZEROS_LIKE f32[{_ONES},<1,/>2] -> f32[]; ABS %0 -> f32[]

@@ -26,6 +26,7 @@ RESCALES = Fault(
     "one scale and zero point for the values that it copies",
     IN_DEFINE,
     "Give them the same quantization, with a QUANTIZE beside the op where it has to change",
+    "quantized",
 )
 PERMUTATION = Fault("transpose-axes", "each axis once in the permutation", IN_DEFINE, CONVERT_AGAIN)
 _RESIZE = Fault(

@@ -1,7 +1,7 @@
 """One way in which XNNPACK fails to build a node."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tflite_partition.delegates.checks import Check
 from tflite_partition.delegates.findings import NodeFailure
@@ -20,11 +20,15 @@ QUANTIZE_AGAIN = "Quantize again with representative data on which this layer's 
 _LOGGED_AS = {"REDUCE_MAX": "STABLEHLO_CASE", "REDUCE_MIN": "ADD"}  # the delegate mixes up two enums
 
 
+Trait = Literal["quantized", "empty"]  # of some tensor
+
+
 class Fault(NamedTuple):
     id: str
     need: str  # completes "XNNPACK cannot build this op, since it needs ..."
     log: str | None  # None where the process crashes
     remedy: str  # a sentence without its full stop
+    only_if: Trait | None = None  # a subgraph without this is spared the check
 
     def failure(self, subgraph: int, node: Node, found: str, tensor: Tensor | None = None) -> NodeFailure:
         op = f"CUSTOM({node.name})" if node.op == "CUSTOM" else _LOGGED_AS.get(node.op, node.op)

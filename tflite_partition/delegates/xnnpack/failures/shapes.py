@@ -22,6 +22,7 @@ EMPTY = Fault(
     "sizes of at least 1 outside the batch",
     IN_RESHAPE,
     "Remove the op, or give the model larger inputs",
+    "empty",
 )
 _EMPTY_BATCH = EMPTY._replace(need="an empty batch not to be broadcast")
 _EMPTY_FILTER = EMPTY._replace(need="a quantized filter to have a batch and columns", log=None)

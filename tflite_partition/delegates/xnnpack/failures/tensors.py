@@ -51,6 +51,18 @@ def data_inputs(node: Node) -> Sequence[int]:
     return node.inputs[_DATA_INPUTS[node.op]] if node.op in _DATA_INPUTS else node.inputs
 
 
+def rank_fault(node: Node, scope: Scope) -> Fault:
+    """With float data and a quantized filter, the delegate first fails to quantize the data."""
+    keeps_rank = node.op == "BATCH_MATMUL" or (
+        node.op == "FULLY_CONNECTED" and node.options.get("keep_num_dims")
+    )
+    if keeps_rank:
+        source, weights = (scope.tensors[index] for index in node.inputs[:2])
+        if source.type in FLOAT and weights.type not in FLOAT and source.rank > MAX_RANK:
+            return RANK._replace(log="failed to create XNNPACK Value for tensor -1")
+    return RANK
+
+
 def tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
     if tensor.type not in FLOAT and tensor.type != "RESOURCE":
         found = tensor.quantization
@@ -75,6 +87,8 @@ def _unusable_parameters(tensor: Tensor) -> str | None:
         return None if point in _ZERO_POINTS[tensor.type] else f"zero point is {point}"
     if tensor.type == "UINT8":
         return f"scale count is {len(found.scales)}"
+    if not any(found.zero_points):
+        return None
     others = set(found.zero_points) - ({0, 8} if tensor.type == "INT4" else {0})
     return f"zero point is {min(others)}" if others else None
 

@@ -30,18 +30,21 @@ REQUANTIZATION = Fault(
     f"input scale times filter scale over output scale to be below {_BOUND}",
     IN_CREATE,
     "Quantize again with representative data on which this layer's output is not always zero",
+    "quantized",
 )
 ZERO_POINT = Fault(
     "filter-zero-point",
     "an INT8 filter to have zero point 0",
     IN_DEFINE,
     "Quantize the weights symmetrically",
+    "quantized",
 )
 BIAS = Fault(
     "bias-mismatch",
     "a float bias for float data, and else an INT32 bias that is per channel just if the filter is",
     IN_DEFINE,
     CONVERT_AGAIN,
+    "quantized",
 )
 _TYPES = Fault(
     "type-mismatch", "a kernel for the types of input, filter and output", IN_DEFINE, CONVERT_AGAIN
