@@ -10,6 +10,8 @@ def test_the_public_names_stay():
         "ConfigError", "Error", "Fixed", "Model", "ModelError", "NodeSubset", "Partition", "Reason",
         "fix", "load", "partition",
     ]  # fmt: skip
+    assert all(getattr(tp, name).__name__ == name and name in dir(tp) for name in tp.__all__)
+    assert not hasattr(tp, "apply_chain")
 
 
 def test_subsets_and_reasons():

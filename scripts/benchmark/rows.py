@@ -45,8 +45,9 @@ def report_rows(large: Path) -> Iterator[Row]:
     yield _against_interpreter("text", "172 nodes", [SMALL], "text", 1.0)
     transformer = large / "transformer_20k.tflite"
     yield _against_interpreter("transformer", "20,000-node transformer", [transformer], "text", 0.4)
-    short, long = ([TOOL, large / f"chain_{size}.tflite", "-d", "flex"] for size in ("10k", "100k"))
-    probe = [sys.executable, "-c", _PARTITIONER, short[1]]
+    short: Command = [TOOL, large / "chain_10k.tflite", "-d", "flex"]
+    long: Command = [TOOL, large / "chain_100k.tflite", "-d", "flex"]
+    probe: Command = [sys.executable, "-c", _PARTITIONER, short[1]]
     yield Row("chain", "10,000-node chain, `-d flex`, text", short, 0.15, "runtime's partitioner", probe)
     yield Row("chain-x10", "100,000-node chain, `-d flex`, text", long, _TEN_TIMES, "10,000 nodes", short)
     yield Row("memory", "3 GB model, text", [TOOL, large / "big_3g.tflite"], 50)

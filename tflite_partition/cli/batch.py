@@ -94,7 +94,8 @@ def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list
             if isinstance(model, Failure):
                 results.append(model)
             else:
-                protect_weights(output, model)
+                if output:
+                    protect_weights(output, model)
                 results.append(_run_model(work, model))
     except OutputIsInput:
         raise

@@ -101,5 +101,4 @@ def _set_up_process() -> None:
     for number in _ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _end)
-    gc.set_threshold(200_000, 50, 100)  # a graph is millions of small objects without cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would take 40 MB for each core

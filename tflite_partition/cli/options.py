@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import glob
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -56,7 +55,9 @@ def expand_wildcards(
 
 
 def _matches(path: str) -> list[str]:
-    return [path] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True)) or [path]
+    from glob import glob
+
+    return [path] if os.path.lexists(path) else sorted(glob(path, recursive=True)) or [path]
 
 
 def output_format(formats: Sequence[str]) -> Callable[[Any], Any]:

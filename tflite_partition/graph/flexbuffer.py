@@ -110,6 +110,8 @@ class _Reader:
         return self._unsigned(at - width, width)
 
     def _unsigned(self, at: int, width: int) -> int:
+        if width == 1 and 0 <= at < len(self._data):  # in nearly every Flex op
+            return self._data[at]
         return int.from_bytes(self._slice(at, width), "little")
 
     def _slice(self, at: int, size: int) -> bytes:

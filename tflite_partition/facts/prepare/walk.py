@@ -108,11 +108,8 @@ class Walk:
             return False
         if node.op in ("SHAPE", "RANK") or not node.inputs or (first := node.inputs[0]) == OPTIONAL:
             return True
-        return (
-            first in self._state.values
-            or first in self._state.known
-            or self._state.tensors[first].is_constant
-        )
+        state = self._state
+        return first in state.values or first in state.known or state.tensors[first].is_constant
 
     def _resize(self, indices: Sequence[int], shapes: Sequence[Shape]) -> None:
         tensors = self._state.tensors

@@ -107,7 +107,7 @@ def open_bytes(data: memoryview, path: str, member: str | None = None) -> Iterat
 
 def split_member(path: str) -> tuple[str, str | None]:
     """Split `bundle.task::member` into the file and the member. A file's own name may hold `::` too."""
-    end = -1 if os.path.lexists(path) else path.find(SEPARATOR)
+    end = -1 if SEPARATOR not in path or os.path.lexists(path) else path.find(SEPARATOR)
     while end >= 0:
         if path[:end] == STDIN or os.path.isfile(path[:end]):
             return path[:end], path[end + len(SEPARATOR) :]

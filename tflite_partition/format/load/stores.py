@@ -121,13 +121,13 @@ class FileNodes:
         self._options: dict[int, Mapping[str, Any]] = {}
 
     def options_type(self, index: int) -> str | None:
-        table = self._options_table(index)
-        return table.name if table else None
+        table = self._option_tables[index]
+        return table and table[1]
 
     def options(self, index: int) -> Mapping[str, Any]:
         if index not in self._options:
-            table = self._options_table(index)
-            self._options[index] = table.plain(self._budget.spend_on_demand) if table else {}
+            table, spend = self._option_tables[index], self._budget.spend_on_demand
+            self._options[index] = Table(self._tables.data, *table).plain(spend) if table else {}
         return self._options[index]
 
     def custom_options(self, index: int) -> memoryview:
@@ -145,12 +145,15 @@ class FileNodes:
         return _vector_positions(self._tables, "custom_options", self._budget)
 
     @cached_property
-    def _unions(self) -> list[tuple[str, list[int], list[int]]]:
-        fields = (("BuiltinOptions", "builtin_options"), ("BuiltinOptions2", "builtin_options_2"))
-        return [(union, self._tables.scalars(f"{f}_type"), self._tables.targets(f)) for union, f in fields]
-
-    def _options_table(self, index: int) -> Table | None:
-        for union, members, positions in self._unions:
-            if members[index] and positions[index]:
-                return Table(self._tables.data, positions[index], enum_name(union, members[index]))
-        return None
+    def _option_tables(self) -> list[tuple[int, str] | None]:
+        """The position and name of each node's. Of a node that has both unions, the first counts."""
+        found: list[tuple[int, str] | None] = [None] * len(self._tables)
+        for union, field in (("BuiltinOptions2", "builtin_options_2"), ("BuiltinOptions", "builtin_options")):
+            members, positions = self._tables.scalars(f"{field}_type"), self._tables.targets(field)
+            if any(positions):
+                names = {member: enum_name(union, member) for member in set(members)}
+                found = [
+                    (position, names[member]) if position and member else other
+                    for position, member, other in zip(positions, members, found, strict=True)
+                ]
+        return found
