@@ -58,6 +58,14 @@ def dequantized(hazard, *shape):
     return Case(hazard and f"wrong-{hazard}", make_model(body, tensor(shape)), [numbers(*shape)])
 
 
+def rejoined(hazard, order, axis):
+    def body(build, x):
+        parts = build.ops("SPLIT", 3, build.op("NEG", x), like=3, num_splits=3)
+        return build.op("ABS", build.concat([parts[at] for at in order], axis))
+
+    return Case(hazard and f"wrong-{hazard}", make_model(body, tensor([1, 2, 2, 3])), [numbers(1, 2, 2, 3)])
+
+
 _INT, _BOOL = {"type": "int32"}, {"type": "bool"}
 _STEP, _DOUBLING = {"stride_w": 1, "stride_h": 1}, {"stride_w": 2, "stride_h": 2}
 _SQUARE, _IMAGE = numbers(1, 4, 4), numbers(1, 4, 4, 4)
@@ -84,6 +92,9 @@ CASES = {
     "large scalar": case("integer-scalar", "MINIMUM", numbers(1, 5, **_INT), 2**31 - 1),
     "8-bit matrix": dequantized("quantized-constant", 6, 4),
     "8-bit image": dequantized(None, 1, 6, 4),
+    "swapped parts": rejoined("rejoined-split", [2, 1, 0], 3),
+    "stacked parts": rejoined("rejoined-split", [0, 1, 2], 1),
+    "parts in order": rejoined(None, [0, 1, 2], 3),
     "steep leak": case("leaky-relu", "LEAKY_RELU", numbers(1, 6), alpha=1.5),
     "softmax of a vector": case("softmax", "SOFTMAX", numbers(6), beta=1.0),
     "exclusive sums": case("cumsum", "CUMSUM", numbers(1, 3, 5), 1, exclusive=True),

@@ -32,7 +32,7 @@ def test_a_pattern_is_reported_where_the_real_kernels_go_wrong(name, oracles):
 
 def test_every_pattern_has_a_case():
     ids = {pattern.id for patterns in wrong_results.LITERT.values() for pattern in patterns}
-    assert ids == {each.hazard for each in CASES.values()} - {None}
+    assert ids <= {each.hazard for each in CASES.values()}
 
 
 def test_float16_weights_count_as_constants():

@@ -59,6 +59,24 @@ def computed_scalars(delegate: str, offer: "Offer") -> Iterator[Hazard]:
         )
 
 
+def rejoined_splits(delegate: str, offer: "Offer", source: str) -> Iterator[Hazard]:
+    """The GPU drops a split together with a CONCATENATION of its parts, as if that always undid it."""
+    scope, taken = offer.scope, offer.taken
+    splits = {index: node for node in taken if node.op in ("SPLIT", "SPLIT_V") for index in node.outputs}
+    nodes = []
+    for node in taken if splits else ():
+        split = splits.get(node.inputs[0]) if node.op == "CONCATENATION" and node.inputs else None
+        if split and len(split.outputs) > 1 and set(node.inputs) <= set(split.outputs):
+            whole, result = scope.input(split, int(split.op == "SPLIT")), scope.output(node)
+            if node.inputs != split.outputs or (whole and whole.shape) != (result and result.shape):
+                nodes.append(node.index)
+    if nodes:
+        message = "The GPU takes any CONCATENATION of one split's parts for the tensor that was split."
+        yield Hazard(
+            "wrong-rejoined-split", delegate, scope.subgraph.index, tuple(sorted(nodes)), message, source
+        )
+
+
 def composite_crash(delegate: str, offer: "Offer") -> Iterator[Hazard]:
     if nodes := sorted(node.index for node in offer.taken if node.op == composites.OP):
         yield Hazard(

@@ -1,6 +1,7 @@
 """Other forms for nodes that the GPU takes and computes wrongly; see delegates/gpu/wrong_results.py."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from math import prod
 
 import numpy as np
@@ -12,6 +13,7 @@ from tflite_partition.transforms.fixes.arithmetic.operands import (
     activation_of,
     along,
     axis_of,
+    data_of,
     redone,
 )
 from tflite_partition.transforms.fixes.rule import ANY_OP, Fix, Rewrite, fix
@@ -105,6 +107,23 @@ def pad_below_the_batch(node: DraftNode, build: Builder) -> Value | None:
         return None
     padded = build.again(node, _lifted(build, x), [[0, 0], *paddings.array.tolist()], *value)
     return build.reshape(padded, node.output.shape)
+
+
+@_cure("rejoined-split", "CONCATENATION")
+def slices_for_parts(node: DraftNode, build: Builder) -> list[Value] | None:
+    split = node.operands[0].producer
+    if split is None or split.op not in ("SPLIT", "SPLIT_V"):
+        return None
+    whole, first = data_of(split)[0], split.output
+    axis = max(range(whole.rank), key=lambda at: whole.shape[at] - first.shape[at])
+    starts = dict(
+        zip(split.results, accumulate((part.shape[axis] for part in split.results), initial=0), strict=False)
+    )
+    slices = {
+        part: along(build, whole, axis, starts[part], part.shape[axis])
+        for part in dict.fromkeys(node.operands)
+    }
+    return redone(build, node, {at: slices[part] for at, part in enumerate(node.operands)})
 
 
 @_cure("lookup-table", "EMBEDDING_LOOKUP")
