@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tests.support.oracles import gpu, vela
+from tests.support.oracles import gpu, nnapi, vela
 from tests.support.oracles.interpreter import interpreter_plans
 from tests.support.oracles.isolation import isolated
 from tests.support.oracles.prepared import prepared_tensors
@@ -16,6 +16,7 @@ CHAINS = {
     "ethos-u55": ("ethos-u55",),
     "ethos-u65": ("ethos-u65",),
     "ethos-u85": ("ethos-u85",),
+    **{f"nnapi@{level}": ("flex", f"nnapi@{level}") for level in range(27, 32)},
 }
 PREPARE = "prepare"  # no delegate: what the CPU kernels do before a static-only one is asked
 REFUSED = "refused"  # the answer where dynamic tensors keep a static-only delegate out
@@ -38,6 +39,9 @@ def ask(delegate: str, model: Model) -> Truth:
         # Only the real kernels mark a composite's body as skipped.
         composites = any(node.op == "STABLEHLO_COMPOSITE" for each in model.subgraphs for node in each.nodes)
         answer, log = isolated(gpu.gpu_plans, data, composites)
+    elif delegate.startswith("nnapi"):
+        nnapi.constructor()  # loaded once, before the forks
+        answer, log = isolated(nnapi.nnapi_plans, data, int(delegate.partition("@")[2]))
     else:
         answer, log = isolated(interpreter_plans, data, CHAINS[delegate])
     if "only supports static-sized tensors" in log:

@@ -1,15 +1,18 @@
 """What the delegate decides across nodes: StatefulNnApiDelegate::DoPrepare, with its default options."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 
 from tflite_partition.delegates.delegate import Selection, select_largest
+from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.float16 import Float16Delegate
+from tflite_partition.delegates.nnapi import trouble
 from tflite_partition.delegates.nnapi.elementwise import ELEMENTWISE
 from tflite_partition.delegates.nnapi.layers import LAYERS
 from tflite_partition.delegates.nnapi.levels import LEVELS, SupportTable
 from tflite_partition.delegates.nnapi.movement import MOVEMENT
 from tflite_partition.delegates.nnapi.recurrent import RECURRENT
+from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.partitioner.selection import Limits
@@ -64,3 +67,11 @@ class Nnapi(Float16Delegate):
         rewired = scope.over(scope.plan.rewired(supported.rewired)) if supported.rewired else scope
         kept = select_largest(rewired, supported.claims[0], limits, self.tie_break)
         return kept._replace(reasons={**kept.reasons, **supported.reasons}, rewired=supported.rewired)
+
+    def failures(self, offer: Offer) -> Iterator[NodeFailure]:
+        yield from trouble.unknown_operand_types(self.name, offer, self.level)
+        yield from trouble.stranded_weights(self.name, offer)
+
+    def hazards(self, offer: Offer) -> Iterator[Hazard]:
+        yield from trouble.misread_weights(self.name, offer)
+        yield from trouble.cosine_crash(self.name, offer)

@@ -23,6 +23,7 @@ from tflite_partition.delegates.nnapi.common import (
     version,
 )
 from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
+from tflite_partition.delegates.operands import shapes_of
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
@@ -55,26 +56,23 @@ def _last_axis(added: int) -> Rule:
 
 
 def _empty_part(node: Node, scope: Scope) -> str | None:
-    parts = (scope.output(node, at) for at in range(len(node.outputs)))
-    return next(
-        (
-            f"output {at} is empty"
-            for at, part in enumerate(parts)
-            if part and _is_cut_away(node, scope, part)
-        ),
-        None,
-    )
-
-
-def _is_cut_away(node: Node, scope: Scope, part: Tensor) -> bool:
     axis = scope.input(node, 2)
     values = axis.values if axis and axis.type in INT32 else None
-    return bool(values and -part.rank <= values[0] < part.rank and part.shape[values[0]] == 0)
+    if not values:
+        return None
+    for position in range(len(node.outputs)):
+        part = scope.output(node, position)
+        if part and -part.rank <= values[0] < part.rank and part.shape[values[0]] == 0:
+            return f"output {position} is empty"
+    return None
 
 
-def _crops(tensor: Tensor) -> str | None:
-    values = tensor.values
-    return None if values == (0, 0, 0, 0) else f"crops are {list(values) if values else 'not constant'}"
+def _crops(node: Node, scope: Scope) -> str | None:
+    """The shapes tell, also where Prepare computes the crops."""
+    data, result = scope.input(node, 0), scope.output(node)
+    if data is None or result is None or (data.rank == 4 and data.elements == result.elements):
+        return None
+    return shapes_of(data, result)
 
 
 def _not_square(tensor: Tensor) -> str | None:
@@ -148,7 +146,7 @@ MOVEMENT: SupportTable = {
         version(2),
         data_type(_PLAIN),
         max_rank(),
-        _last_axis(0),  # which also refuses rank 1
+        _last_axis(0),
     ),
     **ops(
         "SPLIT",
@@ -180,9 +178,7 @@ MOVEMENT: SupportTable = {
         "BATCH_TO_SPACE_ND",
         28,
         version(2),
-        Rule(
-            "crops", "The op has two spatial axes, and crops neither.", checks.each(checks.inputs(2), _crops)
-        ),
+        Rule("crops", "The op has two spatial axes, and crops neither.", _crops),
     ),
     **ops(
         "RESIZE_BILINEAR",

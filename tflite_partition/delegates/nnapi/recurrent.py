@@ -1,4 +1,4 @@
-"""LSTMs and the other layers that NNAPI has from its first versions' speech and text models."""
+"""LSTMs, RNNs, SVDF and LSH_PROJECTION."""
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT_AND_OUTPUT
