@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 _EXAMPLE = re.compile(r"(```console\n\$ tflite-partition (.*)\n)(?:.*\n)*?```")
-_PICTURED = "models/cnn_flex.tflite"
+_PICTURED = ("models/gpu_blocker.tflite", "-d", "gpu")
 
 
 def run(*arguments: str) -> str:
@@ -24,16 +24,18 @@ def with_real_output(readme: str) -> str:
 
 
 def take_screenshot(target: Path) -> None:
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import FloatRect, sync_playwright
 
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         report = Path(folder, "report.html")
-        run(_PICTURED, "-o", str(report))
+        run(*_PICTURED, "-o", str(report))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1200, "height": 800})
         page.goto(report.as_uri())
-        page.click(".subset >> nth=3")
-        page.screenshot(path=target, full_page=True)
+        plan = page.locator("details.card").first.bounding_box()
+        assert plan is not None
+        clip: FloatRect = {"x": 0, "y": 0, "width": 1200, "height": plan["y"] + plan["height"] + 16}
+        page.screenshot(path=target, full_page=True, clip=clip)
 
 
 if __name__ == "__main__":

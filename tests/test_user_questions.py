@@ -72,6 +72,10 @@ def test_which_signature_needs_flex_and_how_do_i_drop_it(ask, report, models, tm
     assert ask(tmp_path / "infer.tflite").startswith("no Flex needed")
 
 
+def test_which_command_drops_the_training_ops(ask, models):
+    assert "--signature infer -o training_flex_inference.tflite" in ask(models / "training_flex.tflite")
+
+
 def test_what_does_the_runtimes_partition_count_mean(ask, models):
     answer = ask(models / "cnn_flex.tflite", "-d", "flex", "-v")
     assert "3 nodes in 2 partitions" in answer

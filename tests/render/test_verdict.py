@@ -4,8 +4,9 @@ import html
 
 import numpy as np
 import pytest
+from ai_edge_litert.schema_py_generated import TensorType
 
-from tests.support.model_builder import ModelBuilder
+from tests.support.model_builder import ModelBuilder, make_table
 from tflite_partition.delegates.findings import ReportSection
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.xnnpack import Xnnpack
@@ -145,3 +146,14 @@ def test_a_folder_search_tells_what_it_passed_over(run_cli, tmp_path):
 )
 def test_reasons_read_as_a_person_would_say_them(sentence, found, words):
     assert plain("npu", Reason("any-rule", sentence, found)) == words
+
+
+@pytest.mark.parametrize(("delegate", "is_offered"), [("edgetpu", False), ("gpu", True)])
+def test_a_compiler_is_offered_no_outline(said, delegate, is_offered):
+    builder = chain_of("LOGISTIC", "ZEROS_LIKE", "LOGISTIC")
+    for tensor in builder.main.tensors if delegate == "edgetpu" else ():
+        tensor.type = TensorType.INT8
+        tensor.quantization = make_table("QuantizationParameters", scale=[1 / 256], zero_point=[-128])
+    text = said(builder, "-d", delegate)
+    assert "Supported, but dropped" in text
+    assert ("Outline:" in text) == is_offered

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis.coverage import summed
 from tflite_partition.analysis.invocation import command_line
+from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.plan import Coverage
+from tflite_partition.delegates.registry import BUILT_IN
 
 if TYPE_CHECKING:
     from tflite_partition.analysis.fixable import FixPlan
@@ -38,6 +40,11 @@ def is_real_gain(before: Coverage, after: Coverage, total_macs: int) -> bool:
     gain = after.macs - before.macs
     fewer = before.partitions - after.partitions
     return gain > _REAL_SHARE * total_macs or (gain >= 0 and fewer >= _REAL_PARTITIONS)
+
+
+def is_compiler(delegate: Delegate) -> bool:
+    """It reads the file ahead of time, and is not known to look into the subgraphs of an outline."""
+    return delegate.host is None and delegate.full_name in BUILT_IN
 
 
 def find_actions(report: "Report") -> list[Action]:
@@ -81,5 +88,7 @@ def _rearrangements(report: "Report", flags: Sequence[str]) -> Iterator[Action]:
             for outcome, coverage in zip(report.plan.outcomes, report.totals.delegates, strict=True)
             if any(offer.selection.dropped for offer in outcome.offers.values())
         )
+        if is_compiler(outcome.delegate):
+            return
         command = command_line("", path, [*flags, "--max-partitions", "0"], "outlined")
         yield Action("outline", command, outcome.delegate.name, before, summed([before, report.outlining]))

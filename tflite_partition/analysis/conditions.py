@@ -58,6 +58,8 @@ def conditions(report: "Report") -> Iterator[str]:
                 f'A CompiledModel given {name} alone fails with "Some ops are not accelerated": add the CPU.'
             )
             break
+    if report.model.external_files:
+        yield "Its weights are in another file, so it runs on CompiledModel, and not on Interpreter."
     if free := [each for each in report.assumed_shapes if -1 in each.signature[1:]]:
         yield f"The figures take the resizable input {shapes_text(free)}. Give yours with --input-shape."
 

@@ -25,7 +25,6 @@ _RULES = """batch-broadcast broadcast-ranks composite-name concatenation-inputs 
     type-kept unknown-composite version-above-9"""
 _CAUSES = {f"op:{op}" for op in _OPS.split()} | {f"rule:{rule}" for rule in _RULES.split()}
 _LOOKUPS = {"op:GATHER", "op:GATHER_ND", "rule:gather-indices-rank"}
-_INDEX_OPS = frozenset({"ARG_MAX", "ARG_MIN", "CAST", "GATHER", "RESHAPE"})  # they make no larger integer
 _DATA_TYPES = ("FLOAT32", "FLOAT16", "INT8", "UINT8")
 _MOST_AXES = 4
 _COUNTING_OPS = frozenset({"LESS", "LOGICAL_AND"})
@@ -58,8 +57,7 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
     ops = report.route.delegate.rules.ops
     takes_indices = "ARG_MAX" in ops and "GATHER" in ops
     if root.id == "type:INT64":
-        names = {node.op for _, node in nodes}
-        return takes_indices and names <= _INDEX_OPS and not names.isdisjoint(("ARG_MAX", "ARG_MIN"))
+        return takes_indices and any(_widens(graph, node) for graph, node in nodes)
     if root.id == "op:EMBEDDING_LOOKUP":
         return "GATHER" in ops
     has_data = all(graph.tensors[t].type in _DATA_TYPES for graph, n in nodes for t in n.outputs if t >= 0)
@@ -67,6 +65,13 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
         are_fixed = all(graph.tensors[t].is_constant for graph, n in nodes for t in n.inputs[1:] if t >= 0)
         return takes_indices or (are_fixed and has_data)
     return root.id in _CAUSES and has_data
+
+
+def _widens(graph: Subgraph, node: Node) -> bool:
+    """The INT64 values begin here as indices, so they are known to fit INT32."""
+    source = next(_operands(graph, node), None)
+    is_cast = node.op == "CAST" and source is not None and source.type == "INT32"
+    return is_cast or node.op in ("ARG_MAX", "ARG_MIN")
 
 
 def _is_ordinary(report: "Report", graph: Subgraph, node: Node) -> bool:

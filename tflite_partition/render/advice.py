@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis.actions import Action, is_real_gain
+from tflite_partition.analysis.invocation import command_line
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import counted, percent, ranges, shorten
 from tflite_partition.render import labels
@@ -68,8 +69,8 @@ def _action(report: Report, action: Action) -> Item:
         return _fix(report, action, action.fix)
     before, after, macs = action.before, action.after, report.totals.macs
     work = f"{percent(before.macs, macs)} → " * (after.macs != before.macs) + percent(after.macs, macs)
-    fewer = f"{before.partitions:,} → " * (after.partitions != before.partitions)
-    gain = f"{action.delegate} {work} of the work, in {fewer}{counted(after.partitions, 'partition')}"
+    today = f" (now {before.partitions:,})" * (after.partitions != before.partitions)
+    gain = f"{action.delegate} {work} of the work, in {counted(after.partitions, 'partition')}{today}"
     if action.kind == "reorder":
         return Item(f"Reorder: {gain}", ["Only the order of the nodes changes."], command=action.command)
     how = "Each partition becomes a subgraph, and limits count for each. More can be slower: measure it."
@@ -136,11 +137,20 @@ def _flex(report: Report, verbose: bool, rewritten: set[tuple[int, int]]) -> Ite
         is_rewritten = all(node in rewritten for node in nodes)
         verb = "Or, in the source, remove" if is_rewritten else "Remove" if fix else "Link Flex for"
         if fix or verbose or not is_rewritten:
-            yield Item(f"{verb} {labels.op_counts(names, 8)}", details, nodes)
+            yield Item(
+                f"{verb} {labels.op_counts(names, 8)}", details, nodes, _extraction(report, findings[0])
+            )
+
+
+def _extraction(report: Report, finding: "FlexFinding") -> str | None:
+    key = finding.places[0].evidence.inference_signature if finding.cause == "training" else None
+    if key is None:
+        return None
+    return command_line("extract", report.model.path, ["--signature", key], "inference")
 
 
 def _where(report: Report, nodes: Sequence[tuple[int, int]]) -> str:
-    layers = f", {labels.located(report, nodes)}" if report.layers(nodes) else ""
+    layers = f", {labels.located(report, nodes)}" if report.layers(nodes[:1]) else ""
     return f"At {labels.places(nodes)}{layers}"
 
 

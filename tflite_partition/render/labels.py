@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 NAME_WIDTH = 60
 _MOST_RANGES, _MOST_LAYERS = 4, 3
+_MOST_NAMED = 500  # nodes whose names are read for one line
 
 
 def listed(items: Sequence[str], most: int | None) -> str:
@@ -59,7 +60,9 @@ def places(nodes: Iterable[tuple[int, int]], most: int | None = _MOST_RANGES) ->
 
 def located(report: "Report", nodes: Sequence[tuple[int, int]], most: int | None = _MOST_LAYERS) -> str:
     """`in dense_1, dense_2`, or else `at nodes 3,7` where the names tell of no layer."""
-    layers = [shorten(layer, NAME_WIDTH) for layer in report.layers(nodes)]
+    layers = [shorten(layer, NAME_WIDTH) for layer in report.layers(nodes[:_MOST_NAMED])]
+    if layers and len(nodes) > _MOST_NAMED:
+        return f"in {', '.join(layers[:most])} and elsewhere"
     return f"in {listed(layers, most)}" if layers else f"at {places(nodes)}"
 
 

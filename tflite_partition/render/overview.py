@@ -27,6 +27,7 @@ class Row(NamedTuple):
     delegated_macs: int
     needs_custom_ops: bool
     is_compiled: bool
+    has_wrong_results: bool
     caveats: list[str]
 
     @property
@@ -62,6 +63,7 @@ def row(report: Report) -> Row:
         sum(share.macs for outcome, share in pairs if not outcome.delegate.is_fallback),
         any(not each.device for each in report.needed_ops),
         report.is_compiled,
+        any(each.id.startswith("wrong-") for each in report.hazards),
         caveats_of(report),
     )
 
@@ -93,6 +95,7 @@ def summary(rows: Sequence[Row | Failure]) -> str:
             for each in read
         ),
         "failing": sum(each.fails for each in read),
+        "known to be computed wrongly": sum(each.has_wrong_results for each in read),
         "with Flex ops": sum(each.needs_flex for each in read),
         "needing custom ops": sum(each.needs_custom_ops for each in read),
         "already compiled": sum(each.is_compiled for each in read),

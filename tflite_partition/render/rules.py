@@ -75,7 +75,7 @@ def _facts(delegate: Delegate) -> Iterator[str]:
         yield f"An upper bound, compared with {delegate.checked_against}."
     elif delegate.checked_against:
         yield f"Checked against {delegate.checked_against}."
-    elif delegate.full_name in BUILT_IN:
+    elif delegate.full_name in BUILT_IN and not delegate.caveat:
         start = "An upper bound, not" if delegate.accuracy == "upper-bound" else "Not"
         yield f"{start} checked against the real one."
     if delegate.caveat:

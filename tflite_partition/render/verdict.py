@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tflite_partition.analysis.actions import is_compiler
 from tflite_partition.analysis.conditions import assumed_shapes
 from tflite_partition.analysis.coverage import Coverage, Totals
 from tflite_partition.analysis.custom_ops import CustomOp
@@ -92,7 +93,7 @@ def _failures(report: Report) -> Iterator[Headline]:
     for group in groups.values():
         first, nodes = group[0], [(each.subgraph, each.node) for each in group]
         ops = op_counts((report.model.subgraphs[i].nodes[node].name for i, node in nodes), _MOST_OPS)
-        layers = f" {located(report, nodes)}," if report.layers(nodes) else ""
+        layers = f" {located(report, nodes)}," if report.layers(nodes[:1]) else ""
         yield Headline(f"{first.delegate} fails on {ops}{layers} at {places(nodes)}: {first.message}", BAD)
         if first.log:
             yield Headline(f'The log says "{first.log}".', PLAIN)
@@ -124,8 +125,9 @@ def _fixed_limits(report: Report) -> Iterator[str]:
             and most
             and any(len(o.made) > most for o in outcome.offers.values())
         ):
+            when = "is the plan only after outlining (add -o NEW.tflite)"
             yield (
-                f"this is the plan only after outlining (add -o NEW.tflite): {name} keeps "
+                f"this {'plan cannot happen' if is_compiler(outcome.delegate) else when}: {name} keeps "
                 f"{counted(most, 'partition')} of each subgraph, and no option changes that"
             )
 
