@@ -12,7 +12,7 @@ from tflite_partition.analysis.rewritten import table
 
 
 def test_every_op_in_the_table_has_a_rewrite():
-    assert table().keys() <= entries().keys()
+    assert table().keys() <= entries().keys(), "run python -m scripts.make_rewritten_ops"
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,10 @@ def own(tmp_path):
 def test_the_list_has_every_kind_of_delegate(run_cli):
     run = run_cli("delegates")
     listed = [line.split()[0] for line in run.out.split("\n\n")[0].splitlines() if line[0] != " "]
-    assert (run.status, listed) == (0, [*BUILT_IN, "ops:CONV_2D,ADD", "nodes:0-5,9", "my-npu.toml"])
+    assert (run.status, listed) == (
+        0,
+        [*(name for name in BUILT_IN if name != "nnapi"), "ops:CONV_2D,ADD", "nodes:0-5,9", "my-npu.toml"],
+    )
     assert max(map(len, run.out.splitlines())) <= 80
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_partition.analysis.coverage import summed
+from tflite_partition.analysis.coverage import REAL_SHARE, summed
 from tflite_partition.analysis.invocation import command_line
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.plan import Coverage
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from tflite_partition.analysis.fixable import FixPlan
     from tflite_partition.analysis.report import Report
 
-_REAL_SHARE = 0.01  # of the work
 _OUTLINE_COST = 0.1  # of the work: outlining leaves the blockers, and the hand-overs around them
 _REAL_PARTITIONS = 4  # fewer; each costs a hand-over
 
@@ -39,7 +38,7 @@ def is_real_gain(before: Coverage, after: Coverage, total_macs: int) -> bool:
         return after.nodes > before.nodes
     gain = after.macs - before.macs
     fewer = before.partitions - after.partitions
-    return gain > _REAL_SHARE * total_macs or (gain >= 0 and fewer >= _REAL_PARTITIONS)
+    return gain > REAL_SHARE * total_macs or (gain >= 0 and fewer >= _REAL_PARTITIONS)
 
 
 def is_compiler(delegate: Delegate) -> bool:

@@ -9,6 +9,8 @@ from tflite_partition.partitioner.subsets import NodeSubset
 
 __all__ = ["Coverage", "Totals", "summed", "totals", "unused_subgraphs"]
 
+REAL_SHARE = 0.01  # of the work: moving less is not worth a change
+
 
 class Totals(NamedTuple):
     nodes: int

@@ -1,15 +1,17 @@
 """What `fix` can do for a model, and the flags that it needs, known without loading its rewrites."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis import rewritten
+from tflite_partition.analysis.coverage import REAL_SHARE
 from tflite_partition.analysis.route.origins import LOOP, SHAPES, Root
 from tflite_partition.delegates.plan import Coverage
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
 
 if TYPE_CHECKING:
+    from tflite_partition.analysis.route.steps import Route
     from tflite_partition.analysis.report import Report
 
 _EXAMPLE_SIZES = (224, 128, 64, 32, 16)
@@ -40,10 +42,8 @@ def plan_fix(report: "Report") -> FixPlan | None:
         for place, step in enumerate(route.steps if route else ())
         if rewritten.has_rewrite(report, step)
     }
-    if route and 1 < len(steps) < len(route.steps):  # one behind a blocker that stays would be undone
-        everything = route.merit(steps.values())
-        others = {place: [root for root in steps.values() if root != steps[place]] for place in steps}
-        steps = {place: steps[place] for place in steps if route.merit(others[place]) < everything}
+    if route and len(steps) < len(route.steps):
+        steps = {place: root for place, root in steps.items() if _pays(route, root, steps.values())}
     estimate = route.without(steps.values()).coverage if route and steps else None
     if route and estimate and not _gains(report, estimate):
         steps, estimate = {}, None
@@ -62,6 +62,14 @@ def plan_fix(report: "Report") -> FixPlan | None:
         0 < report.totals.flex_nodes <= len(flex),
     )
     return FixPlan(flags, list(steps), places, len(faults), removes_flex, estimate, is_example)
+
+
+def _pays(route: "Route", root: Root, cured: Collection[Root]) -> bool:
+    """`fix` undoes a rewrite that stays outside the delegate's partition, behind a blocker that remains."""
+    with_it, without = route.merit(cured), route.merit([each for each in cured if each != root])
+    if route.drops_partitions:
+        return with_it[0] - without[0] > REAL_SHARE * route.total_macs
+    return with_it > without
 
 
 def _gains(report: "Report", estimate: Coverage) -> bool:

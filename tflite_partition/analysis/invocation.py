@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import BUILT_IN, DEFAULT_CHAIN
 from tflite_partition.format.load.identify import SEPARATOR
+from tflite_partition.graph.ops import BUILTIN_OPS
 
 
 class Invocation(NamedTuple):
@@ -20,7 +21,7 @@ class Invocation(NamedTuple):
         """None where no words are known that name these delegates."""
         specs = [delegate.full_name for delegate in chain]
         if self.delegates is not None:
-            specs = list(self.delegates) or specs
+            specs = list(map(_respelled, self.delegates)) or specs
         elif not all(spec in BUILT_IN for spec in specs):
             return None
         return [] if tuple(specs) == DEFAULT_CHAIN else [word for spec in specs for word in ("-d", spec)]
@@ -29,6 +30,16 @@ class Invocation(NamedTuple):
     def shape_flags(self) -> list[str]:
         typed = [word for shape in self.input_shapes for word in ("--input-shape", shape)]
         return typed + (["--batch", str(self.batch)] if self.batch else [])
+
+
+def _respelled(spec: str) -> str:
+    """Names ignore letter case, and the report should not depend on it."""
+    kind, colon, listed = spec.strip().partition(":")
+    if colon and kind.lower() == "ops":
+        return "ops:" + ",".join(
+            each.upper() if each.upper() in BUILTIN_OPS else each for each in listed.split(",")
+        )
+    return spec.strip().lower() if spec.strip().lower() in BUILT_IN else spec
 
 
 def command_line(subcommand: str, path: str, flags: Sequence[str], suffix: str) -> str:

@@ -25,6 +25,7 @@ _RULES = """batch-broadcast broadcast-ranks composite-name concatenation-inputs 
     type-kept unknown-composite version-above-9"""
 _CAUSES = {f"op:{op}" for op in _OPS.split()} | {f"rule:{rule}" for rule in _RULES.split()}
 _LOOKUPS = {"op:GATHER", "op:GATHER_ND", "rule:gather-indices-rank"}
+_BUILDING_OPS = ("CONCATENATION", "MUL", "RESHAPE")  # what most rewrites are made of
 _DATA_TYPES = ("FLOAT32", "FLOAT16", "INT8", "UINT8")
 _MOST_AXES = 4
 _COUNTING_OPS = frozenset({"LESS", "LOGICAL_AND"})
@@ -55,6 +56,8 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
     if report.route is None or not all(_is_ordinary(report, graph, node) for graph, node in nodes):
         return False
     ops = report.route.delegate.rules.ops
+    if not all(op in ops for op in _BUILDING_OPS):
+        return False
     takes_indices = "ARG_MAX" in ops and "GATHER" in ops
     if root.id == "type:INT64":
         return takes_indices and any(_widens(graph, node) for graph, node in nodes)

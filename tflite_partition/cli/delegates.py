@@ -25,6 +25,9 @@ def command(name: str | None, format_name: str) -> None:
     destination = Destination(format_name)
     view = destination.view(verbose=False, one_source=True)
     if name is None:
-        destination.write([rules.overview([resolve(each) for each in BUILT_IN], format_name, view)])
+        # A name without a version may stand for one of its versions.
+        distinct = {each.full_name: each for each in map(resolve, BUILT_IN)}
+        listed = [distinct[name] for name in BUILT_IN if name in distinct]
+        destination.write([rules.overview(listed, format_name, view)])
     else:
         destination.write([rules.details(resolve(name), format_name, view)])

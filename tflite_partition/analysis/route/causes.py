@@ -64,7 +64,7 @@ def _roots(
     # As `Delegate.broken_rules`, without judging the whole subgraph again for the first reason.
     later = delegate.rules.broken(*delegate.as_judged(node, offer.scope))
     symptoms: tuple[str, ...] = ("version",)
-    for reason in (first, *(each for each in later if each.rule not in (first.rule, UNSUPPORTED_OP))):
+    for reason in (first, *(each for each in later if each.rule != first.rule and each.found != first.found)):
         if reason is not first and any(
             word in reason.rule or (word.isupper() and word in reason.found) for word in symptoms
         ):

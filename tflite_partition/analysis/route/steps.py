@@ -32,7 +32,7 @@ class Route:
     def __init__(self, trials: Trials, total: Totals, causes: Causes, refusing: Sequence[Root]) -> None:
         self.delegate, self.total_macs = trials.outcome.delegate, total.macs
         self._trials, self._causes, self._refusing = trials, causes, refusing
-        self._total_nodes = total.nodes
+        self._total_nodes, self.drops_partitions = total.nodes, trials.outcome.limits != Limits()
         self._rejected = [
             (index, node)
             for index, node in dict.fromkeys(key for nodes in causes.values() for key in nodes)
@@ -82,9 +82,7 @@ class Route:
 
     def merit(self, roots: Collection[Root]) -> tuple[int, ...]:
         """The more that curing these causes gains, the greater."""
-        if (
-            self._trials.outcome.limits == Limits() and not self._refusing
-        ):  # it drops nothing, so there is no need to partition
+        if not (self.drops_partitions or self._refusing):  # then there is no need to partition
             freed = self._freed(roots)
             return self._trials.macs(freed), len(freed)
         after = self.without(roots).coverage
