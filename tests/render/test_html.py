@@ -25,7 +25,7 @@ def show(browser, run_cli, tmp_path):
 
     def open_report(*arguments):
         run_cli(*arguments, "-o", target, "-j1")
-        page.goto(target.as_uri())
+        page.goto(target.as_uri(), timeout=120_000)  # thousands of subsets take long on a busy machine
         return page
 
     yield open_report

@@ -11,8 +11,8 @@ from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
 
 if TYPE_CHECKING:
-    from tflite_partition.analysis.route.steps import Route
     from tflite_partition.analysis.report import Report
+    from tflite_partition.analysis.route.steps import Route
 
 _EXAMPLE_SIZES = (224, 128, 64, 32, 16)
 
