@@ -37,7 +37,7 @@ def items(report: Report, verbose: bool) -> list[Item]:
     found[lead:lead] = [*_unprefixed(report), *_flex(report, verbose, rewritten), *_other_signatures(report)]
     if not (worthwhile or report.failures):
         found += _without_command(report, is_alone=not found)
-    return found + [_action(report, each) for each in report.actions if verbose and each not in worthwhile]
+    return found
 
 
 def route(report: Report, verbose: bool) -> tuple[str, list[Item]]:

@@ -23,6 +23,7 @@ _OF_RULES = {
     "slice-new-axis": "It adds an axis, as x[:, None] does, and {} takes only slices that keep the axes.",
     "slice-ellipsis": "It has an ellipsis, as x[..., :2] does, and {} needs bounds for every axis.",
     "broadcast-ranks": "It broadcasts between different ranks, which {} does only for a few kinds of shape.",
+    "float16-weights": "It only widens float16 weights, which {} reads directly. It is no blocker.",
     "second-computed-input": "Its shape or axes are computed as the model runs, and {} needs constants.",
 }
 

@@ -85,7 +85,7 @@ def _details(report: Report, route: Route, step: RouteStep, verbose: bool) -> It
     for key, reason in step.nodes.items() if verbose else ():
         by_reason.setdefault(reason._replace(found=""), []).append(key)
     for reason, keys in by_reason.items():
-        yield f"{reason.rule}, at {labels.places(keys, None)}: {reason.sentence}"
+        yield f'Rule {reason.rule}, "{reason.sentence}", is broken at {labels.places(keys, None)}'
     for key in nodes if verbose else ():
         if tensor := report.output_name(*key):
             yield f"{labels.places([key])}: {tensor}"
