@@ -61,5 +61,8 @@ def _rows(change: str, uses: set[Use]) -> list[tuple[str, ...]]:
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for name, page in pages().items():
+    current = pages()
+    for stale in [path for path in FOLDER.glob("*.md") if path.name not in current]:
+        stale.unlink()
+    for name, page in current.items():
         (FOLDER / name).write_text(page, encoding="utf-8", newline="\n")

@@ -35,6 +35,12 @@ LOADING = {
     "INT64 axis": (31, "ARG_MAX f32[4] i64[]=0 -> i32[] output_type=INT32", None),
     "INT64 sizes": (31, "FILL i64[1]=4 f32[] -> f32[4]", None),
     "INT64 result": (31, "FILL i32[1]=4 i64[] -> i64[4]", ("operand-type", 0)),
+    "INT64 bias, error ignored": (
+        31,
+        "TRANSPOSE_CONV v3 i32[4]=1,2,2,4 i8[4,1,1,4]q= i16[1,2,2,4]q i64[4]q= -> i16[1,2,2,4]q",
+        None,
+    ),
+    "INT64 bias": (31, "CONV_2D i16[1,2,2,4]q i8[4,1,1,4]q= i64[4]q= -> i16[1,2,2,4]q", ("operand-type", 0)),
     "INT4 filter": (31, f"CONV_2D {X} i4[4,1,1,4]q= f32[4]= -> {X}", ("operand-type", 0)),
     "float16 bias": (31, HALF_CONVOLUTION, ("float16-partition-dropped", 11)),
     "float16 addend": (27, dropped(f"ADD {{x}} {{0}} -> {X}", "4"), ("float16-partition-dropped", 10)),

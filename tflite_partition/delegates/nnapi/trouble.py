@@ -8,7 +8,8 @@ from tflite_partition.delegates.plan import Offer
 from tflite_partition.graph.model import Node
 
 _OPERAND_TYPES = frozenset({"FLOAT32", "FLOAT16", "INT32", "INT16", "BOOL", *EIGHT_BIT})
-_NARROWS_INPUTS = ("ARG_MAX", "ARG_MIN", "FILL")  # the delegate passes their INT64 parameters as INT32
+# The delegate passes the INT64 parameters of three as INT32, and ignores TRANSPOSE_CONV's errors.
+_ANY_INPUT_TYPE = ("ARG_MAX", "ARG_MIN", "FILL", "TRANSPOSE_CONV")
 _IGNORES_WEIGHTS_TYPE = ("EXPAND_DIMS", "GATHER", "PRELU")  # their CPU kernels, in Prepare
 _ASKS_DRIVER_FROM = 29
 _LIFT_LIMIT = "Set the delegate's max_number_delegated_partitions to 0, or keep the weights in float32."
@@ -23,7 +24,7 @@ def unknown_operand_types(delegate: str, offer: Offer, level: int) -> Iterator[N
         return
     built = offer.taken + (_dropped(offer) if level >= _ASKS_DRIVER_FROM else [])
     for node in sorted(built, key=lambda node: node.index):
-        passed = node.outputs if node.op in _NARROWS_INPUTS else node.inputs + node.outputs
+        passed = node.outputs if node.op in _ANY_INPUT_TYPE else node.inputs + node.outputs
         if found := next((tensors[index] for index in passed if index in odd), None):
             yield NodeFailure(
                 "operand-type",
