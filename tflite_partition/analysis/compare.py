@@ -46,12 +46,12 @@ class DelegateTable(NamedTuple):
 
 def compare(model: Model, delegates: Mapping[str, Delegate], options: Options) -> DelegateTable:
     facts = Facts(model)
-    reports = {
-        label: Report(apply_chain(model, [delegate], options, facts=facts), options)
-        for label, delegate in delegates.items()
-    }
-    flex_nodes = max(report.totals.flex_nodes for report in reports.values())
-    return DelegateTable(model.path, flex_nodes, [_standing(*each) for each in reports.items()])
+    flex_nodes, standings = 0, []
+    for label, delegate in delegates.items():  # one report at a time, since each is as large as the model
+        report = Report(apply_chain(model, [delegate], options, facts=facts), options)
+        flex_nodes = max(flex_nodes, report.totals.flex_nodes)
+        standings.append(_standing(label, report))
+    return DelegateTable(model.path, flex_nodes, standings)
 
 
 def _standing(label: str, report: Report) -> Standing:

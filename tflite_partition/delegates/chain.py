@@ -77,7 +77,7 @@ class _Chain:
         return self._preparer
 
     def original_plans(self) -> list[ExecutionPlan]:
-        return [ExecutionPlan(subgraph, self.options.preserve_order) for subgraph in self.model.subgraphs]
+        return list(self.facts.cached(_undelegated, self.options.preserve_order))
 
     def apply(self, delegate: Delegate) -> None:
         if why := delegate.unneeded([each.delegate for each in self.outcomes], not self.plans[0].nodes):
@@ -187,6 +187,11 @@ class _Chain:
             else each
             for each in self.outcomes
         ]
+
+
+def _undelegated(model: Model, preserve_order: bool) -> list[ExecutionPlan]:
+    """Chains share these, since each plan keeps the dependencies that it has worked out."""
+    return [ExecutionPlan(subgraph, preserve_order) for subgraph in model.subgraphs]
 
 
 def _replaced_nodes(plan: ExecutionPlan) -> ReplacedNodes:

@@ -1,11 +1,14 @@
 """What holds of a model whatever the delegates, worked out once for rules, costs and any number of plans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.macs import macs
 from tflite_partition.facts.prepare import PreparedSubgraph, Preparer, ReplacedNodes
 from tflite_partition.graph.model import Model
+
+T = TypeVar("T")
 
 
 class Facts:
@@ -16,6 +19,15 @@ class Facts:
         self._preparers = {frozenset[tuple[int, ReplacedNodes]](): self.preparer}
         self._constants: dict[int, Constants] = {}
         self._macs: dict[int, list[int]] = {}
+        self._cache: dict[Hashable, Any] = {}
+
+    def cached(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(model, *arguments)`, worked out once: for what later stages find out about the model."""
+        key = compute, arguments
+        if key not in self._cache:
+            self._cache[key] = compute(self.model, *arguments)
+        found: T = self._cache[key]
+        return found
 
     def prepared(self, subgraph: int) -> PreparedSubgraph:
         return self.preparer.subgraph(subgraph)

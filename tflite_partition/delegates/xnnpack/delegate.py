@@ -55,7 +55,7 @@ class Xnnpack(Delegate):
     def judge(self, scope: Scope) -> dict[int, Reason]:
         judge = self.rules.narrowed(scope).judge
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}
-        judged = (node for node in scope.nodes if node.index not in unpacking)
+        judged = [node for node in scope.nodes if node.index not in unpacking]
         return {node.index: reason for node in judged if (reason := judge(node, scope)) is not None}
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
@@ -67,7 +67,7 @@ class Xnnpack(Delegate):
         others = list(filterfalse(left.__contains__, scope.node_indices))
         together = select_largest(scope, others, limits)
         claims = [*together.claims, *([node] for node in alone)]
-        return together._replace(claims=claims, reasons={**reasons, **together.reasons})
+        return Selection(claims, {**reasons, **together.reasons}, together.dropped)
 
     def failures(self, offer: Offer) -> Iterable[NodeFailure]:
         return failures_in(offer, self.faults)
@@ -86,4 +86,4 @@ class Xnnpack(Delegate):
 
 def _expert_nodes(scope: Scope) -> list[int]:
     """Each becomes a macro node of its own, after all others."""
-    return sorted(node.index for node in scope.nodes if experts.is_experts(node))
+    return sorted(node.index for node in scope.nodes if node.op == "CUSTOM" and experts.is_experts(node))

@@ -6,6 +6,7 @@ from tflite_partition.delegates.rule import Reason, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.experts import is_experts
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.partitioner.subsets import Step
 
 READ_ELSEWHERE = (
     "weights-read-elsewhere",
@@ -58,7 +59,7 @@ def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
     """The unpacking nodes that stay on the CPU, since an earlier delegate or a node in `left` needs them."""
     makers = scope.cached(unpacked)
     reasons: dict[int, Reason] = {}
-    for step in scope.plan.steps if makers else ():
+    for step in scope.cached(_readers) if makers else ():
         if not isinstance(step, Node):
             reader = f"a partition of {step.delegate}"
         elif step.index in left and not is_experts(step):
@@ -69,6 +70,11 @@ def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
             if tensor in makers and makers[tensor].index not in left:
                 reasons.setdefault(makers[tensor].index, Reason(*READ_ELSEWHERE, f"{reader} reads them"))
     return reasons
+
+
+def _readers(scope: Scope) -> list[Step]:
+    makers = scope.cached(unpacked).keys()
+    return [step for step in scope.plan.steps if not makers.isdisjoint(step.inputs)]
 
 
 def _cannot_densify(node: Node, scope: Scope) -> str | None:
