@@ -17,7 +17,10 @@ from tflite_partition.format.load.sources import open_bytes
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import FORMATS, View, load_format
 
-_CHAINS = (("flex", "xnnpack"), ("gpu",), ("gpu-classic", "xnnpack"), ("ethos-u55",), ("ethos-u85",))
+_CHAINS = (
+    ("flex", "xnnpack"), ("gpu",), ("gpu-classic", "xnnpack"), ("ethos-u55", "micro"), ("ethos-u85",),
+    ("micro",), ("nnapi", "xnnpack@2.18"), ("intel", "mediatek", "google-tensor"), ("coreml", "edgetpu"),
+)  # fmt: skip
 _WRITERS = (
     "{model} -d nodes:1,3-4 -o {out}.tflite",
     "{model} -d flex -d xnnpack -o {out}.tflite",
@@ -25,7 +28,14 @@ _WRITERS = (
     "split {model} -d nodes:1,3-4 -o {out}",
     "split {model} --segments 2 -o {out}",
     "extract {model} --output 2 -o {out}.tflite",
-    "check {model} -d gpu --no-flex --require-full",
+    "check {model} -d gpu --no-flex --require-full --oldest-runtime 2.18 --max-arena 1MiB",
+    "compare {model}",
+    "diff {model} {model} -d gpu",
+    "fix {model} -o {out}.tflite",
+    "fix {model} -d flex --allow float32 -o {out}.cc",
+    "fix {model} -d gpu --batch 2 --allow unroll,int32-io -o {out}.tflite",
+    "fix {model} -d gpu-classic -o {out}.tflite",
+    "fix {model} -d ethos-u55 -d micro -o {out}.tflite",
 )
 
 

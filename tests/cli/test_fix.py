@@ -3,6 +3,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from scripts import make_fix_table
 from tests.support.fixing import assert_same, make_model, tensor
 from tflite_partition import load
 from tflite_partition.transforms.fixes.catalog import FIXES, RULES
@@ -107,3 +108,8 @@ def test_the_list_has_one_sentence_for_each_id(run_cli):
         (rule.id, rule.sentence, rule.error, rule.opt_in) for rule in RULES
     }
     assert "l2-normalization (within float rounding)" in run_cli("fix", "--list").out
+
+
+def test_the_docs_table_is_current():
+    assert make_fix_table.PAGE.read_text("utf-8") == make_fix_table.page()
+    assert all(f"`{rule.id}`" in make_fix_table.page() for rule in RULES)

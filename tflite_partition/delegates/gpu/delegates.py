@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.delegate import Selection
 from tflite_partition.delegates.findings import Hazard
+from tflite_partition.delegates.float16 import Float16Delegate
 from tflite_partition.delegates.gpu import (
     composites,
     convolution,
@@ -26,8 +27,8 @@ from tflite_partition.delegates.gpu.common import MAX_RANK
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
-from tflite_partition.graph.model import Model, Node
-from tflite_partition.partitioner.selection import Limits, TieBreak
+from tflite_partition.graph.model import Model
+from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
 
 if TYPE_CHECKING:
@@ -47,42 +48,20 @@ def _rule_book(
     return RuleBook(ops, every_op, [(float16.LEFT_ON_CPU.rule, float16.LEFT_ON_CPU.sentence)])
 
 
-class _GpuDelegate(Delegate):
+class _GpuDelegate(Float16Delegate):
     accuracy = "checked"
     static_only = True
     limits = Limits(max_partitions=1)
-    tie_break: TieBreak
+    left_on_cpu = float16.LEFT_ON_CPU
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
-        weights, rejected = float16.weights(scope), {}
-        judge = self.rules.narrowed(scope).judge
-        for node in scope.nodes:
-            if node.index in weights.dequantizers:
-                continue
-            if node.index in weights.rewired:
-                node = node._replace(inputs=weights.rewired[node.index])
-            if reason := judge(node, scope):
-                # Too high a rank breaks other rules as well, and is their cause.
-                rank = MAX_RANK.check(node, scope) if reason.rule != UNSUPPORTED_OP else None
-                rejected[node.index] = MAX_RANK.reason(rank) if rank else reason
+        """Too high a rank breaks other rules as well, and is their cause."""
+        rejected = super().judge(scope)
+        for node in scope.nodes if rejected else ():
+            is_ruled_out = node.index in rejected and rejected[node.index].rule != UNSUPPORTED_OP
+            if is_ruled_out and (rank := MAX_RANK.check(*self.as_judged(node, scope))):
+                rejected[node.index] = MAX_RANK.reason(rank)
         return rejected
-
-    def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
-        return node._replace(inputs=float16.weights(scope).rewired.get(node.index, node.inputs)), scope
-
-    def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
-        weights = float16.weights(scope)
-        if not rejected and len(scope.nodes) == len(scope.plan.steps):
-            return Selection([[node.index for node in scope.nodes]], rewired=weights.rewired)
-        left = {index: float16.LEFT_ON_CPU for index in weights.dequantizers if index not in rejected}
-        supported = [n.index for n in scope.nodes if n.index not in rejected and n.index not in left]
-        selection = select_largest(scope, supported, limits, self.tie_break)
-        return selection._replace(
-            reasons={**selection.reasons, **left},
-            rewired={
-                index: weights.rewired[index] for index in selection.claims[0] if index in weights.rewired
-            },
-        )
 
 
 class GpuClassic(_GpuDelegate):
