@@ -60,7 +60,7 @@ def run_micro(model: bytes, arena_bytes: int = _ARENA_BYTES) -> MicroRun:
     runs = []
     for fill in _FILLS:
         arguments = _runtime(), model, arena_bytes, variables, inputs, fill
-        ran, log = isolated(_load_and_invoke, *arguments, seconds=20)
+        ran, log = isolated(_load_and_invoke, *arguments, seconds=5)
         sizes = {part: int(size) for part, size in re.findall(r"Arena allocation (head|tail) (\d+)", log)}
         stage = None if ran else "invoke" if _INVOKING in log else "load"
         said = "\n".join(line for line in log.splitlines() if line.strip() and not line.startswith("["))

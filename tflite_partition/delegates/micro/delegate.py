@@ -7,15 +7,16 @@ from tflite_partition.delegates.delegate import Delegate, Selection
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.micro import failures
 from tflite_partition.delegates.micro.hazards import misread_nodes
-from tflite_partition.delegates.micro.kernels import EVERY_OP, KERNELS
+from tflite_partition.delegates.micro.kernels import EVERY_OP, IN_ORDER, KERNELS
 from tflite_partition.delegates.micro.requirement import KernelCall
+from tflite_partition.delegates.micro.scratch import ONLY_PREPARED
 from tflite_partition.delegates.micro.shapes import as_micro_reads
 from tflite_partition.delegates.plan import Offer, Plan
 from tflite_partition.delegates.rule import Reason, RuleBook, op_key, unsupported_op
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import reachable_subgraphs
-from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.model import OPTIONAL, Model, Node
 from tflite_partition.partitioner.selection import Limits
 
 _invoked: WeakKeyDictionary[Facts, frozenset[int]] = WeakKeyDictionary()
@@ -30,7 +31,9 @@ class Micro(Delegate):
     grouping = "runs"  # it runs the nodes in the file's order
     has_fixed_limit = True
     rules = RuleBook(
-        {op: [each.rule for each in own] for op, own in KERNELS.items()}, [each.rule for each in EVERY_OP]
+        {op: [each.rule for each in own] for op, own in KERNELS.items()},
+        [each.rule for each in EVERY_OP],
+        [(ONLY_PREPARED.id, ONLY_PREPARED.sentence)],
     )
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
@@ -58,18 +61,25 @@ class Micro(Delegate):
         return micro_section(plan)
 
     def assumptions(self, model: Model) -> list[str]:
-        if len({signature.subgraph for signature in model.signatures}) < 2:
-            return []
-        return ["Micro invokes only subgraph 0; it prepares the other signatures, and never runs them."]
+        main, found = model.subgraphs[0], []
+        if any(-1 in main.tensors[index].shape_signature for index in main.inputs if index != OPTIONAL):
+            found.append("Micro resizes no input: each free dimension keeps the size that the file gives it.")
+        if len({signature.subgraph for signature in model.signatures}) > 1:
+            found.append(
+                "Micro invokes only subgraph 0; it prepares the other signatures, and never runs them."
+            )
+        return found
 
 
 def _first_breach(node: Node, scope: Scope, is_invoked: bool) -> Reason | None:
     """As `RuleBook.judge`, but a subgraph that nothing calls is only prepared."""
-    own = KERNELS.get(op_key(node))
+    own = IN_ORDER.get(op_key(node))
     if own is None:
         return unsupported_op(node)
     call = KernelCall(node, scope)
-    for each in (EVERY_OP[0], *own, *EVERY_OP[1:]):
-        if (is_invoked or each.stage != "invoke") and (found := each.breach(call)) is not None:
+    if not is_invoked:
+        own = [*(each for each in own if each.stage != "invoke"), ONLY_PREPARED]
+    for each in own:
+        if (found := each.breach(call)) is not None:
             return Reason(each.id, each.sentence, found)
     return None

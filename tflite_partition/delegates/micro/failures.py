@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from tflite_partition.delegates.findings import NodeFailure
-from tflite_partition.delegates.micro.kernels import EVERY_OP, KERNELS, SIZED_TYPE
+from tflite_partition.delegates.micro.kernels import IN_ORDER, SIZED_TYPE
 from tflite_partition.delegates.micro.requirement import KernelCall, Requirement
+from tflite_partition.delegates.micro.scratch import ONLY_PREPARED
 from tflite_partition.delegates.micro.shapes import ELEMENT_BYTES, as_micro_reads
 from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, op_key
@@ -45,7 +46,7 @@ def _missing(node: Node, subgraph: int) -> NodeFailure:
 
 def _refused(call: KernelCall, reason: Reason) -> Iterator[NodeFailure]:
     node = call.node
-    for broken in (*KERNELS.get(op_key(node), ()), *EVERY_OP):
+    for broken in (*IN_ORDER.get(op_key(node), ()), ONLY_PREPARED):
         if (broken.id, broken.sentence) == (reason.rule, reason.sentence):
             verb = "aborts" if broken.aborts else "fails"
             when = "Invoke" if broken.stage == "invoke" else "AllocateTensors"
@@ -67,7 +68,7 @@ def _log(broken: Requirement, call: KernelCall) -> str | None:
     if broken.log:
         types = [call.inputs[at].type if at in call.inputs else "" for at in range(2)]
         return broken.log.format(*types, out=call.output.type if 0 in call.outputs else "")
-    if broken.aborts or broken.stage == "load":
+    if broken.aborts or broken.stage == "load" or broken.id == "operands":  # many kernels crash on the last
         return None
     return f"Node {call.node.name} (number {call.node.index}) failed to {broken.stage} with status 1"
 

@@ -12,6 +12,7 @@ from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import op_key
 
 _SOURCE = "TFLite Micro's allocator and reference kernels"
+_DEBUG_ONLY = "A debug build of Micro aborts on {}"
 _ANY_RANK = ("RESHAPE", "SQUEEZE", "SHAPE", "PACK", "UNPACK", "SPLIT", "SPLIT_V", "GATHER", "GATHER_ND")
 
 
@@ -67,11 +68,8 @@ def _failed_assertions(calls: list[KernelCall], subgraph: int) -> Iterator[Hazar
     for call in calls:
         for each in ASSERTIONS.get(op_key(call.node), ()):
             if each.hazard and (what := each.breach(call)):
-                after = "computes wrongly" if each.hazard.startswith("wrong-") else "goes on"
-                message = (
-                    f"Micro aborts in a debug build, and {after} in another: for {call.node.name}, {what}. "
-                    f"{each.workaround or each.sentence}"
-                )
+                opening = "Micro computes {} wrongly" if each.hazard.startswith("wrong-") else _DEBUG_ONLY
+                message = f"{opening.format(call.node.name)}, as {what}. {each.workaround or each.sentence}"
                 found.setdefault(each.hazard, (message, []))[1].append(call.node.index)
     for id, (message, nodes) in found.items():
         yield Hazard(id, NAME, subgraph, tuple(dict.fromkeys(nodes)), message, _SOURCE)

@@ -47,7 +47,7 @@ class Requirement(NamedTuple):
     workaround: str | None = None
     log: str | None = None  # the kernel's own line; `{0}` is the type of input 0
     aborts: bool = False  # the program stops without a word
-    hazard: str | None = None  # its id, where only a debug build checks, and another goes on
+    hazard: str | None = None  # its id, where a release build goes on regardless
 
     def breach(self, call: KernelCall) -> str | None:
         try:
@@ -67,13 +67,17 @@ class Requirement(NamedTuple):
         return self._replace(aborts=True, hazard=None)
 
     def asserted(self) -> "Requirement":
-        """A TFLITE_DCHECK. Without it the kernel reads or writes the wrong elements."""
+        """At most a debug build checks it. Any other reads or writes the wrong elements."""
         return self._replace(hazard=f"wrong-{self.id}")
 
-    def only_for(self, *types: str, at: int = 0) -> "Requirement":
-        """The kernel demands it only where input `at` has one of these types."""
-        demand = self.demand
-        return self._replace(demand=lambda call: demand(call) if call.inputs[at].type in types else None)
+    def only_for(self, *types: str, at: int | None = 0) -> "Requirement":
+        """The kernel demands it only where input `at`, or else the output, has one of these types."""
+
+        def demand(call: KernelCall) -> str | None:
+            decisive = call.output if at is None else call.inputs[at]
+            return self.demand(call) if decisive.type in types else None
+
+        return self._replace(demand=demand)
 
 
 Kernels = Mapping[str, Sequence[Requirement]]  # by `op_key`

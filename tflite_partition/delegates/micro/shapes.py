@@ -57,6 +57,8 @@ def _reblocked(call: KernelCall) -> Shape:
 
 def _pooled(call: KernelCall) -> Shape:
     batch, height, width, depth = call.input.shape
+    if min(call.option("filter_height"), call.option("filter_width")) < 1:
+        return batch, 0, 0, depth
     if call.option("padding") == "VALID":
         height, width = height - call.option("filter_height") + 1, width - call.option("filter_width") + 1
     return batch, -(-height // call.option("stride_h")), -(-width // call.option("stride_w")), depth

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tflite_partition.delegates.micro.arena import planner, tail
-from tflite_partition.delegates.micro.arena.buffers import ArenaBuffer, planned_buffers
+from tflite_partition.delegates.micro.arena.buffers import planned_buffers
+from tflite_partition.delegates.micro.arena.planner import ArenaBuffer
 from tflite_partition.delegates.micro.kernels import KERNELS
 from tflite_partition.delegates.micro.shapes import as_micro_reads
 from tflite_partition.delegates.plan import Outcome, Plan

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tflite_partition.delegates.micro.arena.planner import NEVER, ArenaBuffer, TooLargeToPlan
-from tflite_partition.delegates.micro.arena.scratch import scratch_sizes
 from tflite_partition.delegates.micro.requirement import KernelCall
+from tflite_partition.delegates.micro.scratch import scratch_sizes
 from tflite_partition.delegates.micro.shapes import byte_size
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
@@ -14,7 +14,7 @@ from tflite_partition.graph.model import Node
 ALIGNMENT = 16
 MAX_DEPTH = 100  # of subgraphs that call subgraphs
 MAX_REVISITS = 500_000  # operands; a subgraph is walked once for each call
-_CALLERS = ("IF", "WHILE", "CALL_ONCE")
+_CALLERS = {"IF", "WHILE", "CALL_ONCE"}
 
 Place = tuple[int, int]  # a subgraph, and a tensor or node of it
 
@@ -51,7 +51,7 @@ class _Lifetimes:
             for tensor in step.outputs:
                 first.setdefault(tensor, start)
             if isinstance(step, Node):
-                for called in _called(step):
+                for called in called_subgraphs(step) if step.op in _CALLERS else ():
                     self.clock += 1
                     self.walk(called, depth + 1)
                 place = self.nodes_by_time[start] = index, step.index
@@ -61,10 +61,6 @@ class _Lifetimes:
         for tensor in scope.subgraph.outputs:
             first.setdefault(tensor, self.clock)
             last[tensor] = self.clock
-
-
-def _called(node: Node) -> list[int]:
-    return called_subgraphs(node) if node.op in _CALLERS else []
 
 
 def planned_buffers(

@@ -11,7 +11,7 @@ from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 
 # Pointers, and words as wide as one.
-_FIXED_WORDS, _NODE_WORDS, _TENSOR_WORDS, _VARIABLE_WORDS = 40, 8, 3, 5
+_FIXED_WORDS, _NODE_WORDS, _TENSOR_WORDS, _VARIABLE_WORDS = 60, 8, 3, 5
 _INT16_TABLE_BYTES = 513 * 2
 
 # A node's options, and its kernel's data with 32-bit and with 64-bit pointers.
@@ -20,7 +20,7 @@ _STRUCTS = {
     "ADD SUB": (8, 60, 60),
     "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D": (40, 32, 32),
     "BATCH_MATMUL": (4, 48, 64),
-    "CONCATENATION": (8, 24, 40),
+    "CONCATENATION": (8, 48, 72),
     "CONV_2D DEPTHWISE_CONV_2D": (28, 56, 72),
     "DEQUANTIZE QUANTIZE HARD_SWISH": (0, 24, 32),
     "ELU": (0, 256, 256),

@@ -4,9 +4,12 @@ from tflite_partition.delegates.micro.kernels import (
     arithmetic,
     common,
     custom,
+    images,
     indexing,
+    joining,
     layers,
     layout,
+    reductions,
     stateful,
     unary,
 )
@@ -27,6 +30,21 @@ def _intermediates(call: KernelCall) -> str | None:
     return next((f"tensor {index} has elements" for index in sized), None)
 
 
+def _empty_output(call: KernelCall) -> str | None:
+    for at, tensor in call.outputs.items():
+        if tensor.shape != (0,) and min(tensor.shape, default=1) < 1:  # old files write a scalar as [0]
+            return f"shape is {list(tensor.shape)} (output {at})"
+    return None
+
+
+_STATIC_OUTPUTS = Requirement(
+    "prepare",
+    "static-shape",
+    "No output has a dimension of 0 or less in the file.",
+    _empty_output,
+    common.FIX_SHAPES,
+    "Dynamic tensors are not supported",
+)
 SIZED_TYPE = Requirement(
     "load",
     "sized-type",
@@ -42,15 +60,16 @@ _INTERMEDIATES = Requirement(
     common.CONVERT_AGAIN,
     "Does not support intermediate tensor with non-zero size",
 )
-EVERY_OP = (SIZED_TYPE, _INTERMEDIATES)
+EVERY_OP = (SIZED_TYPE, _STATIC_OUTPUTS, _INTERMEDIATES)
 _DEMANDS: Kernels = {
     op: own
-    for family in (arithmetic, custom, indexing, layers, layout, stateful, unary)
+    for family in (arithmetic, custom, images, indexing, joining, layers, layout, reductions, stateful, unary)
     for op, own in family.KERNELS.items()
 }
-# In the order in which the runtime finds out: all of Prepare comes before Invoke.
-KERNELS: Kernels = {
-    op: sorted((each for each in own if not each.hazard), key=lambda each: each.stage == "invoke")
-    for op, own in _DEMANDS.items()
+KERNELS: Kernels = {op: [each for each in own if not each.hazard] for op, own in _DEMANDS.items()}
+# With those of every op, in the order in which the runtime finds out: all of Prepare comes before Invoke.
+IN_ORDER: Kernels = {
+    op: sorted((SIZED_TYPE, *own, *EVERY_OP[1:]), key=lambda each: each.stage == "invoke")
+    for op, own in KERNELS.items()
 }
 ASSERTIONS: Kernels = {op: [each for each in own if each.hazard] for op, own in _DEMANDS.items()}

@@ -1,4 +1,6 @@
-"""Kernels that combine inputs element by element, and those that reduce an axis."""
+"""Kernels that combine inputs element by element."""
+
+from math import prod
 
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import (
@@ -9,6 +11,7 @@ from tflite_partition.delegates.micro.kernels.common import (
     KEEPS_TYPE,
     NUMBERS,
     QUANTIZED,
+    TWO_INPUTS,
     USUAL,
     input_type,
     parameter_type,
@@ -17,6 +20,7 @@ from tflite_partition.delegates.micro.kernels.common import (
     shapes_fit,
     symmetric,
 )
+from tflite_partition.delegates.micro.kernels.reductions import AXES
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
 
 _COMPARED = "FLOAT32 INT8 INT32 INT64"
@@ -36,6 +40,11 @@ def _compared_scales(call: KernelCall) -> str | None:
     return next((f"scale is {step:g}" for step in steps if not 0 < step < 1), None)
 
 
+def _positive_scales(call: KernelCall) -> str | None:
+    least = min(map(scale, call.inputs.values()))
+    return None if least > 0 else f"scale is {least:g}"
+
+
 def _plain_int32(call: KernelCall) -> str | None:
     tensors = [*call.inputs.values(), *([call.output] if call.node.op == "SUB" else [])]
     return "an INT32 operand is quantized" if any(map(common.scale_count, tensors)) else None
@@ -50,7 +59,9 @@ def _addends(call: KernelCall) -> str | None:
     forms = {
         (t.shape, (scale(t), common.zero_point(t)) if t.type == "INT8" else ()) for t in call.inputs.values()
     }
-    return None if len(call.inputs) > 1 and len(forms) == 1 else f"its {len(call.inputs)} inputs are not so"
+    if len(call.inputs) < 2 or len(call.outputs) != 1:
+        return f"input count is {len(call.inputs)} and output count is {len(call.outputs)}"
+    return None if len(forms) == 1 else "the inputs differ"
 
 
 def _zero_divisor(call: KernelCall) -> str | None:
@@ -63,11 +74,12 @@ def _broadcast(call: KernelCall) -> tuple[int, ...] | None:
 
 
 def _fits_alike(call: KernelCall) -> bool:
-    """Broadcasting kernels go by the output's shape, and check nothing."""
-    first, second = call.input, call.inputs[1]
-    if first.shape == second.shape:
-        return call.output.elements == first.elements
-    return _broadcast(call) is not None
+    shape = common.broadcast(call.input.shape, call.inputs[1].shape)
+    return shape is not None and prod(shape) == call.output.elements
+
+
+def _keeps_count(call: KernelCall) -> tuple[int, ...]:
+    return call.input.shape if call.input.shape == call.inputs[1].shape else call.output.shape
 
 
 def _selects(call: KernelCall) -> bool:
@@ -79,20 +91,6 @@ def _selects(call: KernelCall) -> bool:
     return _broadcast(call) == call.output.shape
 
 
-def _axes(call: KernelCall) -> str | None:
-    rank = call.input.rank
-    wrong = [axis for axis in call.integers(1) or () if not -rank <= axis < rank]
-    return f"axis is {wrong[0]}, for rank {rank}" if wrong and rank else None
-
-
-def _without_axis(call: KernelCall) -> tuple[int, ...]:
-    shape, axes = call.input.shape, call.integers(1)
-    if not axes:
-        return call.output.shape if call.output.rank == len(shape) - 1 else shape[:-1]
-    axis = axes[0] % len(shape)
-    return shape[:axis] + shape[axis + 1 :]
-
-
 _RESCALES = Requirement(
     "prepare",
     "scale-ratio",
@@ -100,34 +98,46 @@ _RESCALES = Requirement(
     _rescales,
     "Calibrate with data on which this node's output is not constant.",
     aborts=True,
-).only_for(*QUANTIZED)
+).only_for(*QUANTIZED, at=None)
 _COMPARED_SCALES = Requirement(
     "prepare", "input-scale", "INT8 inputs have scales between 0 and 1.", _compared_scales, aborts=True
 ).only_for("INT8")
+_POSITIVE_SCALES = Requirement(
+    "prepare", "input-scale", "INT8 and INT16 inputs have positive scales.", _positive_scales, aborts=True
+).only_for(*QUANTIZED)
 _PLAIN_INT32 = Requirement(
     "prepare", "plain-int32", "INT32 operands are not quantized.", _plain_int32, common.CONVERT_AGAIN
-).only_for("INT32")
+).only_for("INT32", at=None)
 _ALIKE = Requirement(
     "prepare", "same-type", "The data inputs have one type.", _same_input_types, common.CONVERT_AGAIN
 )
 _DIVISOR = Requirement("invoke", "zero-divisor", "A constant divisor holds no 0.", _zero_divisor)
-_FITS = shapes_fit(
-    "invoke", "The inputs broadcast, and equal shapes are the output's too.", _fits_alike
-).asserted()
-_AXES = Requirement("invoke", "axis", "Constant axes are within the input's rank.", _axes, common.FIX_SHAPES)
-_REDUCES = (BINARY, parameter_type("prepare", 1))
-_SUMS = (BINARY, common.has_scales(0, 1).aborting(), _RESCALES, ACTIVATION_RANGE, _PLAIN_INT32)
+_FITS = shapes_fit("invoke", "The inputs broadcast to the output.", _fits_alike).asserted()
+
+_SAME_COUNT = common.output_shape("invoke", _keeps_count, by_count=True).aborting()
+_SUMS = (TWO_INPUTS, common.has_scales(0, 1, at=None).aborting(), _RESCALES, ACTIVATION_RANGE, _PLAIN_INT32)
 
 KERNELS: Kernels = {
-    **kernel("ADD SUB", *_SUMS, input_type("invoke", NUMBERS), _FITS),
-    **kernel("MUL", BINARY, _ALIKE, ACTIVATION_RANGE, symmetric(), input_type("invoke", NUMBERS), _FITS),
+    **kernel("ADD SUB", *_SUMS, *common.by_output(NUMBERS, 0, 1), _SAME_COUNT, _FITS),
+    **kernel(
+        "MUL",
+        BINARY,
+        _ALIKE,
+        ACTIVATION_RANGE,
+        symmetric().only_for(*QUANTIZED, at=None),
+        input_type("invoke", NUMBERS),
+        _SAME_COUNT.only_for(*QUANTIZED),
+        _FITS,
+    ),
     **kernel(
         "DIV",
-        BINARY,
-        same_type("prepare"),
+        TWO_INPUTS,
+        same_type("prepare", 0, 1),
         ACTIVATION_RANGE,
         _PLAIN_INT32,
         input_type("invoke", "FLOAT32 INT8 INT32"),
+        _DIVISOR.only_for("INT32"),
+        _SAME_COUNT,
         _FITS,
     ),
     **kernel(
@@ -135,8 +145,8 @@ KERNELS: Kernels = {
         BINARY,
         _ALIKE,
         symmetric(),
-        common.has_scales(0, 1, output=False).aborting(),
-        input_type("invoke", NUMBERS),
+        _POSITIVE_SCALES,
+        *common.by_output(NUMBERS),
         _FITS,
     ),
     **kernel(
@@ -148,19 +158,21 @@ KERNELS: Kernels = {
         _FITS,
     ),
     **kernel("FLOOR_MOD", BINARY, same_type("prepare"), input_type("invoke", FLOAT), _FITS),
-    **kernel("MAXIMUM MINIMUM", BINARY, input_type("invoke", f"{NUMBERS} INT64"), _FITS),
-    **kernel("LOGICAL_AND LOGICAL_OR", BINARY, _FITS),
-    **kernel("EQUAL NOT_EQUAL", BINARY, _COMPARED_SCALES, input_type("invoke", f"{_COMPARED} BOOL"), _FITS),
-    **kernel("GREATER", BINARY, _COMPARED_SCALES, input_type("invoke", f"{_COMPARED} INT16"), _FITS),
+    **kernel("MAXIMUM MINIMUM", TWO_INPUTS, *common.by_output(f"{NUMBERS} INT64", 0, 1), _SAME_COUNT, _FITS),
+    **kernel("LOGICAL_AND LOGICAL_OR", TWO_INPUTS, _FITS),
     **kernel(
-        "GREATER_EQUAL LESS LESS_EQUAL", BINARY, _COMPARED_SCALES, input_type("invoke", _COMPARED), _FITS
+        "EQUAL NOT_EQUAL", TWO_INPUTS, _COMPARED_SCALES, input_type("invoke", f"{_COMPARED} BOOL"), _FITS
+    ),
+    **kernel("GREATER", TWO_INPUTS, _COMPARED_SCALES, input_type("invoke", f"{_COMPARED} INT16"), _FITS),
+    **kernel(
+        "GREATER_EQUAL LESS LESS_EQUAL", TWO_INPUTS, _COMPARED_SCALES, input_type("invoke", _COMPARED), _FITS
     ),
     **kernel(
         "PRELU",
-        BINARY,
+        TWO_INPUTS,
         input_type("prepare", "INT8", 1, "filter-type")
-        ._replace(sentence="An INT16 input has INT8 slopes.")
-        .only_for("INT16"),
+        ._replace(sentence="An INT16 output has INT8 slopes.")
+        .only_for("INT16", at=None),
         input_type("invoke", USUAL),
         common.rank("invoke", 0, 4).asserted().only_for(FLOAT),
     ),
@@ -187,29 +199,8 @@ KERNELS: Kernels = {
         KEEPS_TYPE,
         common.NOT_SCALAR,
         common.KEEPS_SHAPE,
+        shapes_fit("prepare", "There is one axis.", lambda call: call.inputs[1].elements == 1),
         _RESCALES,
-        _AXES,
-    ),
-    **kernel("MEAN", *_REDUCES, input_type("invoke", USUAL), _AXES),
-    **kernel("SUM", *_REDUCES, input_type("invoke", USUAL), same_type("invoke", 0), _AXES),
-    **kernel(
-        "REDUCE_MAX REDUCE_MIN",
-        *_REDUCES,
-        input_type("invoke", FLOAT_OR_INT8),
-        same_type("invoke", 0),
-        common.same_quantization("invoke", 0).only_for("INT8"),
-        _AXES,
-    ),
-    **kernel("REDUCE_ALL", *_REDUCES, input_type("prepare", "BOOL"), same_type("invoke", 0), _AXES),
-    **kernel(
-        "ARG_MAX ARG_MIN",
-        BINARY,
-        parameter_type("invoke", 1),
-        common.output_type("invoke", "INT32")._replace(
-            workaround="Ask for int32 indices, as in tf.argmax(x, axis, output_type=tf.int32), "
-            "or run `fix --allow int32-io`."
-        ),
-        input_type("invoke", FLOAT_OR_INT8),
-        common.output_shape("invoke", _without_axis).asserted(),
+        AXES,
     ),
 }

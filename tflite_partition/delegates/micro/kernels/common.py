@@ -64,6 +64,16 @@ def operands(inputs: int, optional: int = 0, outputs: int = 1) -> Requirement:
     return Requirement("prepare", "operands", sentence, demand, CONVERT_AGAIN)
 
 
+def at_least(inputs: int) -> Requirement:
+    """For the kernels that do not count their operands, and ignore any surplus."""
+
+    def demand(call: KernelCall) -> str | None:
+        absent = (f"input {at} is absent" for at in range(inputs) if at not in call.inputs)
+        return next(absent, None if 0 in call.outputs else "output 0 is absent")
+
+    return operands(inputs)._replace(demand=demand)
+
+
 def input_type(stage: Stage, allowed: str, at: int = 0, id: str = "tensor-type") -> Requirement:
     types = allowed.split()
 
@@ -79,13 +89,18 @@ def parameter_type(stage: Stage, at: int, allowed: str = "INT32") -> Requirement
     return input_type(stage, allowed, at, "parameter-type")._replace(workaround=way)
 
 
-def output_type(stage: Stage, allowed: str) -> Requirement:
+def output_type(stage: Stage, allowed: str, id: str = "output-type") -> Requirement:
     types = allowed.split()
 
     def demand(call: KernelCall) -> str | None:
         return None if call.output.type in types else f"type is {call.output.type} (output 0)"
 
-    return Requirement(stage, "output-type", f"The output is {either(types)}.", demand)
+    return Requirement(stage, id, f"The output is {either(types)}.", demand)
+
+
+def by_output(allowed: str, *positions: int) -> tuple[Requirement, Requirement]:
+    """Invoke goes by the output's type, and takes the inputs to have it too."""
+    return output_type("invoke", allowed, "tensor-type"), same_type("invoke", *positions).asserted()
 
 
 def same_type(stage: Stage, *positions: int) -> Requirement:
@@ -173,14 +188,14 @@ def same_quantization(stage: Stage, *positions: int, tolerance: float = 0) -> Re
     return Requirement(stage, "same-quantization", sentence, demand, CONVERT_AGAIN)
 
 
-def has_scales(*positions: int, output: bool = True) -> Requirement:
+def has_scales(*positions: int, at: int | None = 0) -> Requirement:
     def demand(call: KernelCall) -> str | None:
-        bare = (f"input {at} is not quantized" for at in positions if not scale_count(call.inputs[at]))
-        return next(bare, "the output is not quantized" if output and not scale_count(call.output) else None)
+        bare = (f"input {each} is not quantized" for each in positions if not scale_count(call.inputs[each]))
+        return next(bare, "the output is not quantized" if not scale_count(call.output) else None)
 
     sentence = "INT8 and INT16 operands have a scale and a zero point."
     way = "Do plain integer arithmetic in int32."
-    return Requirement("prepare", "quantized", sentence, demand, way).only_for(*QUANTIZED)
+    return Requirement("prepare", "quantized", sentence, demand, way).only_for(*QUANTIZED, at=at)
 
 
 def _fused_activation(call: KernelCall) -> str | None:
@@ -197,6 +212,7 @@ def _activation_range(call: KernelCall) -> str | None:
 
 
 UNARY, BINARY = operands(1), operands(2)
+ONE_INPUT, TWO_INPUTS = at_least(1), at_least(2)
 KEEPS_TYPE = same_type("prepare", 0)
 KEEPS_SHAPE = output_shape("prepare", lambda call: call.input.shape)
 KEEPS_COUNT = output_shape("invoke", lambda call: call.input.shape, by_count=True).asserted()
@@ -205,6 +221,11 @@ NOT_SCALAR = Requirement(
     "rank",
     "The input is no scalar.",
     lambda call: None if call.input.shape else "rank is 0 (input 0)",
+)
+IMAGE_OUTPUT = shapes_fit(
+    "prepare",
+    "The output has rank 4 in the file.",
+    lambda call: call.scope.subgraph.tensors[call.output.index].rank == 4,
 )
 NO_ACTIVATION = Requirement(
     "prepare", "fused-activation", "No activation is fused.", _fused_activation, "Make it a node of its own."

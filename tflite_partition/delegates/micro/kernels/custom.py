@@ -1,8 +1,13 @@
 """The custom ops that Micro ships: detection, streaming, signal processing and Ethos-U."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import FLOAT, input_type, operands, shapes_fit
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.errors import ModelError
+from tflite_partition.graph import flexbuffer
 
 DETECTION = "custom:TFLite_Detection_PostProcess"
 ETHOS_U = "custom:ethos-u"
@@ -35,8 +40,24 @@ def _typed(inputs: str, outputs: str) -> Requirement:
 
 
 def _float_boxes(call: KernelCall) -> str | None:
-    """The kernel takes boxes and anchors for floats, and refuses scores that are not."""
-    return next((f"input {at} is {t.type}" for at, t in call.inputs.items() if at and t.type != FLOAT), None)
+    return next((f"input {at} is {t.type}" for at, t in call.inputs.items() if t.type != FLOAT), None)
+
+
+def _thresholds(call: KernelCall) -> str | None:
+    options = custom_options(call)
+    overlap, classes = options.get("nms_iou_threshold", 0), options.get("num_classes", 0)
+    if not 0 < overlap <= 1:
+        return f"nms_iou_threshold is {overlap:g}"
+    return None if call.inputs[1].shape[2] - classes in (0, 1) else f"num_classes is {classes:g}"
+
+
+def custom_options(call: KernelCall) -> Mapping[str, Any]:
+    """Empty for a damaged FlexBuffer."""
+    try:
+        found = flexbuffer.loads(call.node.custom_options)
+    except ModelError:
+        return {}
+    return found if isinstance(found, dict) else {}
 
 
 def _detects(call: KernelCall) -> bool:
@@ -49,6 +70,12 @@ def _slides(call: KernelCall) -> bool:
     return call.input.shape == (batch, 1, width, depth)
 
 
+_VECTOR = common.rank("prepare", 1, 1)
+_VECTORS = {
+    **dict.fromkeys(_SIGNAL_OPS.keys() - {"Delay", "Framer"}, (_VECTOR,)),
+    "Window": (common.rank("prepare", 1, 1, at=1),),
+}
+
 KERNELS: Kernels = {
     **kernel(
         DETECTION,
@@ -59,14 +86,21 @@ KERNELS: Kernels = {
         Requirement(
             "invoke",
             "detection-types",
-            "Scores and anchors are FLOAT32.",
+            "Boxes, scores and anchors are FLOAT32.",
             _float_boxes,
             "Convert so that DEQUANTIZE nodes come before the post-processing, or do it in the app.",
         ),
         shapes_fit("invoke", "The batch is 1, and each box has four coordinates and its scores.", _detects),
+        Requirement(
+            "invoke",
+            "detection-options",
+            "The overlap threshold is in (0, 1], and the scores have num_classes entries or one more.",
+            _thresholds,
+        ),
     ),
     **kernel(
         "custom:CIRCULAR_BUFFER",
+        common.UNARY,
         input_type("prepare", "INT8"),
         common.KEEPS_TYPE,
         shapes_fit("prepare", "The input is one row of the output.", _slides),
@@ -81,5 +115,8 @@ KERNELS: Kernels = {
     **kernel(
         "custom:SignalOverlapAdd", common.UNARY, input_type("prepare", "FLOAT32 INT16"), common.KEEPS_TYPE
     ),
-    **{f"custom:Signal{name}": (_typed(*types),) for name, types in _SIGNAL_OPS.items()},
+    **{
+        f"custom:Signal{name}": (_typed(*types), *_VECTORS.get(name, ()))
+        for name, types in _SIGNAL_OPS.items()
+    },
 }

@@ -1,5 +1,8 @@
 """Kernels that slice, gather and update."""
 
+from math import prod
+from operator import mul
+
 from tflite_partition.delegates.micro import shapes
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import (
@@ -51,14 +54,25 @@ def _wide_bounds(call: KernelCall) -> str | None:
 
 def _has_bounds(call: KernelCall) -> bool:
     begin, size = call.inputs[1], call.inputs[2]
-    return begin.rank == 1 and (begin.shape, begin.type) == (size.shape, size.type)
+    return begin.shape == (call.input.rank,) and (begin.shape, begin.type) == (size.shape, size.type)
 
 
 def _gathered_indices(call: KernelCall) -> str | None:
-    size = call.input.shape[call.option("axis")]
-    return next(
-        (f"index is {at}, for size {size}" for at in call.integers(1) or () if not 0 <= at < size), None
-    )
+    data, at = (1, 0) if call.node.op == "EMBEDDING_LOOKUP" else (0, 1)
+    size = call.inputs[data].shape[call.option("axis")]
+    wrong = (index for index in call.integers(at) or () if not 0 <= index < size)
+    return next((f"index is {index}, for size {size}" for index in wrong), None)
+
+
+def _gathered_slices(call: KernelCall) -> str | None:
+    """The kernel checks only where the whole index leads."""
+    indices, depth, shape = call.integers(1) or (), call.inputs[1].shape[-1], call.input.shape
+    steps = [prod(shape[axis + 1 : depth]) for axis in range(depth)]
+    for start in range(0, len(indices), depth or 1):
+        index = indices[start : start + depth]
+        if not 0 <= sum(map(mul, index, steps)) < prod(shape[:depth]):
+            return f"index is {list(index)}, for shape {list(shape)}"
+    return None
 
 
 def _looks_up(call: KernelCall) -> bool:
@@ -73,6 +87,11 @@ def _table_types(call: KernelCall) -> str | None:
     if result != common.FLOAT:
         return f"the table is {table.type} and the output is {result}"
     return f"the table's zero point is {common.zero_point(table)}" if common.zero_point(table) else None
+
+
+def _update_type(call: KernelCall) -> str | None:
+    types = call.input.type, call.inputs[1].type
+    return None if types[0] == types[1] else "the inputs are {} and {}".format(*types)
 
 
 def _updates(call: KernelCall) -> bool:
@@ -96,8 +115,12 @@ _SLICE_BOUNDS = Requirement(
     "Give each axis a range, as in x[0, :, :].",
 )
 _INDICES = Requirement(
-    "invoke", "index-range", "Constant indices are within the axis, none from its end.", _gathered_indices
-).asserted()
+    "invoke",
+    "index-range",
+    "Constant indices are within the axis, none from its end.",
+    _gathered_indices,
+    "Count indices from 0, and keep them inside the axis.",
+)
 
 KERNELS: Kernels = {
     **kernel(
@@ -111,14 +134,16 @@ KERNELS: Kernels = {
         _SLICE_MASKS,
         _SLICE_BOUNDS,
         _SLICED,
-        input_type("invoke", f"{NUMBERS} BOOL"),
+        *common.by_output(f"{NUMBERS} BOOL", 0),
     ),
     **kernel(
         "SLICE",
         operands(3),
         common.KEEPS_TYPE.asserted(),
-        parameter_type("prepare", 1, "INT32 INT64").asserted(),
-        shapes_fit("prepare", "Begin and size are vectors of one length and type.", _has_bounds).asserted(),
+        parameter_type("invoke", 1, "INT32 INT64"),
+        shapes_fit(
+            "prepare", "Begin and size are of one type, with an entry for each axis.", _has_bounds
+        ).asserted(),
         rank("prepare", 0, 5).asserted(),
         input_type("invoke", f"{NUMBERS} BOOL"),
     ),
@@ -144,6 +169,7 @@ KERNELS: Kernels = {
             "An index names at most 5 of the input's axes.",
             lambda call: call.input.rank > 0 and call.inputs[1].shape[-1] <= min(call.input.rank, 5),
         ),
+        _INDICES._replace(demand=_gathered_slices),
     ),
     **kernel(
         "EMBEDDING_LOOKUP",
@@ -160,10 +186,12 @@ KERNELS: Kernels = {
         shapes_fit(
             "prepare", "The table has rank 2 or more, and the output has room for its rows.", _looks_up
         ),
+        _INDICES,
     ),
     **kernel(
         "DYNAMIC_UPDATE_SLICE",
         operands(3),
+        Requirement("prepare", "same-type", "The update has the input's type.", _update_type),
         parameter_type("prepare", 2, "INT32 INT64"),
         shapes_fit("prepare", "The update fits the input, with a start for each axis.", _updates),
         input_type("invoke", NUMBERS),

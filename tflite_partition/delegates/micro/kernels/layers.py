@@ -16,7 +16,7 @@ from tflite_partition.delegates.micro.kernels.common import (
     scale_count,
     shapes_fit,
 )
-from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, Stage, kernel
+from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
 from tflite_partition.delegates.micro.shapes import matrix_product
 
 _HYBRID_LOG = "Hybrid models are not supported on TFLite Micro."
@@ -24,14 +24,24 @@ _DENSE_LOG = "Input type: {0} with filter type: {1} not supported."
 _FILTERS = {"FLOAT32": ("FLOAT32",), "INT8": ("INT8", "INT4"), "INT16": ("INT8",)}
 
 
-def not_hybrid(data: int = 0, stage: Stage = "prepare") -> Requirement:
+def is_hybrid(call: KernelCall, data: int = 0) -> bool:
+    return call.inputs[data].type == FLOAT and "INT" in call.inputs[1].type
+
+
+def unless_hybrid(requirement: Requirement, data: int = 0) -> Requirement:
+    """So that one cause is not reported as two."""
+    return requirement._replace(
+        demand=lambda call: None if is_hybrid(call, data) else requirement.demand(call)
+    )
+
+
+def not_hybrid(data: int = 0) -> Requirement:
     def demand(call: KernelCall) -> str | None:
-        weights = call.inputs[1].type
-        is_hybrid = call.inputs[data].type == FLOAT and "INT" in weights
-        return f"the input is FLOAT32 and the weights are {weights}" if is_hybrid else None
+        found = f"the input is FLOAT32 and the weights are {call.inputs[1].type}"
+        return found if is_hybrid(call, data) else None
 
     sentence = "Quantized weights have a quantized input: the model needs full integer quantization."
-    return Requirement(stage, "hybrid-weights", sentence, demand, common.QUANTIZE_FULLY)
+    return Requirement("prepare", "hybrid-weights", sentence, demand, common.QUANTIZE_FULLY)
 
 
 def _filter_type(data: int = 0, has_int4: bool = True) -> Requirement:
@@ -42,7 +52,9 @@ def _filter_type(data: int = 0, has_int4: bool = True) -> Requirement:
 
     int4 = " INT8 may have INT4 too." if has_int4 else ""
     sentence = f"A FLOAT32 input has FLOAT32 weights, and an INT8 or INT16 input has INT8 weights.{int4}"
-    return Requirement("prepare", "filter-type", sentence, demand, "Quantize the weights to 8 bits.")
+    return unless_hybrid(
+        Requirement("prepare", "filter-type", sentence, demand, "Quantize the weights to 8 bits."), data
+    )
 
 
 def _filter_scales(axis: int, data: int = 0) -> Requirement:
@@ -87,6 +99,11 @@ def _symmetric_filter(call: KernelCall) -> str | None:
 def _bias_type(call: KernelCall) -> str | None:
     bias = call.inputs.get(2)
     return f"the bias is {bias.type}" if bias and bias.type not in ("INT32", "INT64") else None
+
+
+def _wide_bias(call: KernelCall) -> str | None:
+    bias = call.inputs.get(2)
+    return f"the bias is {bias.type}" if bias and bias.type != "INT64" else None
 
 
 def _has_bias_for(call: KernelCall, at: int, channels: int) -> bool:
@@ -151,6 +168,10 @@ _BIAS_TYPE = Requirement(
     "invoke", "bias-type", "An INT16 input has an INT32 or INT64 bias.", _bias_type, CONVERT_AGAIN
 ).only_for("INT16")
 
+_WIDE_BIAS = Requirement(
+    "invoke", "bias-type", "An INT16 input has an INT64 bias.", _wide_bias, "Convert with an int64 bias."
+).only_for("INT16")
+
 KERNELS: Kernels = {
     **kernel(
         "CONV_2D",
@@ -171,6 +192,8 @@ KERNELS: Kernels = {
         _filter_type().logging(_HYBRID_LOG),
         input_type("invoke", USUAL),
         _filter_scales(3),
+        _WIDE_BIAS.asserted(),
+        common.output_type("prepare", "INT8 INT16 UINT8").only_for(*QUANTIZED),
         ACTIVATION_RANGE,
         shapes_fit("invoke", _CHANNELS, _convolves_by_depth).asserted(),
     ),
@@ -187,7 +210,7 @@ KERNELS: Kernels = {
     ),
     **kernel(
         "FULLY_CONNECTED",
-        _WEIGHTED,
+        common.TWO_INPUTS,
         KEEPS_TYPE,
         not_hybrid().logging(_DENSE_LOG),
         _filter_type().logging(_DENSE_LOG),
@@ -205,7 +228,7 @@ KERNELS: Kernels = {
         common.BINARY,
         input_type("prepare", USUAL),
         not_hybrid(),
-        common.same_type("prepare"),
+        unless_hybrid(common.same_type("prepare")),
         rank("prepare", 2, 5),
         rank("prepare", 2, 5, 1),
         common.symmetric(),
@@ -213,10 +236,17 @@ KERNELS: Kernels = {
     ),
     **kernel(
         "AVERAGE_POOL_2D MAX_POOL_2D",
-        UNARY,
+        common.ONE_INPUT,
         input_type("prepare", USUAL),
         common.same_quantization("prepare", 0, tolerance=1e-6).only_for(*QUANTIZED),
         shapes_fit("invoke", _CHANNELS, _pools).asserted(),
     ),
-    **kernel("L2_POOL_2D", UNARY, rank("prepare", 4, 4), input_type("prepare", FLOAT), KEEPS_TYPE),
+    **kernel(
+        "L2_POOL_2D",
+        UNARY,
+        rank("prepare", 4, 4),
+        common.IMAGE_OUTPUT,
+        input_type("prepare", FLOAT),
+        KEEPS_TYPE,
+    ),
 }

@@ -1,6 +1,4 @@
-"""Kernels that join, split, pad and rearrange tensors."""
-
-from math import prod
+"""Kernels that reshape, pad and rearrange a tensor."""
 
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import (
@@ -19,44 +17,9 @@ from tflite_partition.delegates.micro.kernels.common import (
     shapes_fit,
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.delegates.micro.shapes import byte_size
 
-_MAX_JOINED = 10
 Shape = tuple[int, ...]
-
-
-def _without(shape: Shape, axis: int) -> Shape:
-    axis = range(len(shape))[axis]
-    return shape[:axis] + shape[axis + 1 :]
-
-
-def _joined(call: KernelCall) -> Shape | None:
-    shapes, axis = [tensor.shape for tensor in call.inputs.values()], call.option("axis")
-    if not shapes[0]:
-        return call.output.shape if not call.output.shape and len(shapes) == 1 else None
-    if len({_without(shape, axis) for shape in shapes}) > 1:
-        return None
-    result = list(shapes[0])
-    result[axis] = sum(shape[axis] for shape in shapes)
-    return tuple(result)
-
-
-def _joined_count(call: KernelCall) -> str | None:
-    return f"input count is {len(call.inputs)}" if len(call.inputs) > _MAX_JOINED else None
-
-
-def _packs(call: KernelCall) -> bool:
-    return call.input.elements == prod(_without(call.output.shape, call.option("axis")))
-
-
-def _unpacks(call: KernelCall) -> bool:
-    return call.output.elements == prod(_without(call.input.shape, call.option("axis")))
-
-
-def _splits(call: KernelCall) -> bool:
-    data, axis = (1, 0) if call.node.op == "SPLIT" else (0, 2)
-    whole, along = call.inputs[data], (call.integers(axis) or ())[0]
-    parts = sum(tensor.shape[along] for tensor in call.outputs.values())
-    return call.output.rank == whole.rank and parts == whole.shape[along]
 
 
 def _reshapes(call: KernelCall) -> bool:
@@ -87,6 +50,17 @@ def _padded(call: KernelCall) -> Shape | None:
     return tuple(size + sizes[2 * at] + sizes[2 * at + 1] for at, size in enumerate(shape))
 
 
+def _pad_value(call: KernelCall) -> str | None:
+    if value := call.inputs.get(2):
+        return (
+            None
+            if (value.type, value.elements) == (call.input.type, 1)
+            else f"it is {value.type}{list(value.shape)}"
+        )
+    point = common.zero_point(call.output)
+    return f"the zero point is {point}" if call.input.type == "INT8" and not -128 <= point <= 127 else None
+
+
 def _wide_paddings(call: KernelCall) -> str | None:
     is_misread = call.inputs[1].type == "INT64" and _padded(call) != call.output.shape
     return "type is INT64 (input 1)" if is_misread else None
@@ -111,27 +85,7 @@ def _reversed_axes(call: KernelCall) -> str | None:
     return f"axes are {axes}" if axes and axes != list(range(axes[0], axes[0] + len(axes))) else None
 
 
-def _in_blocks(call: KernelCall) -> bool:
-    (_, height, width, depth), block = call.input.shape, call.option("block_size")
-    return not (depth % block**2 if call.node.op == "DEPTH_TO_SPACE" else height % block or width % block)
-
-
-def _corners(call: KernelCall) -> str | None:
-    return "both are set" if call.option("align_corners") and call.option("half_pixel_centers") else None
-
-
-def _resizes(call: KernelCall) -> bool:
-    output = (1,) * (4 - call.output.rank) + call.output.shape
-    return len(output) == 4 and call.input.shape[::3] == output[::3] and call.inputs[1].elements == 2
-
-
-_FEW_JOINED = Requirement(
-    "prepare",
-    "input-count",
-    f"It joins at most {_MAX_JOINED} inputs.",
-    _joined_count,
-    f"Concatenate in groups of {_MAX_JOINED}, then join the groups.",
-)
+_PAD_VALUE = Requirement("prepare", "pad-value", "It pads with one value of the input's type.", _pad_value)
 _PERMUTATION = Requirement(
     "prepare",
     "permutation",
@@ -139,34 +93,8 @@ _PERMUTATION = Requirement(
     _permutes,
     common.CONVERT_AGAIN,
 )
-_SPLITS = shapes_fit("invoke", "The outputs' sizes along the axis add up to the input's.", _splits).asserted()
-_RESIZES = (BINARY, rank("prepare", 4, 4), parameter_type("prepare", 1), constant(1, "size"))
-_RESIZED = shapes_fit("invoke", "The output has the input's batch and channels.", _resizes).asserted()
 
 KERNELS: Kernels = {
-    **kernel(
-        "CONCATENATION",
-        common.NO_ACTIVATION,
-        input_type("prepare", f"{NUMBERS} INT64 BOOL"),
-        common.same_type("prepare"),
-        _FEW_JOINED,
-        rank("prepare", 0, common.MAX_RANK),
-        common.same_quantization("prepare").only_for("INT8"),
-        common.symmetric(),
-        output_shape("invoke", _joined).asserted(),
-    ),
-    **kernel(
-        "PACK",
-        input_type("invoke", f"{NUMBERS} INT64"),
-        shapes_fit("invoke", "An input is as large as one slice of the output.", _packs).asserted(),
-    ),
-    **kernel(
-        "UNPACK",
-        input_type("invoke", NUMBERS),
-        shapes_fit("invoke", "An output is as large as one slice of the input.", _unpacks).asserted(),
-    ),
-    **kernel("SPLIT", constant(0, "axis"), input_type("invoke", NUMBERS, 1), _SPLITS),
-    **kernel("SPLIT_V", constant(2, "axis"), input_type("invoke", NUMBERS), _SPLITS),
     **kernel(
         "RESHAPE",
         operands(1, optional=1),
@@ -178,7 +106,11 @@ KERNELS: Kernels = {
         UNARY,
         rank("prepare", 0, 8),
         shapes_fit("prepare", "The squeezed axes have size 1, and the output has the others.", _squeezes),
-        common.KEEPS_COUNT._replace(hazard=None),
+        shapes_fit(
+            "invoke",
+            "The output has as many bytes as the input.",
+            lambda call: byte_size(call.input) == byte_size(call.output),
+        ),
     ),
     **kernel(
         "EXPAND_DIMS",
@@ -197,18 +129,19 @@ KERNELS: Kernels = {
         constant(1, "paddings"),
         parameter_type("prepare", 1)._replace(demand=_wide_paddings),
         output_shape("prepare", _padded),
+        _PAD_VALUE,
         common.same_quantization("prepare", 2).only_for("INT8"),
         input_type("invoke", NUMBERS),
     ),
     **kernel(
         "MIRROR_PAD",
-        BINARY,
+        common.TWO_INPUTS,
         shapes_fit(
             "prepare",
             "The paddings have a row for each axis.",
             lambda call: call.inputs[1].rank == 2 and call.inputs[1].shape[0] == call.input.rank,
         ),
-        input_type("invoke", FLOAT_OR_INT8),
+        *common.by_output(FLOAT_OR_INT8, 0),
     ),
     **kernel(
         "TRANSPOSE",
@@ -218,6 +151,7 @@ KERNELS: Kernels = {
         constant(1, "perm"),
         _PERMUTATION,
         input_type("invoke", USUAL),
+        common.KEEPS_COUNT,
     ),
     **kernel(
         "BROADCAST_TO",
@@ -268,32 +202,4 @@ KERNELS: Kernels = {
             "Non-contiguous `axes` not supported",
         ),
     ),
-    **kernel(
-        "DEPTH_TO_SPACE SPACE_TO_DEPTH",
-        UNARY,
-        rank("prepare", 4, 4),
-        input_type("prepare", FLOAT_OR_INT8),
-        KEEPS_TYPE,
-        shapes_fit("prepare", "The input divides into whole blocks.", _in_blocks),
-    ),
-    **kernel(
-        "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND",
-        operands(3),
-        rank("prepare", 3, 4),
-        KEEPS_TYPE,
-        shapes_fit(
-            "prepare", "The output has the input's rank.", lambda call: call.input.rank == call.output.rank
-        ),
-        input_type("invoke", FLOAT_OR_INT8),
-    ),
-    **kernel(
-        "RESIZE_BILINEAR",
-        *_RESIZES,
-        Requirement(
-            "prepare", "resize-corners", "align_corners and half_pixel_centers are not both set.", _corners
-        ),
-        input_type("invoke", FLOAT_OR_INT8),
-        _RESIZED,
-    ),
-    **kernel("RESIZE_NEAREST_NEIGHBOR", *_RESIZES, input_type("invoke", USUAL), _RESIZED),
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import FLOAT, USUAL, input_type, scale, shapes_fit
-from tflite_partition.delegates.micro.kernels.layers import not_hybrid
+from tflite_partition.delegates.micro.kernels.layers import is_hybrid, not_hybrid
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
 from tflite_partition.delegates.micro.shapes import byte_size
 from tflite_partition.graph.dataflow import called_subgraphs
@@ -45,9 +45,15 @@ def _lstm_fits(call: KernelCall) -> bool:
 
 
 def _lstm_weights(call: KernelCall) -> str | None:
-    types = {call.inputs[at].type for at in range(1, 9)}
-    wanted = FLOAT if call.input.type == FLOAT else "INT8"
-    return None if types == {wanted} else f"the weights are {', '.join(sorted(types))}"
+    weights = call.inputs[1].type
+    return None if weights == "INT8" else f"the weights are {weights}"
+
+
+def _gate_types(call: KernelCall) -> str | None:
+    for gates in (range(1, 9), range(12, 16)):
+        if len(types := {call.inputs[at].type for at in gates}) > 1:
+            return f"they are {' and '.join(sorted(types))}"
+    return None
 
 
 def _svdf_fits(call: KernelCall) -> bool:
@@ -61,7 +67,11 @@ def _svdf_fits(call: KernelCall) -> bool:
 def _svdf_types(call: KernelCall) -> str | None:
     integers = {1: ("INT8",), 2: common.QUANTIZED, 3: ("INT32",), 4: common.QUANTIZED}
     for at, tensor in call.inputs.items():
-        if at and tensor.type not in ((FLOAT,) if call.input.type == FLOAT else integers[at]):
+        if (
+            at
+            and not is_hybrid(call)
+            and tensor.type not in ((FLOAT,) if call.input.type == FLOAT else integers[at])
+        ):
             return f"input {at} is {tensor.type}"
     return None
 
@@ -119,6 +129,9 @@ KERNELS: Kernels = {
         _PLAIN,
         _variables(HIDDEN_STATE, CELL_STATE),
         common.same_type("prepare", 0, HIDDEN_STATE),
+        Requirement(
+            "prepare", "same-type", "The gates' weights share a type, as do their biases.", _gate_types
+        ),
         shapes_fit("prepare", "The weights, the state and the output fit the input's shape.", _lstm_fits),
         input_type("prepare", "FLOAT32 INT16", CELL_STATE, "state-type"),
         input_type("invoke", USUAL),

@@ -20,7 +20,7 @@ from tflite_partition.delegates.micro.kernels.common import (
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
 
-_CASTS = "FLOAT32 INT8 INT16 INT32 UINT32"
+_CASTS = "FLOAT32 INT8 INT16 INT32 UINT32 BOOL"
 _QUANTIZES_TO = {
     "FLOAT32": ("INT8", "INT16"),
     "INT32": ("INT8", "INT16"),
@@ -107,9 +107,11 @@ _FIXED_OUTPUT = Requirement(
 _SOFTMAX_INPUT = Requirement(
     "prepare", "input-scale", "An INT8 input's scale times beta is above 2^-26.", _softmax_input, aborts=True
 ).only_for("INT8")
-_TABLE_INPUT = Requirement(
-    "prepare", "input-scale", "An INT16 input's scale is below 8/3.", _table_input, aborts=True
-).only_for("INT16")
+_TABLE_INPUT = (
+    Requirement("prepare", "input-scale", "An INT16 input's scale is below 8/3.", _table_input)
+    .only_for("INT16")
+    .asserted()
+)
 _FLOAT16_WEIGHTS = Requirement(
     "prepare",
     "float16-weights",
@@ -130,11 +132,11 @@ _QUANTIZE_TYPES = Requirement(
 KERNELS: Kernels = {
     **kernel("SIN COS LOG SQRT SQUARE", UNARY, KEEPS_TYPE, input_type("invoke", FLOAT)),
     **kernel("CEIL ROUND EXP", UNARY, input_type("prepare", FLOAT), KEEPS_TYPE, KEEPS_SHAPE),
-    **kernel("FLOOR NEG", UNARY, input_type("invoke", FLOAT), KEEPS_COUNT),
+    **kernel("FLOOR NEG", common.ONE_INPUT, input_type("invoke", FLOAT), KEEPS_COUNT),
     **kernel("LOGICAL_NOT", UNARY, KEEPS_TYPE, input_type("invoke", "BOOL")),
     **kernel("ABS RSQRT", UNARY, KEEPS_TYPE, _ROOT_SCALES, symmetric(), input_type("invoke", USUAL)),
-    **kernel("RELU", UNARY, symmetric(), input_type("invoke", USUAL), KEEPS_COUNT),
-    **kernel("RELU6", UNARY, input_type("invoke", USUAL), KEEPS_COUNT),
+    **kernel("RELU", common.ONE_INPUT, symmetric(), input_type("invoke", USUAL), KEEPS_COUNT),
+    **kernel("RELU6", common.ONE_INPUT, input_type("invoke", USUAL), KEEPS_COUNT),
     **kernel("LEAKY_RELU", UNARY, KEEPS_TYPE, input_type("invoke", USUAL), KEEPS_COUNT),
     **kernel("ELU", UNARY, KEEPS_TYPE, input_type("invoke", FLOAT_OR_INT8), KEEPS_COUNT),
     **kernel(
@@ -191,9 +193,7 @@ KERNELS: Kernels = {
         KEEPS_COUNT,
     ),
     **kernel("ZEROS_LIKE", UNARY, input_type("invoke", "FLOAT32 INT8 INT32 INT64"), KEEPS_COUNT),
-    **kernel(
-        "CAST", UNARY, input_type("invoke", f"{_CASTS} BOOL"), output_type("invoke", _CASTS), KEEPS_COUNT
-    ),
+    **kernel("CAST", UNARY, input_type("invoke", _CASTS), output_type("invoke", _CASTS), KEEPS_COUNT),
     **kernel(
         "DEQUANTIZE",
         UNARY,

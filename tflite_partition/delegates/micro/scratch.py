@@ -1,17 +1,14 @@
 """The scratch buffers that the reference kernels ask for."""
 
 from collections.abc import Callable
-from typing import Any
 
 from tflite_partition.delegates.micro.kernels.common import QUANTIZED
-from tflite_partition.delegates.micro.kernels.custom import DETECTION, ETHOS_U
+from tflite_partition.delegates.micro.kernels.custom import DETECTION, ETHOS_U, custom_options
 from tflite_partition.delegates.micro.kernels.stateful import CELL_STATE
-from tflite_partition.delegates.micro.requirement import KernelCall
+from tflite_partition.delegates.micro.requirement import KernelCall, Requirement
 from tflite_partition.delegates.micro.shapes import ELEMENT_BYTES, byte_size
 from tflite_partition.delegates.rule import op_key
-from tflite_partition.errors import ModelError
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
-from tflite_partition.graph import flexbuffer
 
 
 def _unpacked_weights(call: KernelCall) -> list[int]:
@@ -37,8 +34,7 @@ def _svdf(call: KernelCall) -> list[int]:
 
 
 def _custom_option(call: KernelCall, name: str) -> int:
-    options: Any = flexbuffer.loads(call.node.custom_options)
-    return int(options[name])
+    return int(custom_options(call).get(name, 0))
 
 
 def _detection(call: KernelCall) -> list[int]:
@@ -74,5 +70,15 @@ def scratch_sizes(call: KernelCall, pointer_bytes: int) -> list[int]:
         return [each * (len(call.inputs) + len(call.outputs)) for each in (8, pointer_bytes)]
     try:
         return [max(size, 0) for size in _REQUESTS[op](call)] if op in _REQUESTS else []
-    except (*UNANSWERABLE, ModelError):  # a malformed node, which asks for nothing that can be known
+    except UNANSWERABLE:  # a malformed node, which asks for nothing that can be known
         return []
+
+
+ONLY_PREPARED = Requirement(
+    "load",
+    "uncalled-scratch",
+    "A kernel that needs a scratch buffer is in subgraph 0, or in one that it calls.",
+    lambda call: "nothing calls its subgraph" if scratch_sizes(call, 4) else None,
+    "Micro runs only subgraph 0: take one signature out with `extract --signature`.",
+    aborts=True,
+)
