@@ -1,9 +1,10 @@
 """What a user of `-d micro` reads."""
 
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
-from tests.support.micro.answers import micro_plan
-from tests.support.model_builder import ModelBuilder
+from tests.support.micro.answers import micro_plan, our_answer
+from tests.support.model_builder import ModelBuilder, pack_model
 from tests.support.oracles.micro import run_micro
 from tests.support.sweep.notation import build
 from tflite_partition.delegates.micro.resolver import method, resolver_lines
@@ -77,6 +78,15 @@ def test_what_runs_but_is_misread_is_a_hazard(text, id):
 def test_weights_in_another_file_are_a_hazard(shared, report):
     (path,) = (shared / "cases/external").glob("*.tflite")
     assert "wrong-unread-weights" in [each["id"] for each in report(path, "-d", "micro")["hazards"]]
+
+
+def test_weights_appended_to_the_file_take_room_in_the_arena_and_are_never_read(micro_oracle):
+    model = schema.ModelT.InitFromPackedBuf(build("ADD f32[40] f32[40]= -> f32[40]"), 0)
+    weights = model.buffers[model.subgraphs[0].tensors[1].buffer]
+    weights.data, weights.offset, weights.size = None, 1024, 160
+    plan = micro_plan(data := pack_model(model).ljust(1024 + 160, b"\0"))
+    assert our_answer(plan) == run_micro(data).answer == "head 480"
+    assert [each.id for each in plan.hazards] == ["wrong-unread-weights"]
 
 
 def test_a_custom_ops_name_cannot_leave_its_string():

@@ -9,8 +9,8 @@ from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
-from tflite_partition.format.flatbuffer.reader import Table
-from tflite_partition.format.load.stores import Buffers, FileTensors
+from tflite_partition.format.load.inline_buffers import inline_buffers
+from tflite_partition.format.load.stores import FileTensors
 from tflite_partition.graph.model import Tensor
 from tflite_partition.graph.types import BITS
 
@@ -109,5 +109,5 @@ def is_unread(tensor: Tensor, facts: Facts) -> bool:
     if not (tensor.is_embedded and isinstance(tensor.store, FileTensors)):
         return tensor.external_buffer != 0
     if facts not in _inline_buffers:
-        _inline_buffers[facts] = Buffers(Table.root(facts.model.data)).inline
+        _inline_buffers[facts] = inline_buffers(facts.model)
     return not _inline_buffers[facts][tensor.buffer]
