@@ -73,6 +73,18 @@ def test_results_keep_their_order_and_errors_stay_with_their_model(sources, mode
 
 
 @linux_only
+def test_no_task_holds_two_large_files(sources, monkeypatch):
+    given, chunks, submit = sources(*(f"m{number}" for number in range(40))), [], workers._Pool.submit
+    for large in given[1:3]:
+        os.truncate(large.path, batch._LARGE_BYTES + 1)
+    monkeypatch.setattr(
+        workers._Pool, "submit", lambda pool, chunk: chunks.append(chunk) or submit(pool, chunk)
+    )
+    assert list(run_batch(given, act, 2)) == [source.path for source in given]
+    assert chunks[:3] == [given[:2], given[2:3], given[3:8]]
+
+
+@linux_only
 def test_a_worker_that_dies_costs_one_model(sources):
     names = [f"{'die' if number in (0, 1, 2, 30, 59) else 'm'}{number}" for number in range(60)]
     death = "the process that was reading it was killed by SIGKILL"

@@ -159,6 +159,16 @@ def test_prepare_runs_once_for_rules_costs_and_several_plans(monkeypatch):
         apply_chain(two_branches(), [], facts=facts)
 
 
+def test_plans_of_one_model_share_dependencies_only_under_the_same_order():
+    facts = Facts(two_branches())
+    first, second, ordered = (
+        apply_chain(facts.model, [resolve(name)], Options(preserve_order=keeps), facts).outcomes[0].offers[0]
+        for name, keeps in (("xnnpack", False), ("flex", False), ("flex", True))
+    )
+    assert first.scope.plan is second.scope.plan
+    assert ordered.scope.plan.preserve_order and not second.scope.plan.preserve_order
+
+
 def test_every_broken_rule_is_listed_on_request():
     builder = ModelBuilder()
     graph = builder.main

@@ -45,7 +45,6 @@ class Report:
     def __init__(self, plan: Plan, options: Options, invocation: Invocation | None = None) -> None:
         self.plan, self.options, self.model = plan, options, plan.model
         self.invocation = invocation or Invocation()
-        self._layers: dict[NodeKey, str] = {}
 
     @cached_property
     def costs(self) -> list[SubgraphCosts]:
@@ -115,21 +114,25 @@ class Report:
     def conditions(self) -> list[str]:
         return list(conditions(self))
 
+    @cached_property
+    def _layers(self) -> dict[NodeKey, str]:
+        from tflite_partition.facts.layers import NodeLayers
+
+        return NodeLayers(self.model)
+
     def layer(self, subgraph: int, node: int) -> str:
         """Empty where the names tell of none."""
-        if (subgraph, node) not in self._layers:
-            from tflite_partition.facts.layers import node_layer
-
-            graph = self.model.subgraphs[subgraph]
-            self._layers[subgraph, node] = node_layer(graph, graph.nodes[node])
         return self._layers[subgraph, node]
 
     def layers(self, nodes: Iterable[NodeKey]) -> list[str]:
-        return list(filter(None, dict.fromkeys(self.layer(*key) for key in nodes)))
+        return list(filter(None, dict.fromkeys(map(self._layers.__getitem__, nodes))))
 
     def output_name(self, subgraph: int, node: int) -> str:
         graph = self.model.subgraphs[subgraph]
-        return next((graph.tensors[t].name for t in graph.nodes[node].outputs if t >= 0), "")
+        for index in graph.nodes[node].outputs:
+            if index >= 0:
+                return graph.tensors[index].name
+        return ""
 
     @cached_property
     def dropped(self) -> list[Dropped]:

@@ -1,7 +1,7 @@
 """What `fix` has rewrites for. scripts/check_advice.py holds this against what `fix` really does."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -29,7 +29,7 @@ _BUILDING_OPS = ("CONCATENATION", "MUL", "RESHAPE")  # what most rewrites are ma
 _DATA_TYPES = ("FLOAT32", "FLOAT16", "INT8", "UINT8")
 _MOST_AXES = 4
 _COUNTING_OPS = frozenset({"LESS", "LOGICAL_AND"})
-_OPAQUE_TYPES = ("STRING", "RESOURCE")
+_OPAQUE_TYPES = frozenset({"STRING", "RESOURCE"})
 
 
 @cache
@@ -41,12 +41,12 @@ def table() -> dict[str, bool]:
 
 
 def is_locked(model: Model) -> bool:
-    nodes = (node for graph in model.subgraphs for node in graph.nodes)
-    return any(graph.left_out for graph in model.subgraphs) or any(n.op == "STABLEHLO_CASE" for n in nodes)
+    ops = {node.op for graph in model.subgraphs for node in graph.nodes}
+    return any(graph.left_out for graph in model.subgraphs) or "STABLEHLO_CASE" in ops
 
 
 def has_rewrite(report: "Report", step: "RouteStep") -> bool:
-    root, nodes = step.root, list(_nodes(report.model, step.nodes))
+    root, nodes = step.root, _nodes(report.model, step.nodes)
     if root.kind == "shapes":
         return True
     if root.kind == "loop":
@@ -89,11 +89,9 @@ def _is_ordinary(report: "Report", graph: Subgraph, node: Node) -> bool:
 
 
 def has_flex_rewrite(graph: Subgraph, node: Node) -> bool:
-    operands = list(_operands(graph, node))
+    operands = _operands(graph, node)
     lacks_rank = "Conv" in node.name and not all(each.rank for each in operands[:1])
-    return (
-        node.name in table() and not lacks_rank and not any(each.type in _OPAQUE_TYPES for each in operands)
-    )
+    return node.name in table() and not lacks_rank and _OPAQUE_TYPES.isdisjoint([t.type for t in operands])
 
 
 def curable_faults(report: "Report") -> list[NodeKey]:
@@ -119,9 +117,9 @@ def _counts(model: Model, caller: Subgraph, loop: Node) -> bool:
     return starts_fixed and "LESS" in ops and ops <= _COUNTING_OPS
 
 
-def _nodes(model: Model, keys: Iterable[NodeKey]) -> Iterator[tuple[Subgraph, Node]]:
-    return ((model.subgraphs[index], model.subgraphs[index].nodes[node]) for index, node in keys)
+def _nodes(model: Model, keys: Iterable[NodeKey]) -> list[tuple[Subgraph, Node]]:
+    return [(model.subgraphs[index], model.subgraphs[index].nodes[node]) for index, node in keys]
 
 
-def _operands(graph: Subgraph, node: Node) -> Iterator[Tensor]:
-    return (graph.tensors[index] for index in node.inputs + node.outputs if index != OPTIONAL)
+def _operands(graph: Subgraph, node: Node) -> list[Tensor]:
+    return [graph.tensors[index] for index in node.inputs + node.outputs if index != OPTIONAL]

@@ -3,6 +3,7 @@
 Releases are TensorFlow's. The runtime resolves every operator code of a file, used or not.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from tflite_partition.facts.runtime_versions import (
@@ -48,5 +49,6 @@ def _needs(model: Model) -> list[Need]:
     return [Need(release_of(op, version), op, version) for op, version in codes]
 
 
+@lru_cache(maxsize=1024)
 def _rank(need: Need) -> tuple[bool, Release]:
     return need.release is None, parse_release(need.release or "") or FIRST_RELEASE

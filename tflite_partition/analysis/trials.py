@@ -31,7 +31,7 @@ class Trials:
         return {i: self._costs[i].coverage(macro.nodes for macro in offer.made) for i, offer in offers}
 
     def macs(self, nodes: Sequence[NodeKey]) -> int:
-        return sum(self._costs[index].node_macs[node] for index, node in nodes)
+        return sum([self._costs[index].node_macs[node] for index, node in nodes])
 
     def supporting(self, nodes: Sequence[NodeKey]) -> Trial:
         by_subgraph: dict[int, list[int]] = {}

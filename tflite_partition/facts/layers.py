@@ -1,9 +1,10 @@
 """The Keras layer or PyTorch module that a tensor's name tells of."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
-from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 
 # What converters and our own writers call tensors that they make up, and a function's results.
 _MADE_UP = re.compile(
@@ -26,42 +27,60 @@ def layer_name(tensor_name: str) -> str:
 
     A fused node lists every op that went into it, the last first.
     """
-    names = (name for name in tensor_name.split(";") if name and not name.isdigit())
-    return next(filter(None, map(_layer, names)), "")
+    for name in tensor_name.split(";"):
+        if name and not name.isdigit() and (layer := _layer(name)):
+            return layer
+    return ""
 
 
 def node_layer(subgraph: Subgraph, node: Node) -> str:
     """The layer of its output. A model's outputs lose their names, so there the weights' stands in."""
-    weights = (t for t in node.inputs if t != OPTIONAL and subgraph.tensors[t].is_constant)
-    if own := next(filter(None, _layers(subgraph, node.outputs)), ""):
-        return own
+    for index in node.outputs:
+        if index != OPTIONAL and (layer := layer_name(subgraph.tensors[index].name)):
+            return layer
     # A converter shares small constants between layers, so only a weight's name can be trusted.
-    named = [t for t in weights if subgraph.tensors[t].rank > 1 and "/" in subgraph.tensors[t].name]
-    return next(filter(None, _layers(subgraph, named)), "")
+    for tensor in [subgraph.tensors[index] for index in node.inputs if index != OPTIONAL]:
+        is_weight = tensor.is_constant and tensor.rank > 1
+        if is_weight and "/" in (name := tensor.name) and (layer := layer_name(name)):
+            return layer
+    return ""
+
+
+class NodeLayers(dict[tuple[int, int], str]):
+    """By subgraph and node, each worked out when it is first asked for."""
+
+    def __init__(self, model: Model) -> None:
+        self._subgraphs = model.subgraphs
+
+    def __missing__(self, key: tuple[int, int]) -> str:
+        subgraph = self._subgraphs[key[0]]
+        layer = self[key] = node_layer(subgraph, subgraph.nodes[key[1]])
+        return layer
 
 
 def is_from_torch(tensor_name: str) -> bool:
     return bool(_TORCH_RESULT.match(tensor_name) or (";" in tensor_name and _TORCH_CLASS.match(tensor_name)))
 
 
-def _layers(subgraph: Subgraph, tensors: Sequence[int]) -> Iterator[str]:
-    return (layer_name(subgraph.tensors[index].name) for index in tensors if index != OPTIONAL)
-
-
 def _layer(name: str) -> str:
-    scopes = [scope for scope in name.split("/") if scope]
-    if not scopes or _MADE_UP.match(name) or _TORCH_RESULT.match(name):
+    scopes = list(filter(None, name.split("/")))
+    if not scopes or _MADE_UP.match(name) or ("_output_" in name and _TORCH_RESULT.match(name)):
         return ""
-    if _TORCH_CLASS.fullmatch(scopes[0]):
+    if "." in scopes[0] and _TORCH_CLASS.fullmatch(scopes[0]):
         return _torch_module(scopes)
     if len(scopes) > 2 and _CONSTANT_OF_OP.fullmatch(scopes[-1]) and _OP.fullmatch(scopes[-2]):
         scopes.pop()
-    *scopes, op = scopes
+    op = scopes.pop()
+    return _keras_layer(tuple(scopes)) or op.partition(":")[0]  # an op outside any layer stands for itself
+
+
+@lru_cache(maxsize=256)  # a layer's ops follow each other
+def _keras_layer(scopes: Sequence[str]) -> str:
     if len(scopes) > 1 and not _INNER.match(scopes[1]):
-        scopes.pop(0)  # the model's own name
+        scopes = scopes[1:]  # the first is the model's own name
     scopes = [scope for scope in scopes if not _WRAPPER.match(scope)]
     inner = next((place for place, scope in enumerate(scopes) if place and _INNER.match(scope)), None)
-    return "/".join(scopes[:inner]) or op.partition(":")[0]  # an op outside any layer stands for itself
+    return "/".join(scopes[:inner])
 
 
 def _torch_module(scopes: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ _XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'"
 # An underscore inside a word is no emphasis. The rest would make a link, a mention or an emoji on GitHub.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))", re.IGNORECASE)
-_BRACKET_COMMAND = re.compile(r"(?<=#)#(?=\w*\[)")
+_BRACKET_COMMAND = re.compile(r"#(?<=##)(?=\w*\[)")  # a search is far quicker with a literal first
 
 
 def without_commands(document: str, format: str) -> str:

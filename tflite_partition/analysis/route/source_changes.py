@@ -1,5 +1,6 @@
 """What to write in the source model in place of a blocker. scripts/source_changes converts each one."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from tflite_partition.analysis.route.causes import RANK, SLICE_MASKS
@@ -50,10 +51,13 @@ class SourceChange(NamedTuple):
 
 def source_change(model: Model, step: RouteStep) -> SourceChange | None:
     """For the framework that the tensors' names point to."""
-    nodes = [(model.subgraphs[index], model.subgraphs[index].nodes[node]) for index, node in step.nodes]
-    names = (graph.tensors[t].name for graph, node in nodes[:4] for t in node.inputs + node.outputs if t >= 0)
+    change = change_id(model, step)
+    if change not in KERAS and change not in PYTORCH:
+        return None
+    nodes = [(model.subgraphs[i], model.subgraphs[i].nodes[node]) for i, node in islice(step.nodes, 4)]
+    names = (graph.tensors[t].name for graph, node in nodes for t in node.inputs + node.outputs if t >= 0)
     framework, changes = ("PyTorch", PYTORCH) if any(map(is_from_torch, names)) else ("Keras", KERAS)
-    text = changes.get(change_id(model, step))
+    text = changes.get(change)
     return SourceChange(framework, text) if text else None
 
 

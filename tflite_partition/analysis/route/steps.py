@@ -33,11 +33,15 @@ class Route:
         self.delegate, self.total_macs = trials.outcome.delegate, total.macs
         self._trials, self._causes, self._refusing = trials, causes, refusing
         self._total_nodes, self.drops_partitions = total.nodes, trials.outcome.limits != Limits()
-        self._rejected = [
-            (index, node)
-            for index, node in dict.fromkeys(key for nodes in causes.values() for key in nodes)
-            if index in trials.outcome.offers and node in trials.outcome.offers[index].rejected
-        ]
+        offers = trials.outcome.offers
+        self._rejected: dict[NodeKey, tuple[Root, ...]] = {}  # with the causes of each
+        for root, nodes in causes.items():
+            for key in nodes:
+                if key[0] in offers and key[1] in offers[key[0]].rejected:
+                    self._rejected[key] = (*self._rejected.get(key, ()), root)
+        self._by_causes: dict[tuple[Root, ...], list[NodeKey]] = {}
+        for key, roots in self._rejected.items():
+            self._by_causes.setdefault(roots, []).append(key)
         self.steps = self._ordered()
 
     def without(self, roots: Collection[Root]) -> Trial:
@@ -47,8 +51,8 @@ class Route:
         return self._trials.supporting(self._freed(roots))
 
     def _freed(self, roots: Collection[Root]) -> list[NodeKey]:
-        left = {key for root, nodes in self._causes.items() if root not in roots for key in nodes}
-        return [key for key in self._rejected if key not in left]
+        gone = set(roots)
+        return [key for causes, nodes in self._by_causes.items() if gone.issuperset(causes) for key in nodes]
 
     @property
     def what_if(self) -> list[str]:
