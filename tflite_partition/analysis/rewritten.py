@@ -72,8 +72,7 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
 
 def _widens(graph: Subgraph, node: Node) -> bool:
     """The INT64 values begin here as indices, so they are known to fit INT32."""
-    source = next(_operands(graph, node), None)
-    is_cast = node.op == "CAST" and source is not None and source.type == "INT32"
+    is_cast = node.op == "CAST" and any(each.type == "INT32" for each in _operands(graph, node)[:1])
     return is_cast or node.op in ("ARG_MAX", "ARG_MIN")
 
 
