@@ -16,7 +16,11 @@ _PICTURED = ("models/gpu_blocker.tflite", "-d", "gpu")
 def run(*arguments: str) -> str:
     environment = {**os.environ, "COLUMNS": "80", "NO_COLOR": "1", "PYTHONIOENCODING": "utf-8"}
     command = [sys.executable, "-m", "tflite_partition", *arguments]
-    return subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8")
+    with tempfile.TemporaryDirectory() as folder:  # a command may write a model
+        shutil.copytree(ROOT / "models", Path(folder, "models"))
+        return subprocess.check_output(
+            command, cwd=folder, env=environment, encoding="utf-8", stderr=subprocess.STDOUT
+        )
 
 
 def with_real_output(readme: str) -> str:

@@ -26,18 +26,30 @@ classic_gpu() {
 
 # Software Vulkan for LiteRT's GPU accelerator: SwiftShader. Debian 12's Mesa is too old for it.
 vulkan() {
-  [ -f vulkan/usr/lib/chromium/vk_swiftshader_icd.json ] && dpkg -s libvulkan1 &>/dev/null && return
+  [ -f vulkan/usr/lib/chromium/vk_swiftshader_icd.json ] && dpkg -s libvulkan1 libusb-1.0-0 &>/dev/null && return
   apt-get update -qq
-  apt-get install -qq -y libvulkan1 >/dev/null
+  apt-get install -qq -y libvulkan1 libusb-1.0-0 >/dev/null # libusb is for NNAPI's wheel
   apt-get download -qq -o APT::Sandbox::User=root chromium-common
   dpkg -x chromium-common*.deb vulkan
   rm chromium-common*.deb
 }
 
+# The NNAPI delegate of July 2023. This wheel keeps its symbol table, and links to libusb.
+nnapi() {
+  [ -s nnapi/offsets ] && return
+  venv/bin/python "${pip_install[@]}" --no-deps --upgrade --target nnapi tflite-support==0.4.4
+  nm --defined-only nnapi/tensorflow_lite_support/python/task/audio/pybinds/_pywrap_audio_embedder.so | awk '
+    $3 ~ /cold/ { next }
+    $3 ~ /^_ZN6tflite8delegate5nnapi19NNAPIDelegateKernel8Validate/ { print "validate", $1 }
+    $3 == "PyInit__pywrap_audio_embedder" { print "init", $1 }
+    $3 ~ /^_ZN6tflite21StatefulNnApiDelegateC1EPK5NnApi/ { print "construct", $1 }' >nnapi/offsets
+}
+
 started=()
 environment flex tensorflow-cpu 2.18.1 & started+=($!) # the last wheel with the Flex delegate
 environment vela ethos-u-vela 5.2.0 & started+=($!)
-{ environment venv ai-edge-litert 2.4.1; classic_gpu; } & started+=($!)
+environment micro tflite-micro 0.dev20261023182759 & started+=($!)
+{ environment venv ai-edge-litert 2.4.1; classic_gpu; nnapi; } & started+=($!)
 vulkan & started+=($!)
 
 status=0

@@ -7,6 +7,7 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.replace import fitted, replace
+from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.formatting import shorten
 from tflite_partition.transforms.fixes.rule import ANY_OP, PIN_FLAG, Fix, Skip
 from tflite_partition.transforms.fixing.verdicts import Obstacle
@@ -134,7 +135,7 @@ class Rewriter:
             return fitted(result, build, self._named) or None
         except CannotBuild as error:
             return Skip(str(error))
-        except (LookupError, ValueError, ArithmeticError):
+        except UNANSWERABLE:
             return Skip("its operands or options are not those that the op takes")
         finally:
             self._added += build.added
