@@ -1,3 +1,4 @@
+import gc
 import io
 import multiprocessing
 import os
@@ -82,6 +83,22 @@ def test_no_task_holds_two_large_files(sources, monkeypatch):
     )
     assert list(run_batch(given, act, 2)) == [source.path for source in given]
     assert chunks[:3] == [given[:2], given[2:3], given[3:8]]
+
+
+@pytest.mark.parametrize("format_name", ["text", "json", "html"])
+def test_a_model_is_freed_without_the_collector(models, run_cli, monkeypatch, format_name):
+    """The command seldom collects, and a model that lingered would keep its file open."""
+    garbage, run = [], batch._run_source
+
+    def counting(*arguments):
+        gc.collect(0)
+        results = run(*arguments)
+        garbage.append(gc.collect(0))
+        return results
+
+    monkeypatch.setattr(batch, "_run_source", counting)
+    assert run_cli(*[models / "cnn_flex.tflite"] * 2, "--format", format_name, "-j1").status == 0
+    assert garbage[1:] == [0]  # the first also imports
 
 
 @linux_only

@@ -7,7 +7,7 @@ __all__ = ["main"]
 
 def main(arguments: list[str] | None = None) -> None:
     """Always exits."""
-    gc.set_threshold(200_000, 50, 100)  # modules and graphs are many small objects that all stay alive
+    gc.set_threshold(1_000_000, 10, 100)  # a graph is millions of small objects without cycles
     from tflite_partition.cli import group
 
     group.main(arguments)
