@@ -13,8 +13,8 @@ delegate = click.option(
     "delegates",
     multiple=True,
     metavar="DELEGATE",
-    help="flex, xnnpack, gpu, gpu-classic, ethos-u55, ethos-u65, ethos-u85, ops:CONV_2D,ADD, nodes:0-5,9 "
-    "or a .toml file. Repeat it to apply several in order.  [default: flex, then xnnpack]",
+    help="flex, xnnpack, gpu, micro or another name that `tflite-partition delegates` lists; ops:CONV_2D,ADD; "
+    "nodes:0-5,9; or a .toml file. Repeat it to apply several in order.  [default: flex, then xnnpack]",
 )
 max_partitions = click.option(
     "--max-partitions",
