@@ -13,8 +13,9 @@ delegate = click.option(
     "delegates",
     multiple=True,
     metavar="DELEGATE",
-    help="flex, xnnpack, gpu, micro or another name that `tflite-partition delegates` lists; ops:CONV_2D,ADD; "
-    "nodes:0-5,9; or a .toml file. Repeat it to apply several in order.  [default: flex, then xnnpack]",
+    help="flex, xnnpack, gpu, micro or another name that `tflite-partition delegates` lists; "
+    "ops:CONV_2D,ADD; nodes:0-5,9; or a .toml file. Repeat it to apply several in order.  "
+    "[default: flex, then xnnpack]",
 )
 max_partitions = click.option(
     "--max-partitions",

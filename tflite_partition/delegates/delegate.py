@@ -41,6 +41,7 @@ class Delegate:
     caveat: str | None = None  # a sentence for the verdict, where the answer may not be the real one
     host: Host | None = None  # None for a compiler, and for a delegate that the user describes
     is_fallback = False  # it runs what has no CPU kernel, so the fewer nodes it takes the better
+    is_last_resort = False  # no CPU kernel stands behind it, so a node that it leaves does not run
     takes_positions = False  # it names nodes by index, and would take others of a rewritten model
     static_only = False  # the runtime prepares the graph first, and refuses dynamic tensors
     grouping: Grouping = "subsets"

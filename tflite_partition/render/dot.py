@@ -46,7 +46,7 @@ def _quoted(text: str) -> str:
 def _clusters(report: Report, subgraph: Subgraph) -> Iterator[str]:
     role = roles(report.plan)
     for place, subset in enumerate(report.plan.subsets[subgraph.index]):
-        label = f"{place}: {runs_on(subgraph, subset)}, {counted(len(subset.nodes), 'node')}"
+        label = f"{place}: {runs_on(report.plan, subgraph, subset)}, {counted(len(subset.nodes), 'node')}"
         yield f"subgraph cluster_{subgraph.index}_{place} {{"
         yield f'  label={_quoted(label)}; style="rounded,filled"; color="{FILLS[role[subset.delegate]]}";'
         for index in subset.nodes:

@@ -92,7 +92,14 @@ def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]
         ops = labels.ops_of(subgraph, subset.nodes, most and _MOST_OPS)
         nodes = ranges(subset.nodes, most and _MOST_OPS)
         rows.append(
-            [str(place), runs_on(subgraph, subset), nodes, ops, magnitude(macs), *map(byte_size, sizes)]
+            [
+                str(place),
+                runs_on(report.plan, subgraph, subset),
+                nodes,
+                ops,
+                magnitude(macs),
+                *map(byte_size, sizes),
+            ]
         )
     yield f"### Plan of {escape(labels.subgraph_label(subgraph))}"
     yield markdown_table(_HEADINGS, rows)

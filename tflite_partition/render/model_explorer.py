@@ -10,7 +10,7 @@ from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import CPU, FILLS, roles
+from tflite_partition.render.palette import FILLS, roles, undelegated
 
 
 def section(report: Report, view: View) -> str:
@@ -39,7 +39,7 @@ def _results(report: Report, subgraph: Subgraph) -> dict[str, Any]:
         for index in subset.nodes:
             reasons = [] if subset.delegate else report.telling_reasons(subgraph.index, index)
             why = "".join(f"; {name}: {reason.rule}" for name, reason in reasons)
-            value = f"{subset.delegate or CPU}, subset {place}{why}"
+            value = f"{subset.delegate or undelegated(report.plan)}, subset {place}{why}"
             results[keys[index]] = {
                 "value": value,
                 "bgColor": FILLS[role[subset.delegate]],

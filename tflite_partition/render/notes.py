@@ -7,6 +7,7 @@ from tflite_partition.analysis.report import Report, SignatureTotals
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.formatting import byte_size, counted, magnitude, shorten
 from tflite_partition.render.labels import NAME_WIDTH, places
+from tflite_partition.render.palette import undelegated
 
 
 def signature_lines(report: Report) -> list[str]:
@@ -22,7 +23,7 @@ def _signature_text(report: Report, signature: SignatureTotals) -> str:
         for outcome, share in zip(report.plan.outcomes, total.delegates, strict=True)
         if share.nodes
     ]
-    parts += [f"CPU {total.cpu.nodes:,}"] if total.cpu.nodes else []
+    parts += [f"{undelegated(report.plan)} {total.cpu.nodes:,}"] if total.cpu.nodes else []
     flex = "; needs Flex" if total.flex_nodes else "; no Flex" if report.totals.flex_nodes else ""
     return f"{counted(total.nodes, 'node')}: {', '.join(parts) or 'nothing to run'}{flex}"
 

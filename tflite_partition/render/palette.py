@@ -5,8 +5,6 @@ from tflite_partition.delegates.plan import Plan
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 
-CPU = "CPU"
-
 # Light enough for black text. `html/report.css` has darker shades of the same hues.
 FILLS = {"cpu": "#e2e5ea", "flex": "#fdc9a0", "first": "#a9d1fb", "second": "#a8e6c5", "third": "#dcc8fa"}
 _ROLES = ("first", "second", "third")
@@ -21,9 +19,14 @@ def roles(plan: Plan) -> dict[str | None, str]:
     return {None: "cpu", **fallbacks, **{name: _ROLES[i % len(_ROLES)] for i, name in enumerate(names)}}
 
 
-def runs_on(subgraph: Subgraph, subset: NodeSubset) -> str:
+def undelegated(plan: Plan) -> str:
+    """Where a node that no delegate takes runs."""
+    return "no kernel" if any(each.delegate.is_last_resort for each in plan.outcomes) else "CPU"
+
+
+def runs_on(plan: Plan, subgraph: Subgraph, subset: NodeSubset) -> str:
     """A node that is already compiled is in no delegate's partition, yet runs on its device."""
     if subset.delegate:
         return subset.delegate
-    names = dict.fromkeys(subgraph.nodes[index].name for index in subset.nodes)
-    return " + ".join(dict.fromkeys(COMPILED_OPS[n][0] if n in COMPILED_OPS else CPU for n in names)) or CPU
+    names, rest = dict.fromkeys(subgraph.nodes[index].name for index in subset.nodes), undelegated(plan)
+    return " + ".join(dict.fromkeys(COMPILED_OPS[n][0] if n in COMPILED_OPS else rest for n in names)) or rest

@@ -89,6 +89,10 @@ def _applies_to(row: _Row, delegate: Delegate) -> str:
     return f"every op but {', '.join(others)}" if others else "every op"
 
 
+def _fate(delegate: Delegate) -> str:
+    return "stops the model" if delegate.is_last_resort else "stays on the CPU"
+
+
 def _text(delegate: Delegate, view: View) -> Iterator[Line]:
     yield from paragraph(delegate.full_name, view, "bold")
     yield from paragraph(" ".join(_facts(delegate)), view, lead="  ")
@@ -96,7 +100,7 @@ def _text(delegate: Delegate, view: View) -> Iterator[Line]:
         yield from (_BLANK, [("Ops", "bold")])
         yield from paragraph(", ".join(sorted(delegate.rules.ops)), view, lead="  ")
     if rows := _rows(delegate):
-        yield from (_BLANK, [("Rules", "bold"), (" (a node that breaks one stays on the CPU)", "")])
+        yield from (_BLANK, [("Rules", "bold"), (f" (a node that breaks one {_fate(delegate)})", "")])
     for row in rows:
         yield from paragraph(row.id, view, "cyan", lead="  ")
         yield from paragraph(row.sentence, view, lead="      ")
@@ -110,7 +114,7 @@ def _markdown(delegate: Delegate) -> Iterator[str]:
     if delegate.rules.ops:
         yield f"## Ops\n\n{escape.markdown(', '.join(sorted(delegate.rules.ops)))}\n"
     if rows := _rows(delegate):
-        yield "## Rules\n\nA node that breaks one stays on the CPU.\n"
+        yield f"## Rules\n\nA node that breaks one {_fate(delegate)}.\n"
         cells = [(row.id, row.sentence, _applies_to(row, delegate)) for row in rows]
         yield escape.markdown_table(("Rule", "Requirement", "For"), cells) + "\n"
 

@@ -76,7 +76,7 @@ def _row(report: Report, subgraph: Subgraph, place: int, look: Span) -> list[Spa
     cost = report.costs[subgraph.index].of(subset)
     return [
         (str(place), ""),
-        (f"{look[0]} {runs_on(subgraph, subset)}", look[1]),
+        (f"{look[0]} {runs_on(report.plan, subgraph, subset)}", look[1]),
         (f"{len(subset.nodes):,}", ""),
         (magnitude(cost.macs), ""),
         (byte_size(cost.weight_bytes), ""),

@@ -26,6 +26,14 @@ def test_dynamic_range_weights_need_full_integer_quantization(run_cli, saved, ta
     assert "full integer quantization" in " ".join(run_cli(saved(HYBRID), "-d", target).out.split())
 
 
+@pytest.mark.parametrize("format_name", ["text", "markdown", "dot", "model-explorer"])
+def test_a_node_that_micro_refuses_is_not_shown_on_the_cpu(run_cli, saved, format_name):
+    model = saved("ABS f32[4] -> f32[4]; GELU %0 -> f32[4]")
+    shown = run_cli(model, "-d", "micro", "--format", format_name).out
+    assert "no kernel" in shown
+    assert "CPU" not in shown
+
+
 def test_hybrid_weights_are_one_cause():
     (outcome,) = micro_plan(build(HYBRID)).outcomes
     scope = outcome.offers[0].scope

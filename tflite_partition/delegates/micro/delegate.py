@@ -30,6 +30,7 @@ class Micro(Delegate):
     host = "Micro"
     grouping = "runs"  # it runs the nodes in the file's order
     has_fixed_limit = True
+    is_last_resort = True
     rules = RuleBook(
         {op: [each.rule for each in own] for op, own in KERNELS.items()},
         [each.rule for each in EVERY_OP],

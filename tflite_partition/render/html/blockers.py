@@ -49,7 +49,7 @@ def _neighbours(report: Report, subgraph: Subgraph, nodes: Sequence[int]) -> Ite
     role = roles(report.plan)
     for node in nodes:
         subset = next(each for each in report.plan.subsets[subgraph.index] if node in each.nodes)
-        place = runs_on(subgraph, subset._replace(nodes=(node,)))
+        place = runs_on(report.plan, subgraph, subset._replace(nodes=(node,)))
         title = f"{labels.ops_of(subgraph, [node])} on {place}"
         yield _box(role[subset.delegate], title, _label(report, subgraph, node))
 

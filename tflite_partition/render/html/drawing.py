@@ -41,18 +41,20 @@ def drawing(report: Report, subgraph: Subgraph, steps: Mapping[int, int]) -> str
     ]
     boxes += [tag for of_subset in tags for tag in of_subset]
     width, height = corners[-1][0] + _WIDTH + _MARGIN, bottom + max(map(len, tags)) * _TAG_ROW + _MARGIN // 2
-    strip = "".join(_strip(subgraph, subsets, role))
+    strip = "".join(_strip(report, subgraph, role))
     return (
         f'<svg class="strip" viewBox="0 0 {len(subgraph.nodes)} 1" preserveAspectRatio="none">{strip}</svg>'
         f'<div class="scroll"><svg width="{width}" height="{height}">{"".join(edges + boxes)}</svg></div>'
     )
 
 
-def _strip(subgraph: Subgraph, subsets: Sequence[NodeSubset], role: dict[str | None, str]) -> Iterator[str]:
+def _strip(report: Report, subgraph: Subgraph, role: dict[str | None, str]) -> Iterator[str]:
     """The whole plan at a glance, however far the drawing scrolls."""
     start = 0
-    for place, subset in enumerate(subsets):
-        title = f"{place}: {xml(runs_on(subgraph, subset))}, {counted(len(subset.nodes), 'node')}"
+    for place, subset in enumerate(report.plan.subsets[subgraph.index]):
+        title = (
+            f"{place}: {xml(runs_on(report.plan, subgraph, subset))}, {counted(len(subset.nodes), 'node')}"
+        )
         yield (
             f'<rect class="{role[subset.delegate]}" data-subset="{subgraph.index}:{place}" x="{start}" '
             f'width="{len(subset.nodes)}" height="1"><title>{title}</title></rect>'
@@ -64,7 +66,7 @@ def _box(report: Report, subgraph: Subgraph, place: int) -> str:
     subset = report.plan.subsets[subgraph.index][place]
     cost = report.costs[subgraph.index].of(subset)
     lines = (
-        ("name", f"{place}  {runs_on(subgraph, subset)}"),
+        ("name", f"{place}  {runs_on(report.plan, subgraph, subset)}"),
         ("", f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs"),
         ("quiet", labels.ops_of(subgraph, subset.nodes, 3)),
     )

@@ -113,7 +113,7 @@ def _node_rows(report: Report) -> Iterator[list[object]]:
                 reasons = report.telling_reasons(subgraph.index, index)
                 texts = (
                     shorten(node.name, _NAME_WIDTH),
-                    runs_on(subgraph, subset._replace(nodes=(index,))),
+                    runs_on(report.plan, subgraph, subset._replace(nodes=(index,))),
                     shorten(report.layer(subgraph.index, index), _NAME_WIDTH),
                     role[subset.delegate],
                     magnitude(costs.node_macs[index]),
