@@ -8,9 +8,19 @@ from pathlib import Path
 import pytest
 
 from scripts.make_readme import with_real_output
+from tflite_partition.delegates.registry import BUILT_IN
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "models/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+# At the start of a line, a prompt or a step of a CI job; after `&&`; or between backticks.
+COMMAND = re.compile(
+    r"(?:^ *(?:\$ |- )?(?:run: )?|&& )(?:\.venv/bin/)?tflite-partition (?P<line>(?:.*\\\n)*.+)"
+    r"|`tflite-partition\s(?P<inline>[^`]+)`",
+    re.MULTILINE,
+)
+FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
+PLACEHOLDERS = {"MODEL": "models/cnn_float.tflite", "NAME": "gpu"}
 
 
 def blocks(page, language):
@@ -21,22 +31,73 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
-def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("tflite-partition ")]
+def commands(text):
+    """Each command's arguments, and the exit status that its comment gives, or 0."""
+    found = []
+    for match in COMMAND.finditer(text):
+        line = (match["line"] or match["inline"]).replace("\\\n", " ")
+        status = re.search(r" # .*exits (\d)", line)
+        words = shlex.split(re.split(r" (?:#|>>?|\||&&) ", line)[0])
+        found.append(([PLACEHOLDERS.get(word, word) for word in words], int(status[1]) if status else 0))
+    return found
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name_of)
-def test_commands_work_as_written(run_cli, page, tmp_path, monkeypatch):
+def links(page):
+    prose = FENCED.sub("", page.read_text("utf-8"))
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """A working folder with what the docs' commands read."""
     shutil.copytree(ROOT / "models", tmp_path / "models")
     for name in ("tflite-partition.toml", "tflite-partition.baseline.json"):
         shutil.copy(ROOT / name, tmp_path)
-    for block in blocks(page, "toml")[:1]:
-        (tmp_path / "my-npu.toml").write_text(block)
+    (tmp_path / "my-npu.toml").write_text(blocks(ROOT / "docs/delegates/custom.md", "toml")[0])
     monkeypatch.chdir(tmp_path)
-    for arguments in commands(page):
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("```sh\ntflite-partition a 'b c'  # why\n```", [(["a", "b c"], 0)]),
+        ("    tflite-partition check a  # this exits 1", [(["check", "a"], 1)]),
+        (
+            "$ tflite-partition extract --input T#3 \\\n  -o b",
+            [(["extract", "--input", "T#3", "-o", "b"], 0)],
+        ),
+        ('  - run: tflite-partition check >> "$SUMMARY"', [(["check"], 0)]),
+        ("pip install . && .venv/bin/tflite-partition a", [(["a"], 0)]),
+        ("Run `tflite-partition MODEL`.", [(["models/cnn_float.tflite"], 0)]),
+        ("# tflite-partition\nSee `tflite-partition.toml` and `tflite-partition`.", []),
+    ],
+)
+def test_commands_are_found_in_every_form(text, expected):
+    assert commands(text) == expected
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page.read_text("utf-8"))], ids=name_of)
+def test_commands_work_as_written(run_cli, page, checkout):
+    for arguments, status in commands(page.read_text("utf-8")):
         run = run_cli(*arguments)
-        assert run.status == (1 if "--no-flex" in arguments else 0), (arguments, run.err)
+        assert run.status == status, (arguments, run.err)
+
+
+def test_the_gates_page_shows_real_output(run_cli, checkout):
+    page = ROOT / "docs/ci.md"
+    arguments, _ = commands(page.read_text("utf-8"))[0]
+    assert run_cli(*arguments).out == blocks(page, "text")[0]
+
+
+def test_the_table_of_delegates_names_them_all():
+    page = (ROOT / "docs/delegates.md").read_text("utf-8")
+    assert [name for name in BUILT_IN if f"`{name.partition('@')[0]}`" not in page] == []
 
 
 def test_the_readme_shows_real_output():
@@ -45,17 +106,21 @@ def test_the_readme_shows_real_output():
     assert with_real_output(readme) == readme
 
 
-def test_the_python_example(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
+def test_the_python_example(checkout, capsys):
     exec(blocks(ROOT / "docs/python-api.md", "python")[0], {})
     assert capsys.readouterr().out.endswith("op is GATHER_ND\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_a_link_leads_to_every_page():
+    linked = {target for page in PAGES for target, _ in links(page) if target != page}
+    assert [name_of(page) for page in PAGES if page.parent != ROOT and page.resolve() not in linked] == []
