@@ -1,4 +1,4 @@
-"""What check_rewrites and check_cuts share: seeded claims, comparing on LiteRT, and the tally."""
+"""What the scripts that check writers share: seeded claims, comparing on LiteRT, and the tally."""
 
 import argparse
 import os
@@ -17,7 +17,7 @@ from tflite_partition.verify.compare import compare
 from tflite_partition.verify.job import Job, Verdict
 
 MAX_REFUSED = 0.02
-FAILURES = ("different", "unloadable", "worse")
+FAILURES = ("different", "unloadable", "worse", "crashed", "slow")
 
 
 class Finding(NamedTuple):
@@ -67,8 +67,9 @@ def summary(findings: Sequence[Finding]) -> Iterator[str]:
 
 def passes(findings: Sequence[Finding]) -> bool:
     kinds = Counter(finding.kind for finding in findings)
-    is_sound = not any(kinds[kind] for kind in FAILURES) and kinds["identical"] > 0
-    return is_sound and kinds["refused"] <= MAX_REFUSED * (kinds["identical"] + kinds["refused"])
+    agreed = kinds["identical"] + kinds["close"]
+    is_sound = not any(kinds[kind] for kind in FAILURES) and agreed > 0
+    return is_sound and kinds["refused"] <= MAX_REFUSED * (agreed + kinds["refused"])
 
 
 def new_parser(description: str) -> argparse.ArgumentParser:
