@@ -66,6 +66,19 @@ def rejoined(hazard, order, axis):
     return Case(hazard and f"wrong-{hazard}", make_model(body, tensor([1, 2, 2, 3])), [numbers(1, 2, 2, 3)])
 
 
+def clamped_at_an_old_version():
+    """At its true version the GPU refuses the node."""
+
+    def body(build, x):
+        weights, options = build.constant(numbers(3, 3, 3, 4)), {"fused_activation_function": "RELU6"}
+        result = build.op("TRANSPOSE_CONV", [1, 8, 8, 3], weights, x, **_DOUBLING, **options)
+        result.producer.version = 3
+        return result
+
+    return Case("wrong-transposed-activation", make_model(body, tensor(_IMAGE.shape)), [_IMAGE])
+
+
+_UPDATE = "DYNAMIC_UPDATE_SLICE"
 _INT, _BOOL = {"type": "int32"}, {"type": "bool"}
 _STEP, _DOUBLING = {"stride_w": 1, "stride_h": 1}, {"stride_w": 2, "stride_h": 2}
 _SQUARE, _IMAGE = numbers(1, 4, 4), numbers(1, 4, 4, 4)
@@ -127,4 +140,12 @@ CASES = {
         "transposed-padding", "TRANSPOSE_CONV", [1, 7, 7, 3], stored(3, 3, 3, 4), _IMAGE, **_DOUBLING
     ),
     "even size": case(None, "TRANSPOSE_CONV", [1, 8, 8, 3], stored(3, 3, 3, 4), _IMAGE, **_DOUBLING),
+    "old transposed RELU6": clamped_at_an_old_version(),
+    "fused TANH": case("fused-tanh", "ADD", _IMAGE, -_IMAGE / 2, fused_activation_function="TANH"),
+    "first true": case("boolean-arg-max", "ARG_MAX", numbers(1, 4, 4, 4, **_BOOL), 3, output_type="INT32"),
+    "update of a vector": case("update-axes", _UPDATE, numbers(5), numbers(2), np.int32([1])),
+    "update of a matrix": case("update-axes", _UPDATE, numbers(3, 5), numbers(2, 2), np.int32([1, 2])),
+    "update of one row": case(None, _UPDATE, numbers(1, 5), numbers(1, 2), np.int32([0, 2])),
+    "update of images": case(None, _UPDATE, numbers(2, 3, 4, 5), numbers(1, 1, 2, 2), np.int32([1, 1, 2, 3])),
+    "shift": case("shift-left", "STABLEHLO_SHIFT_LEFT", numbers(1, 4, **_INT), np.int32([[0, 1, 2, 3]])),
 }

@@ -227,6 +227,41 @@ def _quantized_constant(_: Node, __: Tensor, packed: Tensor) -> bool:
     return is_integer and four_axes(packed) != _padded(packed, HIGHEST_RANK)
 
 
+@_pattern(
+    "fused-tanh",
+    "ADD AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D DIV MAX_POOL_2D MUL SUB",
+    0,
+    "The GPU applies a fused TANH, which the CPU kernel ignores.",
+)
+def _fused_tanh(node: Node, _: Tensor) -> bool:
+    return node.options.get("fused_activation_function") == "TANH"
+
+
+@_pattern("transposed-activation", "TRANSPOSE_CONV", 0, "The GPU drops a TRANSPOSE_CONV's fused activation.")
+def _transposed_activation(node: Node, _: Tensor) -> bool:
+    return str(node.options.get("fused_activation_function")).startswith("RELU")
+
+
+@_pattern("boolean-arg-max", "ARG_MAX", 1, "The GPU's ARG_MAX is wrong for booleans.")
+def _boolean_arg_max(_: Node, __: Tensor, data: Tensor) -> bool:
+    return data.type == "BOOL"
+
+
+@_pattern(
+    "update-axes",
+    "DYNAMIC_UPDATE_SLICE",
+    1,
+    "Below rank 4, the GPU's DYNAMIC_UPDATE_SLICE is right only for a first size of 1.",
+)
+def _update_axes(_: Node, __: Tensor, data: Tensor) -> bool:
+    return four_axes(data) != _padded(data, HIGHEST_RANK)
+
+
+@_pattern("shift-left", "STABLEHLO_SHIFT_LEFT", 0, "The GPU fails to build a SHIFT_LEFT.")
+def _shift_left(_: Node, __: Tensor) -> bool:
+    return True
+
+
 @_pattern("adjoint", "BATCH_MATMUL", 0, "The classic GPU delegate ignores adj_x and adj_y.")
 def _adjoint(node: Node, _: Tensor) -> bool:
     return bool(node.options.get("adj_x") or node.options.get("adj_y"))
@@ -252,6 +287,7 @@ CLASSIC_SOURCE = "the op's parser and kernel in LiteRT's tflite/delegates/gpu/co
 LITERT = _by_op(
     _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
     _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,
-    _repeated_input, _rows, _bias, _computed_filter, _transposed_padding, _quantized_constant,
+    _repeated_input, _rows, _bias, _computed_filter, _transposed_padding, _quantized_constant, _fused_tanh,
+    _transposed_activation, _boolean_arg_max, _update_axes, _shift_left,
 )  # fmt: skip
 LITERT_SOURCE = "running the WebGPU back end of ai-edge-litert 2.4.1 against the CPU kernels"

@@ -59,6 +59,27 @@ def integer_activation(node: DraftNode, build: Builder) -> Value:
     return result if high is None else build.minimum(result, high)
 
 
+@_cure("transposed-activation", "TRANSPOSE_CONV")
+def separate_activation(node: DraftNode, build: Builder) -> Value | None:
+    if not node.output.is_float:
+        return None
+    (result,) = redone(build, node, {}, fused_activation_function="NONE")
+    return build.op(activation_of(node), result)
+
+
+@_cure("boolean-arg-max", "ARG_MAX")
+def arg_max_of_floats(node: DraftNode, build: Builder) -> list[Value]:
+    return redone(build, node, {0: build.cast(node.operands[0], "FLOAT32")})
+
+
+@_cure("update-axes", "DYNAMIC_UPDATE_SLICE")
+def update_at_rank_4(node: DraftNode, build: Builder) -> Value:
+    x, update, start = node.operands
+    zeros = build.constant(np.zeros((1, 1, 1, 4 - x.rank)), start.type)
+    start = build.reshape(build.concat([zeros, _lifted(build, start)], 3), [4])
+    return build.reshape(build.again(node, _lifted(build, x), _lifted(build, update), start), x.shape)
+
+
 @_cure("integer-scalar")
 def integer_table(node: DraftNode, build: Builder) -> Value | None:
     """The GPU keeps the type of a constant that has several elements."""
