@@ -98,6 +98,8 @@ class Emitter:
     def _describe(
         self, node: DraftNode, models: Sequence[Value | None], type: str | None, shape: Sequence[int] | None
     ) -> None:
+        if type:  # a BITCAST's shape depends on it
+            node.output.type = type
         sizes = output_sizes(node)
         types = [type] if type else output_types(node) if None in models else []
         data = node.inputs[DATA_INPUT.get(node.op, 0)] if node.op in SAME_SCALE_OPS else None

@@ -4,7 +4,11 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, quantizations
 from tests.support.fixing import make_model, scaled, tensor
-from tflite_partition.transforms.fixes.arithmetic.quantized import quantized_in_float, rescaling_reshape
+from tflite_partition.transforms.fixes.arithmetic.quantized import (
+    quantized_in_float,
+    requantization,
+    rescaling_reshape,
+)
 
 types = st.sampled_from(["INT8", "UINT8"])
 paddings = st.sampled_from(["SAME", "VALID"])
@@ -80,3 +84,17 @@ def test_an_op_that_rounds_differently_is_rewritten_only_at_the_end(op):
     scale = scaled(0.05)
     check_whole(unary(op, scale, scale, lambda build, x: build.reshape(x, [64, 16])), "xnnpack", 1)
     assert changes(unary(op, scale, scale, lambda build, x: build.add(x, x, like=x)), "xnnpack") == []
+
+
+@few
+@given(quantizations, st.booleans())
+def test_a_change_of_sign_keeps_every_step_anywhere(unsigned, is_to_signed):
+    signed = scaled(unsigned.scales[0], unsigned.zero_points[0] - 128)
+    ends = [tensor(SHAPE, "UINT8", unsigned), tensor(SHAPE, "INT8", signed)]
+    old, new = ends if is_to_signed else ends[::-1]
+
+    def body(build, x):
+        x = build.op("QUANTIZE", x, like=new)
+        return build.add(x, x, like=x)
+
+    check(make_model(body, old), requantization, tolerance=0)

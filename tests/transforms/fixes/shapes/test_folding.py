@@ -57,12 +57,6 @@ def test_sizes_that_pass_through_floats_are_folded():
         (lambda b, x: b.op("TILE", x, [1, 1]), True),
         (lambda b, x: b.op("CAST", x, type="FLOAT32"), True),
         (lambda b, x: b.op("BROADCAST_TO", x, b.op("SHAPE", x, out_type="INT32"), shape=[-1, 3]), True),
-        (
-            lambda b, x: b.mul(
-                x, b.op("FILL", b.op("SHAPE", x, out_type="INT32"), b.constant(1), shape=[-1, 3])
-            ),
-            True,
-        ),
         (lambda b, x: b.op("STRIDED_SLICE", x, [0, 0], [0, 3], [1, 1], end_mask=1), True),
         (lambda b, x: b.op("STRIDED_SLICE", x, [0, 0], [1, 3], [1, 1]), False),
         (lambda b, x: b.op("STRIDED_SLICE", x, [0, 0], [0, 0], [1, -1], begin_mask=3, end_mask=3), False),

@@ -1,6 +1,7 @@
 """Blockers among the ops that compute, and types that a delegate does not take."""
 
 from tflite_partition.transforms.fixes.arithmetic import (
+    blends,
     convolutions,
     elementwise,
     fourier,
@@ -20,5 +21,5 @@ from tflite_partition.transforms.fixes.rule import rules_in
 
 RULES = rules_in(
     versions, weights, int64, integers, masks, quantized, normalization, elementwise, reductions, matrices,
-    convolutions, scales, fourier, gpu_forms,
+    convolutions, scales, fourier, gpu_forms, blends,
 )  # fmt: skip

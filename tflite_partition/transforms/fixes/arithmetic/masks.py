@@ -23,12 +23,12 @@ from tflite_partition.transforms.fixes.rule import fix
 _ON_FLOATS = {
     "LOGICAL_AND": "MINIMUM", "LOGICAL_OR": "MAXIMUM", "REDUCE_ALL": "REDUCE_MIN", "REDUCE_ANY": "REDUCE_MAX",
 }  # fmt: skip
-_BOOLEAN_OPS = (*_ON_FLOATS, *MOVES, *SELECTS, "LOGICAL_NOT", "PAD")
+BOOLEAN_OPS = (*_ON_FLOATS, *MOVES, *SELECTS, "LOGICAL_NOT", "PAD")
 _CLEAR_OF_ROUNDING = (-2047, 2047)  # whatever float16 makes of the other integer, it stays on its side
 _MOST_NODES, _MOST_DEPTH = 256, 40
 
 
-class _Masks:
+class Masks:
     """Each mask is made where its boolean was, so that it comes before all of that one's readers."""
 
     def __init__(self, build: Builder) -> None:
@@ -40,7 +40,7 @@ class _Masks:
             return self._made[x]
         if x.is_constant:
             return build.cast(x, "FLOAT32")
-        is_known = node and node.op in (*_BOOLEAN_OPS, *COMPARISONS, "CAST")
+        is_known = node and node.op in (*BOOLEAN_OPS, *COMPARISONS, "CAST")
         if not (node and is_known and depth < _MOST_DEPTH and len(self._made) < _MOST_NODES):
             return build.select(x, 1, 0)
         reader, build.before = build.before, node
@@ -83,14 +83,14 @@ def _is_end(node: DraftNode) -> bool:
     return node.op in (*SELECTS, "CAST") and node.operands[0].type == "BOOL" and node.output.type != "BOOL"
 
 
-def _ends(start: DraftNode) -> list[DraftNode] | None:
+def ends_of(start: DraftNode) -> list[DraftNode] | None:
     """The nodes that turn these booleans into numbers; None if anything else needs them."""
     seen, pending = {start: None}, [start]
     while pending:
         node = pending.pop()
         if _is_end(node):
             continue
-        if node.op not in (*_BOOLEAN_OPS, *COMPARISONS, "CAST") or len(seen) > _MOST_NODES or not node.graph:
+        if node.op not in (*BOOLEAN_OPS, *COMPARISONS, "CAST") or len(seen) > _MOST_NODES or not node.graph:
             return None
         for result in node.results:
             if result.type != "BOOL" or result in node.graph.outputs:
@@ -109,14 +109,14 @@ def _is_done(node: DraftNode, ends: list[DraftNode]) -> bool:
 @fix(
     "masks-in-float",
     "Booleans become floats of 0 and 1, with a comparison of its own before each SELECT.",
-    ops=(*_BOOLEAN_OPS, *COMPARISONS, "CAST"),
+    ops=(*BOOLEAN_OPS, *COMPARISONS, "CAST"),
     rank=10,
 )
 def masks_in_float(node: DraftNode, build: Builder) -> dict[Value, Value] | None:
-    ends = _ends(node)
+    ends = ends_of(node)
     if not ends or _is_done(node, ends):
         return None
-    masks, replacement = _Masks(build), {}
+    masks, replacement = Masks(build), {}
     for end in ends:
         build.before, x, result = end, end.operands[0], end.output
         if end.op == "CAST":

@@ -1,8 +1,11 @@
 """BATCH_MATMUL and FULLY_CONNECTED, each in the forms of the other."""
 
+from typing import Any
+
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import clamp_of, is_weights
+from tflite_partition.transforms.fixes.arithmetic.scales import bias_scales
 from tflite_partition.transforms.fixes.rule import ROUNDING, fix
 
 _FORMS = (
@@ -101,4 +104,29 @@ def in_rows(node: DraftNode, build: Builder) -> Value | None:
     if is_in_rows or len(node.results) > 1:
         return None
     product = build.again(node, build.reshape(x, (-1, depth)), *node.inputs[1:], keep_num_dims=False)
+    return build.reshape(product, node.output.shape)
+
+
+@fix(
+    "dense-as-convolution", "A UINT8 FULLY_CONNECTED becomes a 1x1 CONV_2D.", ops=["FULLY_CONNECTED"], rank=3
+)
+def as_convolution(node: DraftNode, build: Builder) -> Value | None:
+    x, weights, bias = (*node.inputs, None)[:3]
+    if not (x and weights and x.type == weights.type == node.output.type == "UINT8" and x.quantization):
+        return None
+    if node.options.get("weights_format", "DEFAULT") != "DEFAULT" or not weights.quantization:
+        return None
+    units, depth = weights.shape
+    if (kernel := build.rearranged(weights, lambda array: array.reshape(units, 1, 1, depth))) is None:
+        return None
+    if bias is None:
+        bias = build.constant([0] * units, "INT32", bias_scales(x.quantization, weights.quantization))
+    options: dict[str, Any] = {
+        "padding": "VALID",
+        "stride_h": 1,
+        "stride_w": 1,
+        "fused_activation_function": clamp_of(node),
+    }
+    image = build.reshape(x, (1, 1, -1, depth))
+    product = build.op("CONV_2D", image, kernel, build.reshape(bias, [units]), like=node.output, **options)
     return build.reshape(product, node.output.shape)

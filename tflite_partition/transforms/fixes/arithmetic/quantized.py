@@ -19,6 +19,7 @@ _FIXED_POINT = (
     "SQUARED_DIFFERENCE", "SUB", "SUM",
 )  # fmt: skip
 _MOST_HOPS = 8
+_ROUNDS_DIFFERENTLY = Skip("in float it would round differently, and later layers can magnify that")
 
 
 def scale_of(value: Value) -> tuple[float, int] | None:
@@ -60,7 +61,7 @@ def quantized_in_float(node: DraftNode, build: Builder) -> Value | Skip | None:
         return Skip("its input and output have different scales")
     is_rounded_alike = node.op in _ON_STORED + _TABLES or (node.op in _CLAMPS and scales == {scale})
     if not (is_rounded_alike or _is_last(node.output, build)):
-        return Skip("in float it would round differently, and later layers can magnify that")
+        return _ROUNDS_DIFFERENTLY
     reals = {value: dequantized(build, value) for value in dict.fromkeys(data)}
     (real,) = redone(build, node, {at: reals[node.operands[at]] for at in data_places(node)}, "FLOAT32")
     if node.op == "AVERAGE_POOL_2D":
@@ -90,3 +91,15 @@ def rescaling_reshape(node: DraftNode, build: Builder) -> Value | None:
     (real,) = redone(build, node, {0: dequantized(build, x)}, "FLOAT32")
     real = build.add(build.mul(real, new[0] / old[0]), (old[1] - new[1]) * new[0])
     return build.op("QUANTIZE", real, like=node.output)
+
+
+@fix(*_IN_FLOAT, ops=["QUANTIZE"], error=_ONE_STEP, resizable=True, rank=12)
+def requantization(node: DraftNode, build: Builder) -> Value | Skip | None:
+    """Between UINT8 and INT8 at one scale, as at a model's ends, nothing is rounded."""
+    x = node.operands[0]
+    old, new = scale_of(x), scale_of(node.output)
+    if old is None or new is None:
+        return None
+    if old[0] != new[0] and not _is_last(node.output, build):
+        return _ROUNDS_DIFFERENTLY
+    return build.op("QUANTIZE", dequantized(build, x), like=node.output)

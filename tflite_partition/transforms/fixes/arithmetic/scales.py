@@ -1,9 +1,10 @@
-"""Layers whose stored weights stay as they are, under other scales."""
+"""8-bit constants under other scales, which give the same results."""
 
 from math import frexp
 
 import numpy as np
 
+from tflite_partition.draft.arrays import DTYPES
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.graph.model import Quantization
@@ -86,3 +87,26 @@ def layer_scales(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
             return None
         inputs[place] = _rescaled(bias, bias_scales(x.quantization, capped))
     return redone(build, node, inputs) if inputs else None
+
+
+@fix(
+    "addend-scale",
+    "An 8-bit constant too small to change an ADD or SUB's result, such as an epsilon, becomes a 0.",
+    ops=["ADD", "SUB"],
+    resizable=True,
+    rank=-2,
+)
+def addend_scale(node: DraftNode, build: Builder) -> list[Value] | None:
+    """No sum may lie so near a half step that the constant, or the kernel's own rounding, would tip it."""
+    place = int(node.operands[1].is_constant)
+    constant, x = node.operands[place], node.operands[1 - place]
+    small, before, after = scale_of(constant), scale_of(x), scale_of(node.output)
+    if not (small and before and after and small[0] < before[0] / 256) or constant.array is None:
+        return None
+    reach = abs(constant.array.astype(int) - small[1]).max(initial=0) * small[0] / after[0]
+    limits, ratio = np.iinfo(DTYPES[x.type]), before[0] / after[0]
+    steps = (np.arange(limits.min, limits.max + 1) - before[1]) * ratio
+    if abs(steps % 1 - 0.5).min() <= reach + ratio * 2.0**-17:
+        return None
+    zeros = build.constant(np.full(constant.shape, before[1]), constant.type, x.quantization)
+    return redone(build, node, {place: zeros})

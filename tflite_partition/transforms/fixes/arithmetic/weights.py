@@ -86,3 +86,22 @@ def float_constant(node: DraftNode, build: Builder) -> Value | None:
     _check_size(packed, 4)
     array = real_array(packed)
     return None if array is None else build.constant(array)
+
+
+@fix(
+    "signed-weights",
+    "Dynamic-range weights that an old converter declared UINT8 are declared INT8, as the kernel reads them.",
+    ops=["CONV_2D", "FULLY_CONNECTED"],
+    resizable=True,
+    rank=-3,
+)
+def signed_weights(node: DraftNode, build: Builder) -> list[Value] | None:
+    x, weights = node.operands[:2]
+    found = weights.quantization
+    if x.type != "FLOAT32" or weights.type != "UINT8" or weights.data is None or weights.sparsity:
+        return None
+    if found is None or len(found.scales) != 1:
+        return None
+    signed = weights.copy()
+    signed.type, signed.quantization = "INT8", found._replace(zero_points=(0,))
+    return redone(build, node, {1: signed})

@@ -12,7 +12,7 @@ import numpy as np
 from tflite_partition.draft.arrays import DTYPES
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild, Operand
-from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.draft.graph import Value
 from tflite_partition.draft.inference import BROADCASTING_OPS, DATA_INPUT
 from tflite_partition.facts.prepare.operands import by_op
 
@@ -104,12 +104,6 @@ class KernelBuilder(Builder):
         if x.is_static:
             return self.constant(x.shape, "INT32")
         return self.op("SHAPE", x, out_type="INT32", shape=[-1])
-
-    def _describe(
-        self, node: DraftNode, models: Sequence[Value | None], type: str | None, shape: Sequence[int] | None
-    ) -> None:
-        node.output.type = type or node.output.type  # a BITCAST's shape depends on it
-        super()._describe(node, models, type, shape)
 
     def _as(self, x: Value, type: str) -> Value:
         return self.bitcast(x, type) if {x.type, type} & _SAME_BITS.keys() else self.cast(x, type)

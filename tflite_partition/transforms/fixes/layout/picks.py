@@ -16,6 +16,7 @@ from tflite_partition.transforms.fixes.rule import Skip
 
 _MOST_SLICES = 128
 _FEW_SLICES = 16
+_BLOCKS = 4
 _SLICES = "gather-as-slices", "A GATHER with constant indices becomes slices and a CONCATENATION."
 _PICKS = (
     "known-positions",
@@ -66,6 +67,21 @@ def picked(build: Builder, x: Value, positions: dict[int, Array]) -> Value:
     return x
 
 
+def _reversed(build: Builder, x: Value, shape: tuple[int, ...], axis: int) -> Value:
+    """The order of a few blocks is reversed, then each block's; so the slices grow as the logarithm."""
+    framer, size = Framer(build), shape[axis]
+    if size <= _BLOCKS:
+        parts = parts_of(framer, x, shape, axis, [range(at, at + 1) for at in reversed(range(size))])
+        return joined(framer, parts, [replaced(shape, axis, 1)] * size, axis)
+    if rest := size % _BLOCKS:
+        head, tail = parts_of(framer, x, shape, axis, [range(size - rest), range(size - rest, size)])
+        shapes = [replaced(shape, axis, rest), replaced(shape, axis, size - rest)]
+        parts = [_reversed(build, part, each, axis) for part, each in zip((tail, head), shapes, strict=True)]
+        return joined(framer, parts, shapes, axis)
+    blocks = replaced(shape, axis, _BLOCKS, size // _BLOCKS)
+    return _reversed(build, _reversed(build, x, blocks, axis), blocks, axis + 1)
+
+
 def _gather_as_slices(node: DraftNode, build: Builder, most: int) -> Value | Skip | None:
     x, positions = node.operands[0], node.operands[1].array
     axis = node.options.get("axis", 0) % x.rank
@@ -105,6 +121,33 @@ def mirror_pad(node: DraftNode, build: Builder) -> Value:
         for axis, (size, pair) in enumerate(zip(x.shape, paddings_of(node), strict=True))
     }
     return view(build, picked(build, x, positions), node.output.shape)
+
+
+@layout_fix(*_PICKS, "REVERSE_V2", rank=2)
+def reverse_in_blocks(node: DraftNode, build: Builder) -> Value:
+    x, shape = node.operands[0], node.output.shape
+    for axis in {axis % x.rank for axis in integers(node, 1)}:
+        x = _reversed(build, x, shape, axis)
+    return view(build, x, shape)
+
+
+@layout_fix(*_PICKS, "MIRROR_PAD", rank=22)
+def mirror_pad_in_blocks(node: DraftNode, build: Builder) -> Value | None:
+    x, framer, edge = node.operands[0], Framer(build), int(node.options.get("mode", "REFLECT") == "REFLECT")
+    shape = x.shape
+    for axis, (before, after) in enumerate(paddings_of(node)):
+        size = shape[axis]
+        if max(before, after) + edge > size:
+            return None
+        picks = [range(edge, edge + before), range(size), range(size - edge - after, size - edge)]
+        picks = [pick for pick in picks if pick]
+        shapes = [replaced(shape, axis, len(pick)) for pick in picks]
+        parts = [
+            part if at == bool(before) else _reversed(build, part, shapes[at], axis)
+            for at, part in enumerate(parts_of(framer, x, shape, axis, picks))
+        ]
+        x, shape = joined(framer, parts, shapes, axis), replaced(shape, axis, before + size + after)
+    return view(build, x, node.output.shape)
 
 
 @layout_fix(*_PICKS, "RESIZE_NEAREST_NEIGHBOR", rank=1)

@@ -10,7 +10,7 @@ from tflite_partition.transforms.fixes.layout.frames import RANK, Framer
 from tflite_partition.transforms.fixes.layout.moves import joined
 from tflite_partition.transforms.fixes.layout.rule import integers, layout_fix, replaced, view
 
-_MOST_COPIES = 4
+_MOST_COPIES, _MOST_ONES = 4, 1 << 20
 _MOST_RESIZED = 1 << 16  # the kernels find a source pixel with floats
 _OTHER_OPS = "tile", "TILE becomes a product with ones, or CONCATENATIONs of its input."
 
@@ -59,7 +59,9 @@ def _before_repeats(image: Value) -> Value:
 def tile_as_product(node: DraftNode, build: Builder) -> Value | None:
     """For more copies than one CONCATENATION makes."""
     x, counts = node.operands[0], integers(node, 1)
-    if x.type != "FLOAT32" or x.rank > RANK or not only_broadcasts(node) or max(counts) <= _MOST_COPIES:
+    if x.type != "FLOAT32" or x.rank > RANK or not only_broadcasts(node):
+        return None
+    if not _MOST_COPIES < max(counts) <= _MOST_ONES:
         return None
     for axis, count in enumerate(counts):
         x = build.mul(x, np.ones(replaced([1] * x.rank, axis, count))) if count > 1 else x

@@ -7,7 +7,8 @@ from tflite_partition.transforms.fixes.shapes import (
     folding,
     static_forms,
     unrolling,
+    unused,
     variables,
 )
 
-RULES = rules_in(variables, folding, calls, unrolling, bodies, static_forms)
+RULES = rules_in(unused, variables, folding, calls, unrolling, bodies, static_forms)

@@ -9,11 +9,11 @@ import numpy as np
 from tflite_partition.draft.arrays import DTYPES, Array, real_array
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
+from tflite_partition.transforms.fixes.shapes.layers import convolved, product
 from tflite_partition.transforms.fixes.shapes.moves import MOVES, ConstantCall, Evaluate
 
 _COMPUTED_TYPES = frozenset({"BOOL", "FLOAT32", "INT32", "INT64"})
 _LIMITS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
-_MOST_PRODUCTS = 2**28
 LINEAR_OPS = frozenset({"BATCH_MATMUL", "CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"})
 
 
@@ -166,20 +166,14 @@ def _bias(call: ConstantCall) -> Any:
     return call.arrays[2] if len(call.arrays) > 2 and call.arrays[2] is not None else np.float32(0)
 
 
-def _product(left: Array, right: Array) -> Any:
-    if left.size * right.shape[-1] > _MOST_PRODUCTS:
-        raise ValueError("it would take long")
-    return left @ right
-
-
 def _fully_connected(call: ConstantCall) -> Any:
     x, weights = call.arrays[:2]
-    return _product(x.reshape(-1, weights.shape[1]), weights.T) + _bias(call)
+    return product(x.reshape(-1, weights.shape[1]), weights.T) + _bias(call)
 
 
 def _batch_matmul(call: ConstantCall) -> Any:
     sides = zip(call.arrays, ("adj_x", "adj_y"), strict=True)
-    return _product(*(array.swapaxes(-1, -2) if call.options.get(name) else array for array, name in sides))
+    return product(*(array.swapaxes(-1, -2) if call.options.get(name) else array for array, name in sides))
 
 
 def _softmax(call: ConstantCall) -> Any:
@@ -213,8 +207,10 @@ _EXACT: dict[str, Evaluate] = {
 _ROUNDED: dict[str, Evaluate] = {
     "ADD_N": lambda call: reduce(np.add, call.arrays),
     "BATCH_MATMUL": _floats(_batch_matmul),
+    "CONV_2D": _floats(lambda call: convolved(call) + _bias(call)),
     "COS": _each(np.cos),
     "CUMSUM": _running_sum,
+    "DEPTHWISE_CONV_2D": _floats(lambda call: convolved(call) + _bias(call)),
     "EXP": _each(np.exp),
     "FLOOR_DIV": _each(lambda x, y: np.floor(x.astype(float) / y) if x.dtype.kind == "f" else x // y),
     "FLOOR_MOD": _each(np.mod),

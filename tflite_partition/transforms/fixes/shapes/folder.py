@@ -101,7 +101,7 @@ class Folder:
         return as_constant(np.array(elements, DTYPES[value.type]), value)
 
     def _plainer(self, op: NodeContext, build: Builder) -> Value | None:
-        return handed_on(op, self._fillers) or unrepeated(op, build, self._fillers)
+        return handed_on(op, self._fillers, self._rounds) or unrepeated(op, build, self._fillers)
 
     def _constants(self, node: DraftNode) -> list[Value] | None:
         output = node.output

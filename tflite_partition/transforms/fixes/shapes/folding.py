@@ -10,13 +10,14 @@ from tflite_partition.draft.inference.flow import Flow
 from tflite_partition.transforms.fixes.rule import ANY_OP, ROUNDING, Skip, draft_pass, fix
 from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate, evaluate, is_exact, packed_source
 from tflite_partition.transforms.fixes.shapes.folder import Folder, as_constant
+from tflite_partition.transforms.fixes.shapes.idle import may_scale_by_one
 from tflite_partition.transforms.fixes.shapes.settle import check_behind_flex
 
 _MOST_ELEMENTS = 2**26
 _MOST_GROWTH = 2**22
 _FOLD_ID, _FUNCTIONS_ID = "fold", "fold-functions"
 _FOLD = "Shape arithmetic and ops on constants are computed once, and ops that change nothing go."
-_FUNCTIONS = "Sums, products of matrices and functions such as SIN of constants are computed once."
+_FUNCTIONS = "Sums, layers and functions such as SIN of constants are computed once, and factors of 1 go."
 
 
 def refine_sizes(draft: Draft) -> list[Value]:
@@ -40,7 +41,8 @@ def fold(draft: Draft) -> Iterator[Value]:
 
 @draft_pass(_FUNCTIONS_ID, _FUNCTIONS, error=ROUNDING)
 def fold_functions(draft: Draft) -> Iterator[Value]:
-    if any(can_evaluate(node) and not is_exact(node) for graph in draft.graphs for node in graph.nodes):
+    nodes = (node for graph in draft.graphs for node in graph.nodes)
+    if any(may_scale_by_one(node) or (can_evaluate(node) and not is_exact(node)) for node in nodes):
         yield from Folder(draft, rounds=True).run()
 
 
@@ -57,7 +59,7 @@ def fold_blocking_function(node: DraftNode, build: Builder) -> list[Value] | Ski
 def _folded(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
     if any(value in build.graph.outputs for value in node.results):
         return Skip("it writes an output that does not depend on the inputs")
-    made, read = (sum(value.elements for value in side) for side in (node.results, node.operands))
+    made, read = (sum(value.elements for value in side) for side in (node.results, set(node.operands)))
     if max(made, read) > _MOST_ELEMENTS or made - read > _MOST_GROWTH:
         return Skip(f"its result would be a constant of {made:,} elements")
     if (arrays := evaluate(node)) is None:

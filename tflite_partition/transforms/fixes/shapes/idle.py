@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from tflite_partition.draft.builder import Builder
-from tflite_partition.draft.graph import Value
+from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.inference import BROADCASTING_OPS, DATA_INPUT
 from tflite_partition.draft.inference.context import NodeContext
 from tflite_partition.draft.inference.rules import broadcast
@@ -29,11 +29,15 @@ _KEEPS_ORDER: dict[str, Callable[[NodeContext], bool]] = by_op(
     }
 )
 _NEUTRAL = {"MUL": 1, "DIV": 1, "ADD": 0, "SUB": 0, "LOGICAL_AND": True, "LOGICAL_OR": False}
+_SCALING_OPS = ("DIV", "MUL")
 MAY_BE_IDLE = frozenset({*_KEEPS_ORDER, *BROADCASTING_OPS, "SELECT"})
 
 
-def handed_on(op: NodeContext, fillers: Mapping[Value, Value]) -> Value | None:
-    """The operand that the node's output equals. `fillers` has the element of each folded FILL."""
+def handed_on(op: NodeContext, fillers: Mapping[Value, Value], rounds: bool) -> Value | None:
+    """The operand that the node's output equals. `fillers` has the element of each folded FILL.
+
+    Float arithmetic goes only with `rounds`: -0 + 0 is +0, and the kernels clamp an infinity times 1.
+    """
     node = op.source
     if len(node.outputs) != 1 or op.option("fused_activation_function", "NONE") != "NONE":
         return None
@@ -46,7 +50,7 @@ def handed_on(op: NodeContext, fillers: Mapping[Value, Value]) -> Value | None:
         choice = _only_element(op.operand(0), fillers)
         picked = None if choice is None else op.operand(1 if choice else 2)
         return picked if picked and _can_stand_in(op, picked) else None
-    if node.op in ("ADD", "SUB") and node.output.is_float:  # -0 + 0 is +0
+    if node.output.is_float and not (rounds and node.op in _SCALING_OPS):
         return None
     if node.op in _NEUTRAL and not node.output.is_quantized:
         for place in (1,) if node.op in ("DIV", "SUB") else (0, 1):
@@ -54,6 +58,10 @@ def handed_on(op: NodeContext, fillers: Mapping[Value, Value]) -> Value | None:
             if _only_element(op.operand(place), fillers) == _NEUTRAL[node.op] and _can_stand_in(op, other):
                 return other
     return None
+
+
+def may_scale_by_one(node: DraftNode) -> bool:
+    return node.op in _SCALING_OPS and any(_only_element(value, {}) == 1 for value in node.operands)
 
 
 def unrepeated(op: NodeContext, build: Builder, fillers: Mapping[Value, Value]) -> Value | None:

@@ -1,13 +1,18 @@
-"""Variables that are initialised once and only read afterwards."""
+"""Variables that never change, or that no output depends on."""
 
 from collections.abc import Iterator
 
-from tflite_partition.draft.dead import remove_unread
+from tflite_partition.draft.dead import has_effect, remove_unread
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.transforms.fixes.rule import draft_pass
 
+_MOST_FOLLOWED = 4096  # values computed from one variable
 
-@draft_pass("frozen-variables", "A variable that is only initialised and read becomes a constant.")
+
+@draft_pass(
+    "frozen-variables",
+    "A variable that is only initialised and read becomes a constant, and one that no output needs goes.",
+)
 def frozen_variables(draft: Draft) -> Iterator[Value]:
     if len(draft.graphs) == 1:
         return
@@ -27,10 +32,40 @@ def frozen_variables(draft: Draft) -> Iterator[Value]:
     named = {value for graph in draft.graphs for value in graph.outputs}
     initializers = {node.calls[0] for node in starts}
     for values in handles.values():
-        yield from _freeze(values, initializers, named)
+        if _feeds_only_itself(values, named):
+            yield from _drop(values)
+        else:
+            yield from _freeze(values, initializers, named)
     for node in starts:
         if node.graph and not node.calls[0].nodes:
             node.graph.remove(node)
+
+
+def _feeds_only_itself(handles: list[Value], named: set[Value | None]) -> bool:
+    """As the seed of a Keras dropout does, which still counts up when the model only infers."""
+    own, pending = set(handles), list(handles)
+    seen = set(handles)
+    while pending:
+        if (value := pending.pop()) in named or len(seen) > len(own) + _MOST_FOLLOWED:
+            return False
+        for node in value.uses:
+            if node.op == "ASSIGN_VARIABLE" and node.operands[0] in own:
+                continue
+            if has_effect(node) or (value in own and node.op != "READ_VARIABLE"):
+                return False
+            pending += [each for each in node.results if each not in seen]
+            seen.update(node.results)
+    return True
+
+
+def _drop(handles: list[Value]) -> Iterator[Value]:
+    for handle in handles:
+        for node in [each for each in handle.uses if each.op == "ASSIGN_VARIABLE"]:
+            graph = node.graph
+            assert graph is not None
+            graph.remove(node)
+            remove_unread(graph, [value.producer for value in node.operands if value.producer])
+            yield handle
 
 
 def _freeze(handles: list[Value], initializers: set[Graph], named: set[Value | None]) -> Iterator[Value]:
