@@ -85,7 +85,7 @@ def main() -> int:
     parser.add_argument("--edge-lint", type=Path, nargs=2, metavar=("PROGRAM", "MATRIX"))
     parser.add_argument("--only", nargs="+", default=[], metavar="ROW", help="such as json, zoo or fix-x10")
     parser.add_argument("--runs", type=int, default=15, help="the most pairs for one row")
-    parser.add_argument("--seconds", type=float, default=10, help="after which a row starts no more pairs")
+    parser.add_argument("--seconds", type=float, default=8, help="after which a row starts no more pairs")
     arguments = parser.parse_args()
     large = arguments.large.resolve()
     rows = chosen_rows(arguments, large)
