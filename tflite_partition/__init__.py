@@ -1,7 +1,5 @@
 """See how TensorFlow Lite (LiteRT) delegates partition a model, and fix it. Only these names are public."""
 
-from typing import TYPE_CHECKING
-
 from tflite_partition.errors import ConfigError, Error, ModelError
 from tflite_partition.version import VERSION
 
@@ -20,6 +18,7 @@ __all__ = [
     "partition",
 ]
 
+TYPE_CHECKING = False  # type checkers know the name, and `typing` is slow to import
 if TYPE_CHECKING:
     from tflite_partition.api import Fixed, Partition, fix, load, partition
     from tflite_partition.delegates.rule import Reason

@@ -7,8 +7,8 @@ from tflite_partition.formatting import inert, printable
 
 _XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 # An underscore inside a word is no emphasis. The rest would make a link, a mention or an emoji on GitHub.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_AUTOLINK = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))", re.IGNORECASE)
+_MARKDOWN = r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])"
+_AUTOLINK = r"(?i)(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))"
 _BRACKET_COMMAND = re.compile(r"#(?<=##)(?=\w*\[)")  # a search is far quicker with a literal first
 
 
@@ -29,7 +29,7 @@ def xml(text: str) -> str:
 def markdown(text: str) -> str:
     """For running text or a table cell; not for a code span."""
     text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return _AUTOLINK.sub(r"\1&#8288;", _MARKDOWN.sub(r"\\\g<0>", text))
+    return re.sub(_AUTOLINK, r"\1&#8288;", re.sub(_MARKDOWN, r"\\\g<0>", text))
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
