@@ -1,4 +1,4 @@
-"""The delegates against what the real ones did. docs/delegates/sweep.md says how to record."""
+"""The delegates against what the real ones did. docs/development/sweep.md says how to record."""
 
 import pytest
 

@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert.schema_py_generated import TensorType
 
 from tests.support.model_builder import ModelBuilder, make_table
+from tests.support.sweep.notation import build
 from tflite_partition.delegates.findings import ReportSection
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.xnnpack import Xnnpack
@@ -157,3 +158,19 @@ def test_a_compiler_is_offered_no_outline(said, delegate, is_offered):
     text = said(builder, "-d", delegate)
     assert "Supported, but dropped" in text
     assert ("Outline:" in text) == is_offered
+
+
+def test_fix_is_offered_against_a_warning_though_every_node_is_taken(said, tmp_path):
+    text = "ABS f32[1,4,8] -> f32[1,4,8]; RESHAPE %0 i32[3]=2,4,4 -> f32[2,4,4]; TANH %1 -> f32[2,4,4]"
+    (tmp_path / "heads.tflite").write_bytes(build(text))
+    shown = said(tmp_path / "heads.tflite", "-d", "gpu")
+    assert "Try to avoid the warning above" in shown
+    assert "tflite-partition fix " in shown
+
+
+def test_fix_leads_where_only_a_raised_version_keeps_work_off_the_delegate(run_cli, shared, tmp_path):
+    model = shared / "cases" / "yolo_end2end_f16.tflite"
+    shown = run_cli(model, "-d", "gpu-classic").out
+    assert shown.index("Rewrite the file") < shown.index("Outline")
+    fixed = run_cli("fix", model, "-d", "gpu-classic", "-o", tmp_path / "fixed.tflite").out
+    assert ">99% of the work" in " ".join(fixed.split())

@@ -60,6 +60,19 @@ def find_actions(report: "Report") -> list[Action]:
     return sorted(found, key=merit, reverse=True)
 
 
+def uncertain_fix(report: "Report") -> str | None:
+    """The command for a model where no rewrite is sure to help, but `fix` may still find one."""
+    from tflite_partition.analysis.rewritten import is_locked
+
+    delegates = [outcome.delegate for outcome in report.plan.outcomes]
+    flags = report.invocation.delegate_flags(delegates)
+    if flags is None or report.options.what_if.flags or report.is_compiled or is_locked(report.model):
+        return None
+    if any(each.takes_positions for each in delegates) or any(each.fix for each in report.actions):
+        return None
+    return command_line("fix", report.model.path, [*flags, *report.invocation.shape_flags], "fixed")
+
+
 def _fix(report: "Report", flags: Sequence[str]) -> Iterator[Action]:
     if not (report.route or report.totals.flex_nodes or report.failures or report.hazards):
         return

@@ -1,11 +1,12 @@
 """What `fix` can do for a model, and the flags that it needs, known without loading its rewrites."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis import rewritten
 from tflite_partition.analysis.coverage import REAL_SHARE
 from tflite_partition.analysis.route.origins import LOOP, SHAPES, Root
+from tflite_partition.analysis.trials import NodeKey
 from tflite_partition.delegates.plan import Coverage
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
@@ -21,6 +22,7 @@ class FixPlan(NamedTuple):
     flags: list[str]
     steps: list[int]  # the places in the route of those that it has rewrites for
     flex_nodes: list[tuple[int, int]]  # (subgraph, node) of those that it has rewrites for
+    versions: int  # nodes of other steps that only need their own op version
     faults: int  # nodes that fail or are computed wrongly, likewise
     removes_flex: bool  # all of it
     estimate: Coverage | None
@@ -44,10 +46,11 @@ def plan_fix(report: "Report") -> FixPlan | None:
     }
     if route and len(steps) < len(route.steps):
         steps = {place: root for place, root in steps.items() if _pays(route, root, steps.values())}
-    estimate = route.without(steps.values()).coverage if route and steps else None
+    raised = _raised_nodes(route, steps) if route else []
+    estimate = route.without(steps.values(), raised).coverage if route and (steps or raised) else None
     if route and estimate and not _gains(report, estimate):
-        steps, estimate = {}, None
-    if not (steps or flex or faults):
+        steps, raised, estimate = {}, [], None
+    if not (steps or raised or flex or faults):
         return None
     roots = set(steps.values())
     if any(g.tensors[t].type == "FLOAT64" for g, node in flex for t in node.inputs if t != OPTIONAL):
@@ -61,7 +64,16 @@ def plan_fix(report: "Report") -> FixPlan | None:
         [(g.index, node.index) for g, node in flex],
         0 < report.totals.flex_nodes <= len(flex),
     )
-    return FixPlan(flags, list(steps), places, len(faults), removes_flex, estimate, is_example)
+    return FixPlan(flags, list(steps), places, len(raised), len(faults), removes_flex, estimate, is_example)
+
+
+def _raised_nodes(route: "Route", cured: Mapping[int, Root]) -> list[NodeKey]:
+    """Those that `fix` gives their own version though their step stays, if that moves real work."""
+    raised = [key for place, step in enumerate(route.steps) if place not in cured for key in step.raised]
+    if not raised:
+        return []
+    with_them, without = (route.without(cured.values(), also).coverage.macs for also in (raised, ()))
+    return raised if with_them - without > REAL_SHARE * route.total_macs else []
 
 
 def _pays(route: "Route", root: Root, cured: Collection[Root]) -> bool:

@@ -76,7 +76,7 @@ def command(
         destination.write([rules_json(RULES) if format_name == "json" else rules_text(RULES, view)])
         return 0
     if path is None or output is None:
-        raise click.UsageError("fix needs a MODEL and -o NEW.tflite")
+        raise click.UsageError(f"fix needs {'a MODEL and ' * (path is None)}-o NEW.tflite, the file to write")
     if output == "-" or not os.path.basename(output) or os.path.isdir(output):
         raise ConfigError(f"-o needs the name of a file, not {output!r}")
     protect_files(output, filter(None, [inputs]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_partition.analysis.actions import Action, is_real_gain
+from tflite_partition.analysis.actions import Action, is_real_gain, uncertain_fix
 from tflite_partition.analysis.invocation import command_line
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import counted, percent, ranges, shorten
@@ -35,6 +35,7 @@ def items(report: Report, verbose: bool) -> list[Item]:
     found = [_action(report, each) for each in worthwhile]
     lead = int(bool(worthwhile) and worthwhile[0].makes_it_run)
     found[lead:lead] = [*_unprefixed(report), *_flex(report, verbose, rewritten), *_other_signatures(report)]
+    found += _against_warnings(report)
     if not (worthwhile or report.failures):
         found += _without_command(report, is_alone=not found)
     return found
@@ -49,6 +50,15 @@ def route(report: Report, verbose: bool) -> tuple[str, list[Item]]:
     return title(report.route), steps(report, report.route, verbose)
 
 
+def _against_warnings(report: Report) -> Iterator[Item]:
+    if report.hazards and (command := uncertain_fix(report)):
+        from tflite_partition.analysis.rewritten import table
+
+        if any(each.id in table() for each in report.hazards):
+            how = "`fix` has a rewrite for it. That works only if it reaches every such node."
+            yield Item("Try to avoid the warning above", [how], command=command)
+
+
 def _without_command(report: Report, is_alone: bool) -> Iterator[Item]:
     route, total = report.route, report.totals
     if route is None or report.target is None:
@@ -56,7 +66,10 @@ def _without_command(report: Report, is_alone: bool) -> Iterator[Item]:
     name, today = route.delegate.name, total.delegates[report.target]
     if is_real_gain(today, route.steps[-1].after, total.macs):
         if is_alone and not report.options.what_if.flags:
-            yield Item(f"Change the source model by the steps below, to give {name} more", [])
+            command = uncertain_fix(report)
+            details = ["Without the source, try `fix`, though no rewrite is sure to help:"] if command else []
+            headline = f"Change the source model by the steps below, to give {name} more"
+            yield Item(headline, details, command=command)
     elif is_alone and today.nodes:
         has = f"{name} has {percent(today.macs, total.macs)} of the work"
         fix = next((each.command for each in report.actions if each.fix), None)
@@ -86,11 +99,14 @@ def _fix(report: Report, action: Action, plan: "FixPlan") -> Item:
     if plan.faults:
         aims.append("avoid the fault above")
         targets.append(counted(plan.faults, "faulty node"))
-    if plan.steps:
+    if plan.steps or plan.versions:
         aims.append(f"give {action.delegate} more")
+    if plan.versions:
+        targets.append(f"{counted(plan.versions, 'node')} whose op version is too high")
+    if plan.steps:
         numbers = ranges(place + 1 for place in plan.steps).replace(",", ", ")
         targets.append(f"step{'s' * (len(plan.steps) > 1)} {numbers} below")
-    details = [f"It has rewrites for {' and '.join(targets)}, and prints what it reached."]
+    details = [f"`fix` has rewrites for {' and '.join(targets)}. It prints the new verdict."]
     if "--batch" in plan.flags or "--input-shape" in plan.flags:
         example = " The sizes here are an example: put in your app's." if plan.has_example_sizes else ""
         details.append(f"The new model takes only these input shapes; resizing alone is no cure.{example}")

@@ -33,7 +33,8 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
     if summary.left:
         yield from ([], [("Left", "bold")])
     for left in summary.left[:_MOST_LEFT]:
-        objection = f" on {left.delegate}: {left.found.rstrip('.')}" if left.delegate else ""
+        found = "the op is not supported" if left.found == f"op is {left.op}" else left.found.rstrip(".")
+        objection = f" on {left.delegate}: {found}" if left.delegate else ""
         yield from paragraph(f"{left.op} ×{len(left.tensors):,}{objection}", view, lead="  ", hang=4)
         flag = f" Add {left.flag}." if left.flag else ""
         yield from paragraph(f"Not fixed: {left.why}.{flag}{_where(left.tensors)}", view, lead="    ")
@@ -47,7 +48,7 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
 
 
 def _verdict(report: Report) -> str:
-    return "; ".join(headline.text for headline in verdicts(report))
+    return "; ".join(headline.text.removesuffix(".") for headline in verdicts(report))
 
 
 def _where(tensors: Iterable[str]) -> str:

@@ -29,8 +29,10 @@ _TITLES = {
 
 def title(route: Route) -> str:
     last = route.steps[-1]
-    goal = "100%" if last.after.nodes >= last.total_nodes else "more"
-    return f"Route to {goal} on {route.delegate.name}"
+    name = route.delegate.name
+    return (
+        f"Route to 100% on {name}" if last.after.nodes >= last.total_nodes else f"Steps that give {name} more"
+    )
 
 
 def cause_title(step: RouteStep) -> str:
@@ -103,10 +105,8 @@ def _why(report: Report, name: str, step: RouteStep) -> str:
         return f"{name} takes neither the loop nor the steps that depend on its counter."
     if first.rule == REFUSED:
         return f"The size of {_op(report, *key)}'s output is open, because {first.found}."
-    is_raised = kind != "op" and not step.root.subject.startswith("version-")
-    raised = [at for at, why in step.nodes.items() if is_raised and why.found.startswith("version is ")]
-    ops = labels.op_counts((_op(report, *at) for at in raised), _MOST_OPS)
-    also = f" That raises the op's version for the whole file, so it refuses {ops} more." if raised else ""
+    ops = labels.op_counts((_op(report, *at) for at in step.raised), _MOST_OPS)
+    also = f" That raises the op's version for the whole file, so it refuses {ops} more." if ops else ""
     return plain(name, first) + also
 
 

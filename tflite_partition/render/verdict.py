@@ -96,7 +96,7 @@ def _failures(report: Report) -> Iterator[Headline]:
         layers = f" {located(report, nodes)}," if report.layers(nodes[:1]) else ""
         yield Headline(f"{first.delegate} fails on {ops}{layers} at {places(nodes)}: {first.message}", BAD)
         if first.log:
-            yield Headline(f'The log says "{first.log}".', PLAIN)
+            yield Headline(f'The log says "{first.log.rstrip(".")}".', PLAIN)
         if first.workaround:
             yield Headline(first.workaround, PLAIN)
 
@@ -125,7 +125,7 @@ def _fixed_limits(report: Report) -> Iterator[str]:
             and most
             and any(len(o.made) > most for o in outcome.offers.values())
         ):
-            when = "is the plan only after outlining (add -o NEW.tflite)"
+            when = "is the plan only after outlining (with -o NEW.tflite)"
             yield (
                 f"this {'plan cannot happen' if is_compiler(outcome.delegate) else when}: {name} keeps "
                 f"{counted(most, 'partition')} of each subgraph, and no option changes that"
@@ -165,6 +165,8 @@ def _verdict(outcome: Outcome, share: Coverage, total: Totals) -> Headline:
         left = total.flex_nodes - share.nodes
         others = f", and {left:,} that it does not get" if left else ""
         return Headline(f"needs Flex: {counted(share.nodes, 'node')} in {partitions}{others}", BAD)
+    if outcome.delegate.is_last_resort and outcome.failures:
+        return Headline(f"{name} cannot run the model", BAD)
     if not share.nodes:
         return Headline(f"{name} takes no node" + (f" of {total.nodes:,}" if total.nodes else ""), MIXED)
     if share.nodes == total.nodes:

@@ -1,1 +1,1 @@
-"""A recorded case for each (op, rule) pair of each delegate. See docs/delegates/sweep.md."""
+"""A recorded case for each (op, rule) pair of each delegate. See docs/development/sweep.md."""

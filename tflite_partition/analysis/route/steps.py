@@ -27,6 +27,13 @@ class RouteStep(NamedTuple):
     after: Coverage  # with this step and all before it
     total_nodes: int
 
+    @property
+    def raised(self) -> list[NodeKey]:
+        """The nodes that are refused only because the cause raises their op's version."""
+        if self.root.kind == "op" or self.root.subject.startswith("version-"):
+            return []
+        return [key for key, why in self.nodes.items() if why.found.startswith("version is ")]
+
 
 class Route:
     def __init__(self, trials: Trials, total: Totals, causes: Causes, refusing: Sequence[Root]) -> None:
@@ -44,11 +51,11 @@ class Route:
             self._by_causes.setdefault(roots, []).append(key)
         self.steps = self._ordered()
 
-    def without(self, roots: Collection[Root]) -> Trial:
-        """What the delegate takes once these causes are gone."""
+    def without(self, roots: Collection[Root], also: Collection[NodeKey] = ()) -> Trial:
+        """What the delegate takes once these causes are gone, and it `also` supports these nodes."""
         if any(root not in roots for root in self._refusing):
             return Trial(Coverage(0, 0))
-        return self._trials.supporting(self._freed(roots))
+        return self._trials.supporting([*self._freed(roots), *also])
 
     def _freed(self, roots: Collection[Root]) -> list[NodeKey]:
         gone = set(roots)

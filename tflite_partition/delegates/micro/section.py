@@ -30,8 +30,8 @@ def micro_section(plan: Plan) -> ReportSection | None:
     names = {node.options.get("shared_name") for node in nodes if node.op == "VAR_HANDLE"}
     if names:
         lines.append(f"Give the interpreter MicroResourceVariables::Create(allocator, {len(names)}).")
-    if any(op not in KERNELS and not op.startswith("custom:") for op in ops):
-        lines.append("The resolver leaves out the ops that Micro lacks.")
+    lacks_ops = any(op not in KERNELS and not op.startswith("custom:") for op in ops)
+    lines.append(f"The op resolver to paste{', without the ops that Micro lacks' * lacks_ops}:")
     data = {**_arena_data(arena, plan.model), "resource_variables": len(names), "resolver": code}
     return ReportSection(NAME, "TFLite Micro", lines, data, code)
 
