@@ -5,14 +5,16 @@ set -euo pipefail
 home=${TFLITE_ORACLES:-$HOME/.cache/tflite-oracles}
 mkdir -p "$home" && cd "$home"
 
-# Wheels only, so that no package's install step runs. Python compiles the few modules that it imports.
+# Wheels only, so that no package's install step runs. Only the modules that get imported are compiled.
 pip_install=(-m pip install -q --disable-pip-version-check --only-binary :all: --no-compile)
 
-# environment FOLDER PACKAGE VERSION
+# environment FOLDER PACKAGE VERSION MODULE
 environment() {
-  compgen -G "$1/lib/python*/site-packages/${2//-/_}-$3.dist-info/RECORD" >/dev/null && return
-  python3 -m venv "$1"
-  "$1/bin/python" "${pip_install[@]}" "$2==$3"
+  if ! compgen -G "$1/lib/python*/site-packages/${2//-/_}-$3.dist-info/RECORD" >/dev/null; then
+    python3 -m venv "$1"
+    "$1/bin/python" "${pip_install[@]}" "$2==$3"
+  fi
+  PYTHONDONTWRITEBYTECODE='' TF_CPP_MIN_LOG_LEVEL=3 "$1/bin/python" -c "import $4"
 }
 
 # The classic GPU delegate's node selection. This wheel keeps its symbol table.
@@ -46,10 +48,10 @@ nnapi() {
 }
 
 started=()
-environment flex tensorflow-cpu 2.18.1 & started+=($!) # the last wheel with the Flex delegate
-environment vela ethos-u-vela 5.2.0 & started+=($!)
-environment micro tflite-micro 0.dev20261023182759 & started+=($!)
-{ environment venv ai-edge-litert 2.4.1; classic_gpu; nnapi; } & started+=($!)
+environment flex tensorflow-cpu 2.18.1 tensorflow & started+=($!) # the last wheel with the Flex delegate
+environment vela ethos-u-vela 5.2.0 ethosu.vela.vela & started+=($!)
+environment micro tflite-micro 0.dev20261023182759 tflite_micro & started+=($!)
+{ environment venv ai-edge-litert 2.4.1 ai_edge_litert.interpreter,ai_edge_litert.schema_py_generated; classic_gpu; nnapi; } & started+=($!)
 vulkan & started+=($!)
 
 status=0

@@ -46,7 +46,8 @@ def stop_watching() -> None:
 
 
 def _look(number: int, frame: object) -> None:
-    if not has_room(_MARGIN):
+    is_watching = signal.getitimer(signal.ITIMER_VIRTUAL)[1]  # a last signal can arrive after the stop
+    if is_watching and not has_room(_MARGIN):
         stop_watching()  # so that tidying up is not interrupted
         raise MemoryError
 
