@@ -195,8 +195,7 @@ def test_a_file_that_is_no_npz(given, tmp_path, data, message):
         given()
 
 
-def test_a_flex_original_runs_in_tensorflow_and_its_result_on_litert_too(judge, flex_python, monkeypatch):
-    monkeypatch.setenv("TFLITE_FLEX_PYTHON", str(flex_python))
+def test_a_flex_original_runs_in_tensorflow_and_its_result_on_litert_too(judge, flex_python):
     verdict = judge(flex_sine(), unary("SIN", "ABS"), t0=np.float32([1, 2, 3, 4]))
     assert verdict.passed
     assert "in TensorFlow 2.18.1 on the CPU kernels and with XNNPACK" in verdict.detail

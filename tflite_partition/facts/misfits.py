@@ -60,7 +60,8 @@ class Misfits:
                 operands = tuple(state.tensors[t].shape for t in node.inputs if t != OPTIONAL)
                 self.found.append(Misfit(index, node, operands, inputs))
             _resize(state, node.outputs, shapes or ())
-            if shapes and (rule := kernel_of(node).values) and (values := values_of(op, rule)) is not None:
+            rule = kernel_of(node).values if shapes and node.outputs[:1] != (OPTIONAL,) else None
+            if rule and (values := values_of(op, rule)) is not None:
                 state.values[node.outputs[0]] = values
         self._returned[key] = _shapes(state, subgraph.outputs)
         return self._returned[key]

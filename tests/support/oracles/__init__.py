@@ -4,4 +4,4 @@ import os
 from pathlib import Path
 
 ORACLES = Path(os.environ.get("TFLITE_ORACLES", Path.home() / ".cache/tflite-oracles"))
-FLEX_PYTHON = Path(os.environ.get("TFLITE_FLEX_PYTHON", ORACLES / "flex/bin/python"))
+FLEX_PYTHON = ORACLES / "flex/bin/python"

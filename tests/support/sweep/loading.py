@@ -1,6 +1,5 @@
 """Comparing our failures with the stock interpreter's: does it allocate, and what does it log?"""
 
-import os
 import pickle
 import subprocess
 from functools import cache
@@ -30,9 +29,8 @@ def ask_stock(target: str, model: bytes) -> Allocation:
 @cache
 def _tensorflow() -> "subprocess.Popen[bytes]":
     """It ends when this process does, which closes its input."""
-    python = os.environ.get("TFLITE_FLEX_PYTHON", FLEX_PYTHON)
     return subprocess.Popen(
-        [python, "-m", stock.__name__],
+        [FLEX_PYTHON, "-m", stock.__name__],
         cwd=Path(__file__).parents[3],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

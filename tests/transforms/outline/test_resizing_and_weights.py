@@ -89,6 +89,6 @@ def test_flex_models_give_the_same_bits_on_tensorflow(shared, flex_python, tmp_p
         (tmp_path / f"original_{len(trials)}").write_bytes(model.data)  # each has an interpreter of its own
         (trial,) = same_entry_points(model, str(tmp_path / f"original_{len(trials)}"), result).trials
         trials.append(trial._replace(label=claim))
-    verdict = verify(Job(tuple(trials), needs_flex=True, with_xnnpack=True), str(flex_python))
+    verdict = verify(Job(tuple(trials), needs_flex=True, with_xnnpack=True))
     assert verdict.kind == "identical", verdict.detail
     assert "at two shapes" in verdict.detail and "and with XNNPACK" in verdict.detail

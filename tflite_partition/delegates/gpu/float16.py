@@ -1,6 +1,5 @@
 """Float16 weights. A GPU reads them itself, past the DEQUANTIZE that widens them for the CPU."""
 
-from tflite_partition.delegates.float16 import half_weights
 from tflite_partition.delegates.rule import Reason
 
 LEFT_ON_CPU = Reason(
@@ -8,4 +7,3 @@ LEFT_ON_CPU = Reason(
     "A DEQUANTIZE of float16 weights is taken only with the whole subgraph; the GPU reads them directly.",
     "other nodes are off the GPU",
 )
-weights = half_weights

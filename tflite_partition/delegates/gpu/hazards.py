@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.findings import Hazard
-from tflite_partition.delegates.gpu import composites, float16
+from tflite_partition.delegates.float16 import half_weights
+from tflite_partition.delegates.gpu import composites
 from tflite_partition.delegates.gpu.wrong_results import WrongPattern
 from tflite_partition.graph.model import OPTIONAL
 
@@ -93,7 +94,7 @@ def wrong_results(
     delegate: str, offer: "Offer", patterns: Mapping[str, Sequence[WrongPattern]], source: str
 ) -> Iterator[Hazard]:
     scope = offer.scope
-    rewired, found = float16.weights(scope).rewired, dict[WrongPattern, list[int]]()
+    rewired, found = half_weights(scope).rewired, dict[WrongPattern, list[int]]()
     for node in offer.taken:
         if node.op in patterns:
             seen = node._replace(inputs=rewired[node.index]) if node.index in rewired else node

@@ -1,7 +1,6 @@
 """TFLite Micro as a target. It has no fallback, so a node that it leaves stops the model."""
 
 from collections.abc import Collection, Iterable
-from weakref import WeakKeyDictionary
 
 from tflite_partition.delegates.delegate import Delegate, Selection
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
@@ -14,12 +13,9 @@ from tflite_partition.delegates.micro.shapes import as_micro_reads
 from tflite_partition.delegates.plan import Offer, Plan
 from tflite_partition.delegates.rule import Reason, RuleBook, op_key, unsupported_op
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node
 from tflite_partition.partitioner.selection import Limits
-
-_invoked: WeakKeyDictionary[Facts, frozenset[int]] = WeakKeyDictionary()
 
 
 class Micro(Delegate):
@@ -39,9 +35,7 @@ class Micro(Delegate):
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         seen = scope.cached(as_micro_reads)
-        if scope.facts not in _invoked:
-            _invoked[scope.facts] = frozenset(reachable_subgraphs(scope.model, 0))
-        is_invoked = scope.subgraph.index in _invoked[scope.facts]
+        is_invoked = scope.subgraph.index in scope.facts.cached(_invoked_subgraphs)
         return {node.index: why for node in scope.nodes if (why := _first_breach(node, seen, is_invoked))}
 
     def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
@@ -70,6 +64,10 @@ class Micro(Delegate):
                 "Micro invokes only subgraph 0; it prepares the other signatures, and never runs them."
             )
         return found
+
+
+def _invoked_subgraphs(model: Model) -> frozenset[int]:
+    return frozenset(reachable_subgraphs(model, 0))
 
 
 def _first_breach(node: Node, scope: Scope, is_invoked: bool) -> Reason | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from math import prod
-from weakref import WeakKeyDictionary
 
 from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.scope import Scope
@@ -20,8 +19,6 @@ _UNSIZED = ("INT2", "UINT4", "FLOAT8_E4M3FN", "FLOAT8_E5M2")
 ELEMENT_BYTES = {type: max(bits // 8, 1) for type, bits in BITS.items() if type not in _UNSIZED} | {
     "RESOURCE": 4
 }
-
-_inline_buffers: WeakKeyDictionary[Facts, list[bool]] = WeakKeyDictionary()
 
 
 def byte_size(tensor: Tensor) -> int:
@@ -108,6 +105,4 @@ def is_unread(tensor: Tensor, facts: Facts) -> bool:
     """Its data is in another file, or appended to this one."""
     if not (tensor.is_embedded and isinstance(tensor.store, FileTensors)):
         return tensor.external_buffer != 0
-    if facts not in _inline_buffers:
-        _inline_buffers[facts] = inline_buffers(facts.model)
-    return not _inline_buffers[facts][tensor.buffer]
+    return not facts.cached(inline_buffers)[tensor.buffer]
