@@ -80,3 +80,11 @@ def test_a_large_fill_does_not_become_a_large_constant(delegate, shape):
         return build.concat([x, build.op("FILL", shape, build.constant(2))], -1)
 
     assert len(fixed(make_model(body, tensor(shape)), delegate)[0]) < 20 << 20
+
+
+def test_zeros_of_a_fixed_shape_need_no_layer_to_tell_it():
+    def body(build, x):
+        return build.maximum(x, build.op("ZEROS_LIKE", build.op("TANH", x)))
+
+    assert op_names(check(make_model(body, tensor([2, 3])), fold, tolerance=0)) == ["MAXIMUM"]
+    assert not list(fold.edit(settled(make_model(body, tensor([-1, 3])))))

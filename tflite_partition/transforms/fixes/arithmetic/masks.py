@@ -25,7 +25,7 @@ _ON_FLOATS = {
 }  # fmt: skip
 BOOLEAN_OPS = (*_ON_FLOATS, *MOVES, *SELECTS, "LOGICAL_NOT", "PAD")
 _CLEAR_OF_ROUNDING = (-2047, 2047)  # whatever float16 makes of the other integer, it stays on its side
-_MOST_NODES, _MOST_DEPTH = 256, 40
+_MOST_NODES, _MOST_DEPTH = 1024, 40
 
 
 class Masks:

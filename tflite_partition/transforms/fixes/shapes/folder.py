@@ -107,6 +107,11 @@ class Folder:
         output = node.output
         if known := self.known(output):
             return [known]
+        if node.op == "ZEROS_LIKE" and output.is_static and output.type in DTYPES and not output.is_quantized:
+            if output.elements > min(_MOST_ELEMENTS, self._room):
+                return None
+            self._room -= output.elements
+            return [as_constant(np.zeros(output.shape, DTYPES[output.type]), output)]
         if not (can_evaluate(node) and (self._rounds or is_exact(node))) or has_effect(node):
             return None
         made, read = (sum(value.elements for value in side) for side in (node.results, node.operands))
