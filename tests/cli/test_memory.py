@@ -25,7 +25,7 @@ def fill(job, model):
     chain = None
     try:
         while True:
-            chain = (chain, [])
+            chain = (chain, [], sum(range(100)))  # a bare loop allocates far faster than the loader
     except MemoryError:
         print("room" if memory.has_room(1 << 20) else "none", file=sys.stderr)
         raise

@@ -10,7 +10,7 @@ import sys
 from functools import cache
 from typing import Any
 
-_MARGIN = 8 << 20  # more than Python can allocate between two looks
+_MARGIN = 8 << 20  # more than our code allocates in small objects between two looks
 _SECONDS_PER_LOOK = 0.002
 _NUMPY = 96 << 20  # with less, its OpenBLAS hangs or ends the process as it loads
 
