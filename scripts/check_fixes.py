@@ -8,7 +8,6 @@ only with TFLITE_FLEX_PYTHON set to a Python that has tensorflow-cpu 2.18.1.
 """
 
 import os
-import random
 import sys
 import time
 import traceback
@@ -83,12 +82,11 @@ def check_fix(model: Model, request: FixRequest, seen: dict[bytes, tuple[str, st
     return kind, f"{detail} (after {', '.join(change.id for change in result.changes)})"
 
 
-def check_source(delegates: Sequence[str], share: float, seed: int, source: Source) -> list[Finding]:
+def check_source(delegates: Sequence[str], source: Source) -> list[Finding]:
     findings = []
     for model in (each for each in open_source(source) if isinstance(each, Model)):
         seen: dict[bytes, tuple[str, str]] = {}
-        chance = random.Random(f"{seed} {os.path.basename(model.path)}")
-        for delegate in (each for each in delegates if chance.random() < share):
+        for delegate in delegates:
             for task, request in requests(model, delegate):
                 try:
                     kind, detail = check_fix(model, request, seen)
@@ -103,9 +101,8 @@ def check_source(delegates: Sequence[str], share: float, seed: int, source: Sour
 def main() -> int:
     parser = new_parser(__doc__)
     parser.add_argument("--delegates", default="gpu,gpu-classic,xnnpack", help="join a chain with +")
-    parser.add_argument("--share", type=float, default=1, help="try a seeded part of the models")
     given = parser.parse_args()
-    return run(partial(check_source, kinds_in(given.delegates), given.share, given.seed), given)
+    return run(partial(check_source, kinds_in(given.delegates)), given)
 
 
 if __name__ == "__main__":

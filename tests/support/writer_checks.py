@@ -76,6 +76,7 @@ def new_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("paths", nargs="+")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--share", type=float, default=1, help="try a seeded part of the models")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--verbose", action="store_true", help="also list what could not be verified")
     return parser
@@ -88,8 +89,10 @@ def kinds_in(listed: str) -> list[str]:
 def run(check: Callable[[Source], list[Finding]], given: argparse.Namespace) -> int:
     """Check every model, print the findings, and return the exit status."""
     findings: list[Finding] = []
+    chance = random.Random(given.seed)
+    sources = [source for source in find_sources(given.paths) if chance.random() < given.share]
     with ProcessPoolExecutor(given.jobs, get_context("fork")) as pool:
-        for found in pool.map(check, find_sources(given.paths)):
+        for found in pool.map(check, sources):
             findings += found
             for finding in found:
                 if finding.kind in (*FAILURES, "refused") or (given.verbose and finding.kind == "unverified"):
