@@ -6,8 +6,12 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import check, weights
 from tests.support.fixing import apply_rule, fixed, make_model, op_names, tensor
+from tests.support.model_builder import ModelBuilder
 from tests.transforms.fixes.shapes.models import call, settled, subgraph
 from tflite_partition import load
+from tflite_partition.draft.read import draft_of
+from tflite_partition.graph.model import OPTIONAL
+from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate
 from tflite_partition.transforms.fixes.shapes.folding import fold, fold_functions
 from tflite_partition.transforms.fixes.shapes.unused import unused_loops
 from tflite_partition.transforms.fixes.shapes.variables import frozen_variables
@@ -88,3 +92,15 @@ def test_zeros_of_a_fixed_shape_need_no_layer_to_tell_it():
 
     assert op_names(check(make_model(body, tensor([2, 3])), fold, tolerance=0)) == ["MAXIMUM"]
     assert not list(fold.edit(settled(make_model(body, tensor([-1, 3])))))
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_a_node_that_lacks_an_operand_is_not_evaluated(missing):
+    builder = ModelBuilder()
+    graph = builder.main
+    operands = [graph.constant([[1.0, 2.0]]), graph.constant([[3.0, 4.0]])]
+    operands[missing] = OPTIONAL
+    graph.outputs = [graph.tensor([1, 1])]
+    graph.node("FULLY_CONNECTED", operands, graph.outputs)
+    (node,) = draft_of(load(builder.pack())).graphs[0].nodes
+    assert not can_evaluate(node)

@@ -30,6 +30,9 @@ def can_evaluate(node: DraftNode) -> bool:
     """Without reading any data."""
     if node.op not in EVALUATED_OPS:
         return False
+    needed = 2 if node.op in LINEAR_OPS else 1 if node.op == "RESHAPE" else len(node.inputs)
+    if None in node.inputs[:needed]:  # only a bias or a RESHAPE's shape may be left out
+        return False
     for value in node.operands:
         source = packed_source(value)
         if source.data is None or source.is_variable:
