@@ -3,6 +3,7 @@
 from tflite_partition.draft.dead import remove_dead
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.transforms.fixes.editable import editable_graphs
+from tflite_partition.transforms.fixing.views import protect_shared_views
 
 
 def tidy(draft: Draft) -> None:
@@ -15,6 +16,8 @@ def tidy(draft: Draft) -> None:
         for value in graph.listed:  # the plan was made for other lifetimes
             value.address = None
     remove_dead(draft)
+    for graph in editable_graphs(draft):
+        protect_shared_views(graph)
 
 
 def _drop_if_idle(graph: Graph, reshape: DraftNode, named: set[Value | None]) -> None:
