@@ -193,7 +193,7 @@ class Report:
         nodes = f"node{'s' * (len(hazard.nodes) > 1)} {ranges(hazard.nodes, 8)} of " if hazard.nodes else ""
         layers = [shorten(each, 60) for each in self.layers((hazard.subgraph, n) for n in hazard.nodes[:2])]
         named = f" ({', '.join(layers)})" if layers else ""
-        effect = " The outputs can be wrong, with no error." * hazard.id.startswith("wrong-")
+        effect = " The outputs can be wrong, with no error." * hazard.is_wrong_result
         return f"{hazard.delegate}, at {nodes}subgraph {hazard.subgraph}{named}: {hazard.message}{effect}"
 
     @cached_property

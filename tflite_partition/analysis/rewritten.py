@@ -96,7 +96,7 @@ def has_flex_rewrite(graph: Subgraph, node: Node) -> bool:
 def curable_faults(report: "Report") -> list[NodeKey]:
     """The nodes that fail for their rank, or that the delegate is known to compute wrongly."""
     failing = [(each.subgraph, each.node) for each in report.failures if each.id.endswith("rank")]
-    hazards = [each for each in report.hazards if each.id.startswith("wrong-") and each.id in table()]
+    hazards = [each for each in report.hazards if each.is_wrong_result and each.id in table()]
     return failing + [(each.subgraph, node) for each in hazards for node in each.nodes]
 
 

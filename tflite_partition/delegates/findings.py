@@ -27,6 +27,11 @@ class Hazard(NamedTuple):
     message: str  # a sentence that names the back end
     source: str  # where it is reported, or how it was seen
 
+    @property
+    def is_wrong_result(self) -> bool:
+        """The delegate's kernel computes other numbers. Other hazards show only on some back ends."""
+        return self.id.startswith("wrong-")
+
 
 class ReportSection(NamedTuple):
     """A delegate's own part of the report."""

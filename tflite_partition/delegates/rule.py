@@ -16,6 +16,11 @@ class Reason(NamedTuple):
     sentence: str
     found: str
 
+    @property
+    def is_version(self) -> bool:
+        """The node's op version is newer than the delegate takes."""
+        return self.found.startswith("version is ")
+
 
 class Rule(NamedTuple):
     """`check` returns what it found ("rank is 5") if the node breaks the rule, and None if not."""

@@ -63,7 +63,7 @@ def row(report: Report) -> Row:
         sum(share.macs for outcome, share in pairs if not outcome.delegate.is_fallback),
         any(not each.device for each in report.needed_ops),
         report.is_compiled,
-        any(each.id.startswith("wrong-") for each in report.hazards),
+        any(each.is_wrong_result for each in report.hazards),
         caveats_of(report),
     )
 

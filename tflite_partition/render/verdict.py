@@ -45,7 +45,7 @@ def _hazards(report: Report) -> Iterator[Headline]:
         groups.setdefault((each.delegate, each.id), []).append(each)
     for first, *others in groups.values():
         more = f" So too in {counted(len(others), 'other subgraph')}." if others else ""
-        yield Headline(report.hazard_sentence(first) + more, BAD if first.id.startswith("wrong-") else MIXED)
+        yield Headline(report.hazard_sentence(first) + more, BAD if first.is_wrong_result else MIXED)
         yield Headline(f"Source: {first.source}", PLAIN)
 
 

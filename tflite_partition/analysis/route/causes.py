@@ -32,7 +32,7 @@ def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
             if first.rule == KEPT_OFF or position in offer.after.delegated:  # Vela removes some
                 continue
             node = offer.scope.subgraph.nodes[position]
-            if _is_version(first):
+            if first.is_version:
                 too_new.append(((index, position), node, first))
                 continue
             for root, reason in _roots(node, first, outcome.delegate, offer, origins[index]):
@@ -44,10 +44,6 @@ def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
         root = raised_by.get((node.op, node.version), Root("rule", reason.rule))
         causes.setdefault(root, {})[key] = reason
     return causes
-
-
-def _is_version(reason: Reason) -> bool:
-    return reason.found.startswith("version is ")
 
 
 def _roots(

@@ -32,7 +32,7 @@ class RouteStep(NamedTuple):
         """The nodes that are refused only because the cause raises their op's version."""
         if self.root.kind == "op" or self.root.subject.startswith("version-"):
             return []
-        return [key for key, why in self.nodes.items() if why.found.startswith("version is ")]
+        return [key for key, why in self.nodes.items() if why.is_version]
 
 
 class Route:

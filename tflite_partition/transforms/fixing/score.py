@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.transforms.fixing.verdicts import is_wrong_result
 
 
 class Remainder(NamedTuple):
@@ -51,7 +50,7 @@ def score_of(report: Report) -> Score:
             nodes, macs, partitions = nodes - taken.nodes, macs - taken.macs, partitions + taken.partitions
             refusals += outcome.refused is not None
             remainders.append(Remainder(nodes, macs, macs / (totals.macs or 1)))
-    wrong = sum(len(hazard.nodes) for hazard in report.hazards if is_wrong_result(hazard))
-    hazards = sum(not is_wrong_result(hazard) for hazard in report.hazards)
+    wrong = sum(len(hazard.nodes) for hazard in report.hazards if hazard.is_wrong_result)
+    hazards = sum(not hazard.is_wrong_result for hazard in report.hazards)
     faults = len(report.failures) + wrong
     return Score(totals.flex_nodes, faults, refusals, tuple(remainders), hazards, partitions)

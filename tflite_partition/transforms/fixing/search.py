@@ -9,7 +9,6 @@ from tflite_partition.transforms.fixes.rule import Fix, Pass
 from tflite_partition.transforms.fixing.attempt import BLOCKERS, Attempt
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.score import Score
-from tflite_partition.transforms.fixing.verdicts import is_wrong_result
 
 # Each trial rewrites the whole model again. Trials of single groups may cover this many nodes in all,
 # so that time stays linear; a large model's groups are only tried together.
@@ -40,7 +39,7 @@ class Search:
     def _without_idle_cures(self, best: Attempt) -> Attempt:
         """One node that keeps a hazard makes the cures of the others pointless."""
         cured = {rule.cures for rule in _rules(best) if isinstance(rule, Fix)}
-        remaining = {hazard.id for hazard in best.report.hazards if not is_wrong_result(hazard)}
+        remaining = {hazard.id for hazard in best.report.hazards if not hazard.is_wrong_result}
         return self._without(best, frozenset(cured & remaining))
 
     def _without_idle_passes(self, best: Attempt) -> Attempt:

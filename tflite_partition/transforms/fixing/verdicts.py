@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.draft.freeze import Numbering, freeze_nodes
@@ -26,11 +25,6 @@ class Obstacle(NamedTuple):
 FLEX_OP = Obstacle("it is a Flex op")
 
 
-def is_wrong_result(hazard: Hazard) -> bool:
-    """The delegate's kernel computes other numbers. Other hazards show only on some back ends."""
-    return hazard.id.startswith("wrong-")
-
-
 def obstacles(outcome: Outcome) -> dict[tuple[int, int], Obstacle]:
     """By (subgraph, node): those that the delegate refuses, cannot build, or has known trouble with."""
     found = {(each.subgraph, each.node): Obstacle(each.message) for each in outcome.failures}
@@ -40,7 +34,7 @@ def obstacles(outcome: Outcome) -> dict[tuple[int, int], Obstacle]:
             for node in hazard.nodes:
                 why, ids, is_tolerable = found.get((index, node), (hazard.message, (), True))
                 found[index, node] = Obstacle(
-                    why, (*ids, hazard.id), is_tolerable and not is_wrong_result(hazard)
+                    why, (*ids, hazard.id), is_tolerable and not hazard.is_wrong_result
                 )
     return found
 
