@@ -51,13 +51,13 @@ class Float16Delegate(Delegate):
         judge = self.rules.narrowed(scope).judge
         for node in scope.nodes:
             if node.index in weights.rewired:
-                node = node._replace(inputs=weights.rewired[node.index])
+                node = node.replace(inputs=weights.rewired[node.index])
             if node.index not in weights.dequantizers and (reason := judge(node, scope)):
                 rejected[node.index] = reason
         return rejected
 
     def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
-        return node._replace(inputs=half_weights(scope).rewired.get(node.index, node.inputs)), scope
+        return node.replace(inputs=half_weights(scope).rewired.get(node.index, node.inputs)), scope
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         weights = half_weights(scope)

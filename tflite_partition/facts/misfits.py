@@ -85,7 +85,7 @@ def _resize(state: WalkState, tensors: Sequence[int], shapes: Sequence[Shape | N
         if index != OPTIONAL and shape is None:
             state.unsized.add(index)
         elif index != OPTIONAL and shape is not None and not state.tensors[index].is_constant:
-            state.tensors[index] = state.tensors[index]._replace(shape=tuple(shape))
+            state.tensors[index] = state.tensors[index].replace(shape=tuple(shape))
 
 
 def _output_shapes(op: KernelContext, is_resized: bool) -> Sequence[Shape] | None:

@@ -1,12 +1,14 @@
 """A model as frozen values. Ops, types and enums are the schema's names, as strings.
 
-What every run needs is a field. The rest is read from a store when first asked for.
+What every run needs is a field. The rest is read from a store when first asked for. `Tensor` and `Node`
+have slots, since every stage loops over them and Python reads a slot much faster than a tuple's field.
 """
 
 from collections.abc import Mapping
 from math import prod
+from operator import attrgetter
 from struct import calcsize, unpack_from
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, Protocol, Self
 
 from tflite_partition.graph.types import BITS, STRUCT_CODES
 
@@ -37,15 +39,53 @@ class TensorStore(Protocol):
     def stored_bytes(self, index: int) -> int: ...
 
 
-class Tensor(NamedTuple):
-    index: int  # type: ignore[assignment]
-    type: str
-    shape: tuple[int, ...]
-    is_embedded: bool  # its data is in this file
-    is_variable: bool
-    buffer: int
-    external_buffer: int  # the id of its data in another file, or 0
-    store: TensorStore
+class _Record:
+    """Compared and copied by its `_fields`, which are the arguments of its constructor."""
+
+    __slots__ = ()
+    _fields: tuple[str, ...]
+
+    def _values(self) -> tuple[Any, ...]:
+        values: tuple[Any, ...] = attrgetter(*self._fields)(self)
+        return values
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, type(self)) and self._values() == other._values())
+
+    def __hash__(self) -> int:
+        return hash(self._values())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._values()[:-1]))})"  # less the store
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**dict(zip(self._fields, self._values(), strict=True)) | changes)
+
+
+class Tensor(_Record):
+    _fields = ("index", "type", "shape", "is_embedded", "is_variable", "buffer", "external_buffer", "store")
+    __slots__ = (*_fields, "is_constant")
+
+    def __init__(
+        self,
+        index: int,
+        type: str,
+        shape: tuple[int, ...],
+        is_embedded: bool,
+        is_variable: bool,
+        buffer: int,
+        external_buffer: int,
+        store: TensorStore,
+    ) -> None:
+        self.index: Final = index
+        self.type: Final = type
+        self.shape: Final = shape
+        self.is_embedded: Final = is_embedded  # its data is in this file
+        self.is_variable: Final = is_variable
+        self.buffer: Final = buffer
+        self.external_buffer: Final = external_buffer  # the id of its data in another file, or 0
+        self.store: Final = store
+        self.is_constant: Final = is_embedded or external_buffer != 0  # its data is in either place
 
     @property
     def name(self) -> str:
@@ -77,11 +117,6 @@ class Tensor(NamedTuple):
     @property
     def sparsity(self) -> Mapping[str, Any] | None:
         return self.store.sparsity(self.index)
-
-    @property
-    def is_constant(self) -> bool:
-        """Its data is fixed, in this file or in another."""
-        return self.is_embedded or self.external_buffer != 0
 
     @property
     def data(self) -> memoryview | None:
@@ -118,18 +153,28 @@ class NodeStore(Protocol):
     def intermediates(self, index: int) -> tuple[int, ...]: ...
 
 
-class Node(NamedTuple):
-    index: int  # type: ignore[assignment]
-    op: str  # CONV_2D, CUSTOM, UNKNOWN_211
-    name: str  # a custom op's own name; otherwise the op
-    version: int
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    store: NodeStore
+class Node(_Record):
+    _fields = ("index", "op", "name", "version", "inputs", "outputs", "store")
+    __slots__ = (*_fields, "is_flex")
 
-    @property
-    def is_flex(self) -> bool:
-        return self.op == "CUSTOM" and self.name.startswith("Flex")
+    def __init__(
+        self,
+        index: int,
+        op: str,
+        name: str,
+        version: int,
+        inputs: tuple[int, ...],
+        outputs: tuple[int, ...],
+        store: NodeStore,
+    ) -> None:
+        self.index: Final = index
+        self.op: Final = op  # CONV_2D, CUSTOM, UNKNOWN_211
+        self.name: Final = name  # a custom op's own name; otherwise the op
+        self.version: Final = version
+        self.inputs: Final = inputs
+        self.outputs: Final = outputs
+        self.store: Final = store
+        self.is_flex: Final = op == "CUSTOM" and name.startswith("Flex")
 
     @property
     def options_type(self) -> str | None:

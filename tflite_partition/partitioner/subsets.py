@@ -98,7 +98,7 @@ class ExecutionPlan:
         if not inputs:
             return self
         steps = [
-            cast(Node, step)._replace(inputs=inputs[index]) if index in inputs else step
+            cast(Node, step).replace(inputs=inputs[index]) if index in inputs else step
             for index, step in zip(self._indices, self.steps, strict=True)
         ]
         return ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)

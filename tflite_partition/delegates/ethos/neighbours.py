@@ -26,7 +26,7 @@ class DilatedConvolution(NamedTuple):
     @property
     def merged(self) -> Node:
         inputs = (self.absorbed[0].inputs[0], *self.convolution.inputs[1:])
-        return self.convolution._replace(inputs=inputs, outputs=self.absorbed[-1].outputs)
+        return self.convolution.replace(inputs=inputs, outputs=self.absorbed[-1].outputs)
 
 
 def dilated_convolutions(scope: Scope) -> Iterator[DilatedConvolution]:

@@ -145,7 +145,7 @@ def _fused_activation(relu_rules: Sequence[Rule]) -> Rule:
             return None
         if name not in ("RELU", "RELU6", "RELU_N1_TO_1", "TANH"):
             return f"activation is {name}"
-        relu = node._replace(op="RELU", inputs=node.outputs[:1])
+        relu = node.replace(op="RELU", inputs=node.outputs[:1])
         broken = next((rule.id for rule in relu_rules if rule.check(relu, scope)), None)
         return broken and f"{name} on the {result(node, scope).type} output breaks {broken}"
 

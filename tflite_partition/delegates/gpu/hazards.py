@@ -97,7 +97,7 @@ def wrong_results(
     rewired, found = half_weights(scope).rewired, dict[WrongPattern, list[int]]()
     for node in offer.taken:
         if node.op in patterns:
-            seen = node._replace(inputs=rewired[node.index]) if node.index in rewired else node
+            seen = node.replace(inputs=rewired[node.index]) if node.index in rewired else node
             operands = [None if index == OPTIONAL else scope.tensors[index] for index in seen.inputs]
             result = scope.output(node)
             for pattern in patterns[node.op]:

@@ -88,7 +88,7 @@ _RESIZERS: dict[str, Callable[[KernelCall], Shape | None]] = {
 def as_micro_reads(scope: Scope) -> Scope:
     """A constant whose data lies outside the flatbuffer is none here: Micro gives it room in the arena."""
     tensors = [
-        tensor._replace(is_embedded=False, external_buffer=0) if is_unread(tensor, scope.facts) else tensor
+        tensor.replace(is_embedded=False, external_buffer=0) if is_unread(tensor, scope.facts) else tensor
         for tensor in scope.subgraph.tensors
     ]
     seen = Scope(scope.model, scope.plan, tensors, (), scope.facts)
@@ -97,7 +97,7 @@ def as_micro_reads(scope: Scope) -> Scope:
             call = KernelCall(node, seen)
             with suppress(*UNANSWERABLE):  # a rule reports it
                 if (shape := resize(call)) is not None:
-                    tensors[call.output.index] = call.output._replace(shape=shape)
+                    tensors[call.output.index] = call.output.replace(shape=shape)
     return seen
 
 

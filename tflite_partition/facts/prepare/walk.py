@@ -117,13 +117,13 @@ class Walk:
             shape = tuple(sizes)
             if index != OPTIONAL and shape != tensors[index].shape and _can_be_shape(shape):
                 tensor = tensors[index]
-                tensors[index] = tensor if tensor.is_constant else tensor._replace(shape=shape)
+                tensors[index] = tensor if tensor.is_constant else tensor.replace(shape=shape)
 
     def _retype(self, indices: Sequence[int], types: Sequence[str]) -> None:
         tensors = self._state.tensors
         for index, type in zip(indices, types, strict=False):
             if index != OPTIONAL and type != tensors[index].type and not tensors[index].is_constant:
-                tensors[index] = tensors[index]._replace(type=type)
+                tensors[index] = tensors[index].replace(type=type)
 
     def _evaluate(self, op: KernelContext, kernel: Kernel) -> None:
         state, output = self._state, op.output()

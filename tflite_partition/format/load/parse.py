@@ -1,8 +1,6 @@
 """The bytes of a .tflite file, turned into a validated `Model`."""
 
-from collections.abc import Iterable
 from itertools import count, repeat
-from typing import Any, TypeVar
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
@@ -12,8 +10,6 @@ from tflite_partition.format.load.limits import MAX_RANK, Budget
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
 from tflite_partition.graph.model import ControlEdges, Model, Node, Signature, Subgraph, Tensor
 
-Record = TypeVar("Record", Node, Tensor)
-
 _SCHEMA_VERSION = 3
 _NAMED = "operator codes, signatures and metadata entries"
 _INDICES = "operands and dimensions"
@@ -21,11 +17,6 @@ _INDICES = "operands and dimensions"
 
 def parse_model(data: memoryview, path: str) -> Model:
     return _Parser(data).model(path)
-
-
-def _records(kind: type[Record], rows: Iterable[tuple[Any, ...]]) -> tuple[Record, ...]:
-    """As `kind._make` on each row, without a Python call for each."""
-    return tuple(map(tuple.__new__, repeat(kind), rows))
 
 
 class _Parser:
@@ -146,7 +137,8 @@ class _Parser:
         if (rank := max(map(len, shapes), default=0)) > MAX_RANK:
             raise ModelError(f"a tensor of subgraph {subgraph} has rank {rank:,}; the limit is {MAX_RANK}")
         type_names = {code: enum_name("TensorType", code) for code in set(types)}
-        rows = zip(
+        tensors = map(
+            Tensor,
             count(),
             map(type_names.__getitem__, types),
             shapes,
@@ -156,7 +148,7 @@ class _Parser:
             store.external_ids,
             repeat(store),
         )
-        return _records(Tensor, rows)
+        return tuple(tensors)
 
     def nodes(self, subgraph: int, tables: Columns, tensors: int) -> tuple[Node, ...]:
         if not tables:
@@ -172,4 +164,4 @@ class _Parser:
             validate.check_operands(side, tensors, subgraph)
         inputs, outputs, intermediates = operands
         store = FileNodes(tables, intermediates, self.budget)
-        return _records(Node, zip(count(), ops, names, versions, inputs, outputs, repeat(store)))
+        return tuple(map(Node, count(), ops, names, versions, inputs, outputs, repeat(store)))

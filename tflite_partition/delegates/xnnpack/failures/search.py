@@ -84,7 +84,7 @@ def _of_tensors(nodes: Sequence[Node], scope: Scope, book: FaultBook) -> Iterato
         else:  # a variable's handle stands for its first value, and may be built before it
             handle = handles.get(tensor.index, tensor.index)
             blamed = scope.producers.get(handle, node) if handle != tensor.index else node
-            cited = tensor._replace(index=min(handle, tensor.index))
+            cited = tensor.replace(index=min(handle, tensor.index))
             yield found.failure(scope.subgraph.index, blamed, why, cited)
 
 
