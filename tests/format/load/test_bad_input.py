@@ -99,7 +99,7 @@ def test_shared_tables_cannot_multiply_a_small_file():
         load(data)
 
 
-def test_a_shared_name_cannot_multiply_a_small_file(run_cli):
+def test_a_shared_name_cannot_multiply_a_small_file():
     builder = chain()
     builder.main.tensor([1], name="n" * 100_000)
     for _ in range(500):
@@ -109,9 +109,8 @@ def test_a_shared_name_cannot_multiply_a_small_file(run_cli):
     for tensor in tensors[5:]:
         stored = tensor.slot_position(TABLES["Tensor"]["name"][0])
         struct.pack_into("<I", data, stored, tensors[4].target("name") - stored)
-    run = run_cli("-", stdin=bytes(data))
-    assert run.status == 3
-    assert "far larger than it is" in run.err
+    with pytest.raises(ModelError, match="far larger than it is"):
+        [tensor.name for tensor in load(data).subgraphs[0].tensors]
 
 
 def test_shared_names_and_shapes_may_add_up_to_more_than_the_file():

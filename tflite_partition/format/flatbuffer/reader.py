@@ -1,9 +1,9 @@
 """Bounds-checked reads of a flatbuffer, driven by the schema table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import count
-from operator import add
+from operator import add, itemgetter
 from struct import Struct
 from struct import error as StructError
 from typing import Any
@@ -15,7 +15,10 @@ _NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
 _int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")
 # Tensors can share these vectors, and are read whole. A sparse tensor has two entries for each dimension.
 _MAX_CHILDREN = {"dim_metadata": 64, "variant_tensors": 64}
-_MAX_SLOTS = 64  # more than any table has; a longer vtable is not worth caching
+_MAX_SLOTS = 32  # more than any table has
+_ABSENT = (0,) * _MAX_SLOTS
+
+Spend = Callable[[int], None]  # is told how many numbers or characters each vector and string has
 
 
 class OutOfBounds(ModelError):
@@ -145,33 +148,9 @@ class Table:
         member = self[field + "_type"]
         return Table(data, position, enum_name(detail, member)) if member else None
 
-    def plain(self, spend: Callable[[int], None] | None = None) -> dict[str, Any]:
-        """Every field that the schema knows, with tables as dictionaries.
-
-        `spend` is told how many numbers or characters each vector and string has.
-        """
-        data, start = self.data, self.position
-        defaults, numbers, vectors, others = _layout(self.name, self.offsets[:_MAX_SLOTS])
-        values = defaults.copy()
-        try:
-            for field, offset, read, enum in numbers:
-                value = read(data, start + offset)[0]
-                values[field] = enum_name(enum, value) if enum else value
-            for field, offset, code in vectors:
-                position = start + offset + _uint32(data, start + offset)[0]
-                value = values[field] = vector(data, position, code) if code else string(data, position)
-                if spend:
-                    spend(len(value))
-        except StructError:
-            raise OutOfBounds(data) from None
-        for field in others:
-            value = self[field]
-            if isinstance(value, list):
-                if len(value) > _MAX_CHILDREN.get(field, len(value)):
-                    raise ModelError(f"the file is damaged: a tensor has {len(value):,} entries of {field}")
-                value = [child.plain(spend) for child in value]
-            values[field] = value.plain(spend) if isinstance(value, Table) else value
-        return values
+    def plain(self, spend: Spend | None = None) -> dict[str, Any]:
+        """Every field that the schema knows, with tables as dictionaries."""
+        return _layout(self.name, self.offsets[:_MAX_SLOTS]).read(self.data, self.position, spend)
 
     def length(self, field: str) -> int:
         """The number of elements that a vector declares, without reading them."""
@@ -184,38 +163,83 @@ class Table:
         return Columns(self.data, positions, TABLES[self.name][field][2])
 
 
-@lru_cache(maxsize=4096)
-def _layout(name: str, offsets: tuple[int, ...]) -> tuple[dict[str, Any], list[Any], list[Any], list[str]]:
-    """For one vtable: the defaults, then the numbers, the vectors and strings, and the rest that it has."""
-    defaults: dict[str, Any] = {}
-    numbers, vectors, others = [], [], []
-    for field, (slot, kind, detail, default) in TABLES.get(name, {}).items():
-        enum = detail if kind == "enum" else None
-        defaults[field] = enum_name(enum, int(default or 0)) if enum else default
-        offset = offsets[slot] if slot < len(offsets) else 0
-        if offset and kind in ("scalar", "enum"):
-            numbers.append((field, offset, _NUMBERS["b" if enum else detail].unpack_from, enum))
-        elif offset and (kind == "string" or (kind == "vector" and detail != "B")):
-            vectors.append((field, offset, detail if kind == "vector" else None))
-        elif offset:
-            others.append(field)
-    return defaults, numbers, vectors, others
+class _Layout:
+    """The fields that one vtable has, sorted by how they are read."""
+
+    def __init__(self, name: str, offsets: tuple[int, ...]) -> None:
+        self._name = name
+        self._defaults: dict[str, Any] = {}
+        self._numbers: list[tuple[str, int, Any, str | None]] = []
+        self._vectors: list[tuple[str, int, str | None]] = []  # strings too
+        self._others: list[str] = []
+        for field, (slot, kind, detail, default) in TABLES.get(name, {}).items():
+            enum = detail if kind == "enum" else None
+            self._defaults[field] = enum_name(enum, int(default or 0)) if enum else default
+            offset = offsets[slot] if slot < len(offsets) else 0
+            if offset and kind in ("scalar", "enum"):
+                self._numbers.append((field, offset, _NUMBERS["b" if enum else detail].unpack_from, enum))
+            elif offset and (kind == "string" or (kind == "vector" and detail != "B")):
+                self._vectors.append((field, offset, detail if kind == "vector" else None))
+            elif offset:
+                self._others.append(field)
+
+    def read(self, data: memoryview, start: int, spend: Spend | None) -> dict[str, Any]:
+        values = self._defaults.copy()
+        try:
+            for field, offset, read, enum in self._numbers:
+                value = read(data, start + offset)[0]
+                values[field] = enum_name(enum, value) if enum else value
+            for field, offset, code in self._vectors:
+                position = start + offset + _uint32(data, start + offset)[0]
+                value = values[field] = vector(data, position, code) if code else string(data, position)
+                if spend:
+                    spend(len(value))
+        except StructError:
+            raise OutOfBounds(data) from None
+        for field in self._others:
+            value = Table(data, start, self._name)[field]
+            if isinstance(value, list):
+                if len(value) > _MAX_CHILDREN.get(field, len(value)):
+                    raise ModelError(f"the file is damaged: a tensor has {len(value):,} entries of {field}")
+                value = [child.plain(spend) for child in value]
+            values[field] = value.plain(spend) if isinstance(value, Table) else value
+        return values
+
+
+_layout = lru_cache(maxsize=4096)(_Layout)
+
+
+class PlainReader:
+    """As `Table.plain`, for many tables of one file. They share a few vtables, and each is read once."""
+
+    def __init__(self, data: memoryview, spend: Spend) -> None:
+        self._data, self._spend = data, spend
+        self._layouts: dict[tuple[str, int], _Layout] = {}
+
+    def read(self, position: int, name: str) -> dict[str, Any]:
+        data = self._data
+        try:
+            key = name, position - _int32(data, position)[0]
+        except StructError:
+            raise OutOfBounds(data) from None
+        if (layout := self._layouts.get(key)) is None:
+            layout = self._layouts[key] = _layout(name, slot_offsets(data, position)[:_MAX_SLOTS])
+        return layout.read(data, position, self._spend)
 
 
 class Columns:
     """A vector of tables, read one field at a time: several times faster than a `Table` for each."""
 
     def __init__(self, data: memoryview, positions: list[int], name: str) -> None:
-        self.data, self.positions, self.name = data, positions, name
+        self.data, self.positions, self.name, self._fields = data, positions, name, TABLES[name]
         try:
-            self._vtables = [position - _int32(data, position)[0] for position in positions]
+            vtables = [position - _int32(data, position)[0] for position in positions]
         except StructError:
             raise OutOfBounds(data) from None
-        self._present: dict[int, dict[int, int]] = {}  # by slot, the field's offset under each vtable
-        for vtable, user in dict(zip(self._vtables, positions, strict=True)).items():
-            for slot, offset in enumerate(slot_offsets(data, user)[:_MAX_SLOTS]):
-                if offset:
-                    self._present.setdefault(slot, {})[vtable] = offset
+        offsets = dict(zip(vtables, positions, strict=True))
+        padded = {at: (slot_offsets(data, user) + _ABSENT)[:_MAX_SLOTS] for at, user in offsets.items()}
+        self._offsets = list(map(padded.__getitem__, vtables))  # for each table, by slot
+        self._distinct = padded.values()
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -223,31 +247,45 @@ class Columns:
     def __getitem__(self, index: int) -> Table:
         return Table(self.data, self.positions[index], self.name)
 
+    def has(self, field: str) -> bool:
+        """Whether any of the tables stores the field."""
+        return any(map(itemgetter(self._fields[field][0]), self._distinct))
+
     def scalars(self, field: str) -> list[Any]:
         """Enums are given as numbers."""
-        slot, kind, detail, default = TABLES[self.name][field]
-        if slot not in self._present:
+        slot, kind, detail, default = self._fields[field]
+        if not self.has(field):
             return [default] * len(self.positions)
         data, read = self.data, _NUMBERS["b" if kind == "enum" else detail].unpack_from
+        places = zip(self.positions, self._offsets, strict=True)
         try:
-            return [read(data, start + at)[0] if at else default for start, at in self._places(slot)]
+            return [read(data, start + at[slot])[0] if at[slot] else default for start, at in places]
         except StructError:
             raise OutOfBounds(data) from None
 
     def targets(self, field: str) -> list[int]:
-        data, slot = self.data, TABLES[self.name][field][0]
-        if slot not in self._present:
+        """Where each table's string, vector or table field points, or 0."""
+        if not self.has(field):
             return [0] * len(self.positions)
+        data, slot = self.data, self._fields[field][0]
+        places = zip(self.positions, self._offsets, strict=True)
         try:
             return [
-                start + at + _uint32(data, start + at)[0] if at else 0 for start, at in self._places(slot)
+                at[slot] and (stored := start + at[slot]) + _uint32(data, stored)[0] for start, at in places
             ]
         except StructError:
             raise OutOfBounds(data) from None
 
-    def _places(self, slot: int) -> Iterator[tuple[int, int | None]]:
-        """Each table's position, with the slot's offset in it."""
-        return zip(self.positions, map(self._present[slot].get, self._vtables), strict=True)
+    def target(self, index: int, field: str) -> int:
+        """One of `targets`."""
+        if not (offset := self._offsets[index][self._fields[field][0]]):
+            return 0
+        stored = self.positions[index] + offset
+        try:
+            distance: int = _uint32(self.data, stored)[0]
+        except StructError:
+            raise OutOfBounds(self.data) from None
+        return stored + distance
 
 
 def lengths(data: memoryview, positions: Sequence[int]) -> list[int]:

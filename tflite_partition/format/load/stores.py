@@ -6,9 +6,11 @@ from operator import add
 from typing import Any
 
 from tflite_partition.format.flatbuffer import reader
-from tflite_partition.format.flatbuffer.reader import Columns, Table, enum_name
+from tflite_partition.format.flatbuffer.reader import Columns, PlainReader, Table, enum_name
 from tflite_partition.format.load.limits import Budget
 from tflite_partition.graph.model import Quantization
+
+_OPTIONS_UNIONS = (("builtin_options", "BuiltinOptions"), ("builtin_options_2", "BuiltinOptions2"))
 
 
 class Buffers:
@@ -36,43 +38,33 @@ class Buffers:
         return self.data[self.starts[index] : self.starts[index] + self.sizes[index]]
 
 
-def _vector_positions(tables: Columns, field: str, budget: Budget) -> list[int]:
-    positions = tables.targets(field)
-    budget.spend_on_demand(sum(reader.lengths(tables.data, positions)))
-    return positions
-
-
 class FileTensors:
     def __init__(self, tables: Columns, buffers: Buffers, budget: Budget) -> None:
-        self._tables, self._buffers, self._budget = tables, buffers, budget
+        self._tables, self._buffers, self._spend = tables, buffers, budget.spend_on_demand
+        self._reader = PlainReader(tables.data, self._spend)
         self.buffer_indices: list[int] = tables.scalars("buffer")
         self.external_ids: list[int] = tables.scalars("external_buffer")
+        self._names: dict[int, str] = {}
+        self._signatures: dict[int, tuple[int, ...] | None] = {}
         self._quantizations: dict[int, Quantization | None] = {}
         self._sparsities: dict[int, Mapping[str, Any]] = {}
 
-    @cached_property
-    def _name_positions(self) -> list[int]:
-        return _vector_positions(self._tables, "name", self._budget)
-
-    @cached_property
-    def _quantization_positions(self) -> list[int]:
-        return self._tables.targets("quantization")
-
-    @cached_property
-    def _sparsity_positions(self) -> list[int]:
-        return self._tables.targets("sparsity")
-
-    @cached_property
-    def _signature_positions(self) -> list[int]:
-        return _vector_positions(self._tables, "shape_signature", self._budget)
-
     def name(self, index: int) -> str:
-        position = self._name_positions[index]
-        return reader.string(self._tables.data, position) if position else ""
+        if (name := self._names.get(index)) is None:
+            position = self._tables.target(index, "name")
+            name = reader.string(self._tables.data, position) if position else ""
+            self._spend(len(name))
+            self._names[index] = name
+        return name
 
     def shape_signature(self, index: int) -> tuple[int, ...] | None:
-        position = self._signature_positions[index]
-        return reader.vector(self._tables.data, position, "i") if position else None
+        if index not in self._signatures:
+            position = self._tables.target(index, "shape_signature")
+            signature = reader.vector(self._tables.data, position, "i") if position else None
+            if signature:
+                self._spend(len(signature))
+            self._signatures[index] = signature
+        return self._signatures[index]
 
     def has_rank(self, index: int) -> bool:
         return bool(self._tables[index]["has_rank"])
@@ -82,15 +74,14 @@ class FileTensors:
 
     def quantization(self, index: int) -> Quantization | None:
         if index not in self._quantizations:
-            position = self._quantization_positions[index]
+            position = self._tables.target(index, "quantization")
             self._quantizations[index] = self._read_quantization(position) if position else None
         return self._quantizations[index]
 
     def sparsity(self, index: int) -> Mapping[str, Any] | None:
-        position = self._sparsity_positions[index]
+        position = self._tables.target(index, "sparsity")
         if position and position not in self._sparsities:
-            table = Table(self._tables.data, position, "SparsityParameters")
-            self._sparsities[position] = table.plain(self._budget.spend_on_demand)
+            self._sparsities[position] = self._reader.read(position, "SparsityParameters")
         return self._sparsities.get(position)
 
     def data(self, index: int) -> memoryview | None:
@@ -104,10 +95,7 @@ class FileTensors:
         return buffer and self._buffers.sizes[buffer]
 
     def _read_quantization(self, position: int) -> Quantization | None:
-        table = Table(self._tables.data, position, "QuantizationParameters")
-        if not any(table.offsets):
-            return None
-        fields = table.plain(self._budget.spend_on_demand)
+        fields = self._reader.read(position, "QuantizationParameters")
         scales, zero_points, details = fields["scale"] or (), fields["zero_point"] or (), fields["details"]
         if not scales and details is None:
             return None
@@ -118,17 +106,18 @@ class FileTensors:
 class FileNodes:
     def __init__(self, tables: Columns, intermediates: list[tuple[int, ...]], budget: Budget) -> None:
         self._tables, self._intermediates, self._budget = tables, intermediates, budget
-        self._options: dict[int, Mapping[str, Any]] = {}
+        self._reader = PlainReader(tables.data, budget.spend_on_demand)
+        self._options: list[Mapping[str, Any] | None] = [None] * len(tables)
+        self._unions: list[tuple[str, list[str | None]]] | None = None
 
     def options_type(self, index: int) -> str | None:
-        table = self._option_tables[index]
-        return table and table[1]
+        return self._options_table(index)[1]
 
     def options(self, index: int) -> Mapping[str, Any]:
-        if index not in self._options:
-            table, spend = self._option_tables[index], self._budget.spend_on_demand
-            self._options[index] = Table(self._tables.data, *table).plain(spend) if table else {}
-        return self._options[index]
+        if (options := self._options[index]) is None:
+            position, name = self._options_table(index)
+            options = self._options[index] = self._reader.read(position, name) if name else {}
+        return options
 
     def custom_options(self, index: int) -> memoryview:
         if position := self._custom_positions[index]:
@@ -142,18 +131,20 @@ class FileNodes:
 
     @cached_property
     def _custom_positions(self) -> list[int]:
-        return _vector_positions(self._tables, "custom_options", self._budget)
+        positions = self._tables.targets("custom_options")
+        self._budget.spend_on_demand(sum(reader.lengths(self._tables.data, positions)))
+        return positions
 
-    @cached_property
-    def _option_tables(self) -> list[tuple[int, str] | None]:
-        """The position and name of each node's. Of a node that has both unions, the first counts."""
-        found: list[tuple[int, str] | None] = [None] * len(self._tables)
-        for union, field in (("BuiltinOptions2", "builtin_options_2"), ("BuiltinOptions", "builtin_options")):
-            members, positions = self._tables.scalars(f"{field}_type"), self._tables.targets(field)
-            if any(positions):
-                names = {member: enum_name(union, member) for member in set(members)}
-                found = [
-                    (position, names[member]) if position and member else other
-                    for position, member, other in zip(positions, members, found, strict=True)
-                ]
-        return found
+    def _options_table(self, index: int) -> tuple[int, str | None]:
+        """Its position and name. Of a node that has both unions, the first counts."""
+        if self._unions is None:
+            present = [(field, union) for field, union in _OPTIONS_UNIONS if self._tables.has(field)]
+            self._unions = [(field, self._member_names(field, union)) for field, union in present]
+        for field, names in self._unions:
+            if names[index] and (position := self._tables.target(index, field)):
+                return position, names[index]
+        return 0, None
+
+    def _member_names(self, field: str, union: str) -> list[str | None]:
+        members = self._tables.scalars(f"{field}_type")
+        return list(map({member: enum_name(union, member) for member in set(members) - {0}}.get, members))
