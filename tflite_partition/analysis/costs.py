@@ -25,7 +25,7 @@ class SubgraphCosts:
         self.subgraph, self.tensors = facts.model.subgraphs[index], facts.prepared(index).tensors
         self.node_macs = list(facts.macs(index))
         self._stored = facts.constants(index).weights
-        self._crossing_sizes: dict[int, int] = {}
+        self._sizes: dict[tuple[str, tuple[int, ...]], int] = {}
 
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:
         """Count a composite's work on the composite itself, where a delegate runs it without its body."""
@@ -42,19 +42,16 @@ class SubgraphCosts:
         return Coverage(sum(map(len, groups)), len(groups), self.macs(chain.from_iterable(groups)))
 
     def crossing(self, indices: Iterable[int]) -> list[Tensor]:
-        return list(filter(self._crosses, map(self.tensors.__getitem__, indices)))
-
-    def _crosses(self, tensor: Tensor) -> bool:
         """Constants and variable tensors stay where they are."""
-        return tensor.index not in self._stored and not tensor.is_variable
+        tensors, stored = self.tensors, self._stored
+        return [tensors[index] for index in indices if index not in stored and not tensors[index].is_variable]
 
     def crossing_bytes(self, indices: Iterable[int]) -> int:
-        sizes, tensors = self._crossing_sizes, self.tensors
-        total = 0
-        for index in indices:
-            if index not in sizes:
-                sizes[index] = tensors[index].dense_bytes if self._crosses(tensors[index]) else 0
-            total += sizes[index]
+        sizes, total = self._sizes, 0
+        for tensor in self.crossing(indices):
+            if (size := sizes.get(key := (tensor.type, tensor.shape))) is None:
+                size = sizes[key] = tensor.dense_bytes
+            total += size
         return total
 
     def weight_bytes(self, inputs: Iterable[int]) -> int:

@@ -21,7 +21,8 @@ class Totals(NamedTuple):
 
 
 def summed(parts: Iterable[Coverage]) -> Coverage:
-    return Coverage(*map(sum, zip(Coverage(0, 0), *parts, strict=True)))
+    found = list(parts)
+    return found[0] if len(found) == 1 else Coverage(*map(sum, zip((0, 0, 0, 0), *found, strict=True)))
 
 
 def totals(plan: Plan, costs: Sequence[SubgraphCosts], subgraphs: Iterable[int]) -> Totals:
@@ -33,7 +34,7 @@ def totals(plan: Plan, costs: Sequence[SubgraphCosts], subgraphs: Iterable[int])
     return Totals(
         cpu.nodes + sum(share.nodes for share in delegates),
         cpu.macs + sum(share.macs for share in delegates),
-        sum([node.is_flex for i in counted for node in plan.model.subgraphs[i].nodes if node.op == "CUSTOM"]),
+        len([node for index in counted for node in plan.model.subgraphs[index].nodes if node.is_flex]),
         delegates,
         cpu,
     )

@@ -30,11 +30,11 @@ class Reordering(NamedTuple):
     after: Coverage
 
 
-def best_order(plan: Plan, options: Options) -> Reordering | None:
-    """None where no order gains anything."""
+def best_order(plan: Plan, options: Options, costs: Sequence[SubgraphCosts] = ()) -> Reordering | None:
+    """None where no order gains anything. `costs` are the plan's, if they are at hand."""
     if any(outcome.delegate.takes_positions for outcome in plan.outcomes):
         return None
-    ordering, costs, orders = Ordering(plan.model), plan_costs(plan), {}
+    ordering, costs, orders = Ordering(plan.model), costs or plan_costs(plan), {}
     before = [
         {index: _taken(offer.made, costs[index]) for index, offer in outcome.offers.items()}
         for outcome in plan.outcomes
@@ -82,8 +82,7 @@ def _is_no_worse(new: Sequence[Coverage], old: Sequence[Coverage]) -> bool:
 def _search(
     costs: SubgraphCosts, turns: _Turns, ordering: Ordering, options: Options
 ) -> tuple[Order, list[Coverage]] | None:
-    # Without a second or a dropped partition, each delegate has all that it supports, in one piece.
-    if not any(len(offer.made) > 1 or offer.selection.dropped for _, offer in turns):
+    if not any(offer.is_divided for _, offer in turns):
         return None
     subgraph = costs.subgraph
     keeps_order = options.preserve_order or any(outcome.delegate.grouping == "runs" for outcome, _ in turns)
@@ -123,8 +122,10 @@ def _candidates(subgraph: Subgraph, turns: _Turns, edges: ControlEdges, keeps_or
 
 def _kind(node: Node, turns: _Turns) -> tuple[bool, ...]:
     """Partitions are made twice: of the nodes that a delegate supports, and of those that it keeps."""
-    verdicts = ((node.index in offer.rejected, offer.reason(node.index) is None) for _, offer in turns)
-    return tuple(verdict for pair in verdicts for verdict in pair)
+    kind: tuple[bool, ...] = ()
+    for _, offer in turns:
+        kind += (node.index in offer.rejected, offer.reason(node.index) is None)
+    return kind
 
 
 def _clustered(subgraph: Subgraph, order: Order, turns: _Turns, edges: ControlEdges) -> Order:

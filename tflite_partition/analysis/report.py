@@ -213,11 +213,12 @@ class Report:
 
     @cached_property
     def reordering(self) -> "Reordering | None":
-        if all(len(subsets) <= 1 for subsets in self.plan.subsets):
+        offers = [offer for outcome in self.plan.outcomes for offer in outcome.offers.values()]
+        if not any(offer.is_divided for offer in offers):
             return None
         from tflite_partition.analysis.reorder import best_order
 
-        return best_order(self.plan, self.options)
+        return best_order(self.plan, self.options, self.costs)
 
     @cached_property
     def outlining(self) -> Coverage:

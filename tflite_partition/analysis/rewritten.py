@@ -1,10 +1,11 @@
 """What `fix` has rewrites for. scripts/check_advice.py holds this against what `fix` really does."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from tflite_partition.analysis.route.origins import Root
 from tflite_partition.analysis.trials import NodeKey
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph, Tensor
@@ -53,9 +54,13 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
         return all(_counts(report.model, graph, node) for graph, node in nodes if node.op == "WHILE")
     if root.kind == "flex":
         return all(has_flex_rewrite(graph, node) for graph, node in nodes if node.is_flex)
-    if report.route is None or not all(_is_ordinary(report, graph, node) for graph, node in nodes):
+    if report.route is None or not _takes_replacement(report.route.delegate.rules.ops, root, nodes):
         return False
-    ops = report.route.delegate.rules.ops
+    return all(_is_ordinary(report, graph, node) for graph, node in nodes)
+
+
+def _takes_replacement(ops: Container[str], root: Root, nodes: Sequence[tuple[Subgraph, Node]]) -> bool:
+    """Whether a delegate with these ops is known to take what replaces the nodes."""
     if not all(op in ops for op in _BUILDING_OPS):
         return False
     takes_indices = "ARG_MAX" in ops and "GATHER" in ops
@@ -63,11 +68,13 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
         return takes_indices and any(_widens(graph, node) for graph, node in nodes)
     if root.id == "op:EMBEDDING_LOOKUP":
         return "GATHER" in ops
+    if root.id not in _LOOKUPS and root.id not in _CAUSES:
+        return False
     has_data = all(graph.tensors[t].type in _DATA_TYPES for graph, n in nodes for t in n.outputs if t >= 0)
     if root.id in _LOOKUPS:
         are_fixed = all(graph.tensors[t].is_constant for graph, n in nodes for t in n.inputs[1:] if t >= 0)
         return takes_indices or (are_fixed and has_data)
-    return root.id in _CAUSES and has_data
+    return has_data
 
 
 def _widens(graph: Subgraph, node: Node) -> bool:
@@ -88,9 +95,13 @@ def _is_ordinary(report: "Report", graph: Subgraph, node: Node) -> bool:
 
 
 def has_flex_rewrite(graph: Subgraph, node: Node) -> bool:
-    operands = _operands(graph, node)
-    lacks_rank = "Conv" in node.name and not all(each.rank for each in operands[:1])
-    return node.name in table() and not lacks_rank and _OPAQUE_TYPES.isdisjoint([t.type for t in operands])
+    if node.name not in table():
+        return False
+    tensors = graph.tensors
+    for index in node.inputs + node.outputs:
+        if index != OPTIONAL and tensors[index].type in _OPAQUE_TYPES:
+            return False
+    return "Conv" not in node.name or all(each.rank for each in _operands(graph, node)[:1])
 
 
 def curable_faults(report: "Report") -> list[NodeKey]:

@@ -4,6 +4,7 @@ An operand that the node lacks passes every check but `present` and `operand_cou
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from tflite_partition.delegates.scope import Scope
@@ -66,39 +67,32 @@ def wrong_shape(tensor: Tensor) -> str:
     return f"shape is {list(tensor.shape)}"
 
 
-def each(operands: Operands, test: TensorTest) -> Check:
+def each(operands: Operands, test: TensorTest, kinds: Collection[str] | None = None) -> Check:
     """Test each of the operands, and name the first that fails: "rank is 5 (input 0)"."""
-    sides = [(side, at) for side, at in zip(("input", "output"), operands, strict=True) if at != ()]
+    sides = [
+        (side, at) for side, at in (("input", operands.inputs), ("output", operands.outputs)) if at != ()
+    ]
 
     def check(node: Node, scope: Scope) -> str | None:
         for side, at in sides:
             indices = node.inputs if side == "input" else node.outputs
             for position in at or range(len(indices)):
                 if position < len(indices) and (index := indices[position]) != OPTIONAL:
-                    found = test(scope.tensors[index])
-                    if found is not None:
+                    tensor = scope.tensors[index]
+                    if (kinds is None or tensor.type in kinds) and (found := test(tensor)) is not None:
                         return f"{found} ({side} {position})"
         return None
 
     return check
 
 
-# The next three run on nearly every node. Each looks over the operands without a call for each,
-# and leaves the verdict to `each` only when something stands out.
-
-
 def each_of_type(operands: Operands, kinds: Collection[str], test: TensorTest) -> Check:
     """As `each`, for the operands that have one of these types."""
-    exact = each(operands, lambda tensor: test(tensor) if tensor.type in kinds else None)
-    some_inputs, some_outputs = map(_covering, operands)
+    return _fails_only_if(lambda found: not found.types.isdisjoint(kinds), each(operands, test, kinds))
 
-    def check(node: Node, scope: Scope) -> str | None:
-        for index in node.inputs[some_inputs] + node.outputs[some_outputs]:
-            if index != OPTIONAL and scope.tensors[index].type in kinds:
-                return exact(node, scope)
-        return None
 
-    return _fails_only_if(lambda found: not found.types.isdisjoint(kinds), check)
+# The next two run on nearly every node. Each looks over the operands without a call for each,
+# and leaves the verdict to `each` only when something stands out.
 
 
 def types(operands: Operands, allowed: Collection[str]) -> Check:
@@ -127,6 +121,7 @@ def rank(operands: Operands, least: int, most: int) -> Check:
     return _fails_only_if(lambda found: not all(least <= each <= most for each in found.ranks), check)
 
 
+@cache
 def _covering(positions: tuple[int, ...] | None) -> slice:
     if positions is None or min(positions, default=0) < 0:
         return slice(None)

@@ -59,8 +59,7 @@ class Delegate:
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         """Return a reason for each node on offer that the delegate does not support."""
-        judge = self.rules.narrowed(scope).judge
-        return {node.index: reason for node in scope.nodes if (reason := judge(node, scope)) is not None}
+        return self.rules.narrowed(scope).rejected(scope.nodes, scope)
 
     def broken_rules(self, node: Node, scope: Scope) -> list[Reason]:
         """Every rule that a node breaks, from the reason that `judge` gives. None for a supported node."""

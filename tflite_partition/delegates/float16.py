@@ -47,14 +47,13 @@ class Float16Delegate(Delegate):
     tie_break: TieBreak
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
-        weights, rejected = half_weights(scope), {}
-        judge = self.rules.narrowed(scope).judge
-        for node in scope.nodes:
-            if node.index in weights.rewired:
-                node = node.replace(inputs=weights.rewired[node.index])
-            if node.index not in weights.dequantizers and (reason := judge(node, scope)):
-                rejected[node.index] = reason
-        return rejected
+        dequantizers, rewired = half_weights(scope)
+        judged = [
+            node.replace(inputs=rewired[node.index]) if node.index in rewired else node
+            for node in scope.nodes
+            if node.index not in dequantizers
+        ]
+        return self.rules.narrowed(scope).rejected(judged, scope)
 
     def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
         return node.replace(inputs=half_weights(scope).rewired.get(node.index, node.inputs)), scope

@@ -41,6 +41,11 @@ class Offer(NamedTuple):
         return [self.scope.subgraph.nodes[index] for macro in self.made for index in macro.nodes]
 
     @property
+    def is_divided(self) -> bool:
+        """Without a second or a dropped partition, the delegate has all that it supports, in one piece."""
+        return len(self.made) > 1 or bool(self.selection.dropped)
+
+    @property
     def yielded(self) -> int:
         """The runtime's "yielding N partitions", which counts the subsets that it leaves too."""
         made = set(map(id, self.made))

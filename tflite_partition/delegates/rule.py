@@ -1,6 +1,7 @@
 """Rules, and the reasons that they give for leaving a node on the CPU."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tflite_partition.delegates import checks
@@ -58,7 +59,12 @@ _WORTH_NARROWING = 32  # nodes
 
 
 def unsupported_op(node: Node) -> Reason:
-    return Reason(UNSUPPORTED_OP, "The op is one that the delegate implements.", f"op is {node.name}")
+    return _unsupported(node.name)
+
+
+@lru_cache(maxsize=256)
+def _unsupported(name: str) -> Reason:
+    return Reason(UNSUPPORTED_OP, "The op is one that the delegate implements.", f"op is {name}")
 
 
 def op_key(node: Node) -> str:
@@ -78,7 +84,7 @@ class RuleBook(NamedTuple):
         if len(scope.nodes) < _WORTH_NARROWING:
             return self
         kinds = checks.TensorKinds.of(scope.tensors)
-        ops = {op_key(node) for node in scope.nodes}.intersection(self.ops)
+        ops = self.ops.keys() & {node.op if node.op != "CUSTOM" else op_key(node) for node in scope.nodes}
         return RuleBook(
             {
                 op: [r for r in (*self.ops[op], *self.every_op) if checks.can_fail(r.check, kinds)]
@@ -87,13 +93,20 @@ class RuleBook(NamedTuple):
         )
 
     def judge(self, node: Node, scope: Scope) -> Reason | None:
-        own = self.ops.get(op_key(node))
-        if own is None:
-            return unsupported_op(node)
-        for rule in (*own, *self.every_op) if self.every_op else own:
-            if (found := rule.check(node, scope)) is not None:
-                return rule.reason(found)
-        return None
+        return self.rejected([node], scope).get(node.index)
+
+    def rejected(self, nodes: Iterable[Node], scope: Scope) -> dict[int, Reason]:
+        """For each node that breaks a rule, the first one."""
+        reasons, ops, every_op = {}, self.ops, self.every_op
+        for node in nodes:
+            if (own := ops.get(node.op if node.op != "CUSTOM" else op_key(node))) is None:
+                reasons[node.index] = unsupported_op(node)
+                continue
+            for rule in (*own, *every_op) if every_op else own:
+                if (found := rule.check(node, scope)) is not None:
+                    reasons[node.index] = rule.reason(found)
+                    break
+        return reasons
 
     def broken(self, node: Node, scope: Scope) -> list[Reason]:
         """Every rule that the node breaks, each id once, from the one that `judge` gives."""

@@ -24,15 +24,11 @@ class Scope:
         facts: Facts | None = None,
     ) -> None:
         self.model, self.plan, self.subgraph = model, plan, plan.subgraph
+        self.nodes = plan.nodes  # those on offer, which no earlier delegate took
         self.tensors = tensors  # the file's, or as Prepare left them
         self._cache: dict[object, Any] = {}
         self.known = known  # the tensors whose values Prepare computed
         self.facts = facts or Facts(model)
-
-    @property
-    def nodes(self) -> list[Node]:
-        """The nodes on offer, in execution order: those that no earlier delegate took."""
-        return self.plan.nodes
 
     def over(self, plan: ExecutionPlan) -> "Scope":
         """The same tensors, under other steps."""

@@ -40,7 +40,7 @@ class Constants:
 
     @cached_property
     def stored(self) -> frozenset[int]:
-        return frozenset([each.index for each in self._tensors if each.is_embedded or each.external_buffer])
+        return frozenset([each.index for each in self._tensors if each.is_constant])
 
     @cached_property
     def unpackers(self) -> dict[int, Node]:

@@ -71,10 +71,11 @@ def macs(node: Node, tensors: Sequence[Tensor]) -> int:
 
 def _estimate(node: Node, tensors: Sequence[Tensor], outputs: int) -> int:
     if estimate := _ESTIMATES.get(node.name):
-        shapes: list[Shape] = [
-            tensors[index].shape if index != OPTIONAL else () for index in node.inputs[:_OPERANDS]
-        ]
-        return estimate(node, shapes + [()] * _OPERANDS, outputs)
+        shapes: list[Shape] = [()] * _OPERANDS
+        for position, index in enumerate(node.inputs[:_OPERANDS]):
+            if index != OPTIONAL:
+                shapes[position] = tensors[index].shape
+        return estimate(node, shapes, outputs)
     if node.op in _RECURRENT and node.inputs and node.inputs[0] != OPTIONAL:
         operands = [tensors[index] for index in node.inputs[1:] if index != OPTIONAL]
         matrices = sum(tensor.elements for tensor in operands if tensor.rank == 2 and not tensor.is_variable)

@@ -28,6 +28,7 @@ _LIST, _TEXT, _INT, _FLOAT, _BOOL, _TYPE, _SHAPE, _TENSOR, _PLACEHOLDER, _FUNCTI
 _LISTED_FUNCTION = 9
 _FIXED_SIZES = {1: 8, 5: 4}  # by wire type
 _WIRE_TYPES = frozenset({0, 2, *_FIXED_SIZES})
+_TEXT_TAGS = frozenset(number << 3 | 2 for number in range(1, 16))
 
 Field = int | memoryview
 SeenAttributes = dict[bytes, tuple[str, Any]]  # the name and value, by their serialized entry
@@ -54,10 +55,10 @@ def exact_attributes(custom_options: memoryview | bytes) -> dict[str, Any]:
 
 
 def _serialized(custom_options: memoryview | bytes) -> memoryview:
-    match flexbuffer.loads(custom_options):
-        case [bytes(), bytes(serialized)]:
-            return memoryview(serialized)
-    raise _damaged()
+    parts = flexbuffer.loads(custom_options)
+    if not isinstance(parts, list) or list(map(type, parts)) != [bytes, bytes]:
+        raise _damaged()
+    return memoryview(parts[1])
 
 
 def _damaged() -> ModelError:
@@ -163,7 +164,13 @@ def _bytes(field: Field) -> memoryview:
 
 def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
     data, at = memoryview(b"") if message is None else _bytes(message), 0
-    while at < len(data):
+    end = len(data)
+    while at < end:
+        tag = data[at]
+        if tag in _TEXT_TAGS and at + 1 < end and (size := data[at + 1]) < 0x80 and at + 2 + size <= end:
+            at += 2 + size  # nearly every field is such: a byte each for its tag and its length
+            yield tag >> 3, data[at - size : at]
+            continue
         tag, at = _varint(data, at)
         number, wire_type = tag >> 3, tag & 7
         if number < 1 or wire_type not in _WIRE_TYPES:
@@ -171,7 +178,7 @@ def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
         value, at = (_FIXED_SIZES[wire_type], at) if wire_type in _FIXED_SIZES else _varint(data, at)
         if wire_type == 0:
             yield number, value
-        elif 0 <= value <= len(data) - at:
+        elif 0 <= value <= end - at:
             yield number, data[at : at + value]
             at += value
         else:

@@ -38,14 +38,18 @@ class Scheduler:
             return []
         if self._predecessors is None:
             return _Simulation(self._steps, self._edges, claimed).run(self._preserve_order)
-        if self._preserve_order or all(claimed):
+        if all(claimed):
+            return [list(range(len(claimed)))]
+        if self._preserve_order:
             return consecutive_runs(claimed)
         return _alternating_epochs(self._predecessors, claimed)
 
     def claimed_epochs(self, claimed: Sequence[bool]) -> int:
         """How many of `epochs` are claimed, which is quicker to tell than what they hold."""
-        if self._predecessors is None or self._preserve_order or not claimed or all(claimed):
+        if self._predecessors is None or self._preserve_order or not claimed:
             return sum(claimed[epoch[0]] for epoch in self.epochs(claimed))
+        if all(claimed):
+            return 1
         return (max(_epoch_numbers(self._predecessors, claimed)) + 1 + claimed[0]) // 2
 
 

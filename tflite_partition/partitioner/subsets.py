@@ -40,6 +40,8 @@ class ExecutionPlan:
         self.subgraph, self.preserve_order = subgraph, preserve_order
         self.steps: Sequence[Step] = subgraph.nodes if steps is None else steps
         self.grouping: Grouping = grouping
+        # The nodes that no delegate has taken.
+        self.nodes = [step for step in self.steps if isinstance(step, Node)]
         self._subsets: tuple[NodeSubset, ...] | None = None
 
     def grouped(self, grouping: Grouping) -> "ExecutionPlan":
@@ -47,11 +49,6 @@ class ExecutionPlan:
         if grouping == self.grouping:
             return self
         return ExecutionPlan(self.subgraph, self.preserve_order, self.steps, grouping)
-
-    @cached_property
-    def nodes(self) -> list[Node]:
-        """The nodes that no delegate has taken."""
-        return [step for step in self.steps if isinstance(step, Node)]
 
     @cached_property
     def delegated(self) -> frozenset[int]:

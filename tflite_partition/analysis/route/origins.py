@@ -40,9 +40,13 @@ def trace(facts: Facts, subgraph: Subgraph, is_loop: bool) -> Origins:
     if not (found.tensors or open_sizes or any(node.op in ("SHAPE", "RANK") for node in subgraph.nodes)):
         return found
     by_data: set[int] = set()  # tensors behind a size that the data decides
+    traced = found.tensors.keys()
     for node in subgraph.nodes:
         is_behind = not by_data.isdisjoint(node.inputs)
-        roots = [found.tensors[t] for t in node.inputs if t in found.tensors]
+        is_traced = not traced.isdisjoint(node.inputs)
+        if not (is_behind or is_traced or node.op in ("SHAPE", "RANK") or node.index in open_sizes):
+            continue
+        roots = [found.tensors[t] for t in node.inputs if t in traced]
         root = None
         if node.op in ("SHAPE", "RANK"):
             root = DYNAMIC if is_behind else SHAPES

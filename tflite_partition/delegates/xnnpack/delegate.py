@@ -53,10 +53,9 @@ class Xnnpack(Delegate):
     faults = FAULTS
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
-        judge = self.rules.narrowed(scope).judge
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}
         judged = [node for node in scope.nodes if node.index not in unpacking]
-        return {node.index: reason for node in judged if (reason := judge(node, scope)) is not None}
+        return self.rules.narrowed(scope).rejected(judged, scope)
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         reasons = variables.inconsistent_variables(scope, rejected)

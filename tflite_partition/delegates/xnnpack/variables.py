@@ -8,7 +8,7 @@ from tflite_partition.delegates.operands import at_least
 from tflite_partition.delegates.rule import Reason, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import arity, data_types
-from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
 NO_HANDLE = (
     "variable-handle",
@@ -38,14 +38,16 @@ def _variable_nodes(scope: Scope) -> list[Node]:
 
 def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, Reason]:
     """The nodes on variables that stay on the CPU though they pass their own rules."""
-    handles: dict[Tensor | None, Node] = {}
-    firsts: dict[Tensor | None, Tensor] = {}
+    if not (nodes := scope.cached(_variable_nodes)):
+        return {}
+    handles: dict[int, Node] = {}
+    firsts: dict[int, Tensor] = {}
     reasons: dict[int, Reason] = {}
-    for node in (node for node in scope.cached(_variable_nodes) if node.index not in rejected):
+    for node in [node for node in nodes if node.index not in rejected]:
         if node.op == "VAR_HANDLE":
-            handles[scope.output(node)] = node
+            handles[node.outputs[0] if node.outputs else OPTIONAL] = node
             continue
-        resource = scope.input(node, 0)
+        resource = node.inputs[0] if node.inputs else OPTIONAL
         value = value_of(node, scope)
         if resource not in handles or value is None:
             reasons[node.index] = Reason(*NO_HANDLE, "its handle comes from elsewhere")

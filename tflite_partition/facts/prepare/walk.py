@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from tflite_partition.facts.prepare.allocation import STATIC_OUTPUTS
 from tflite_partition.facts.prepare.calls import SELECTORS, Callee, prepare_call
 from tflite_partition.facts.prepare.kernels import Kernel, kernel_of
-from tflite_partition.facts.prepare.operands import UNANSWERABLE, KernelContext, Shape, WalkState
+from tflite_partition.facts.prepare.operands import UNANSWERABLE, KernelContext, Shape, WalkState, broadcast
 from tflite_partition.facts.prepare.output_types import KEEPS_TYPE
 from tflite_partition.facts.prepare.result import HEAP_TYPES, DynamicTensor, PreparedSubgraph
 from tflite_partition.facts.prepare.values import values_of
@@ -76,13 +76,13 @@ class Walk:
             self._resize(outputs, shapes)
         if kernel.types:
             self._retype(outputs, _ask(kernel.types, op) or ())
-        if (kernel.folds or kernel.values) and self._may_have_values(node):
+        if (kernel.folds or kernel.values) and self._may_have_values(node, kernel):
             self._evaluate(op, kernel)
         if cause or not self._on_heap.isdisjoint(outputs):
             self._note_dynamic(node, cause)
 
     def _is_settled(self, node: Node, kernel: Kernel) -> bool:
-        """Whether it is elementwise, and so like its computed input that Prepare has nothing to change."""
+        """Whether it is elementwise, and so like its inputs that Prepare has nothing to change."""
         inputs, outputs, state = node.inputs, node.outputs, self._state
         if len(outputs) != 1 or len(inputs) != kernel.elementwise or OPTIONAL in inputs or outputs[0] < 0:
             return False
@@ -90,26 +90,27 @@ class Walk:
         first, last, output = tensors[inputs[0]], tensors[inputs[-1]], tensors[outputs[0]]
         shape = output.shape
         return (
-            first.shape == shape
-            and (last.shape == shape or _broadcasts_to(last.shape, shape))
+            (first.shape == shape == last.shape or _broadcast(first.shape, last.shape) == shape)
             and (
                 not kernel.types
                 or (node.op in KEEPS_TYPE and first.type == last.type == output.type)
                 or (node.op == "DEQUANTIZE" and output.type == "FLOAT32")
             )
-            and state.unsized.isdisjoint(inputs)
+            and (not state.unsized or state.unsized.isdisjoint(inputs))
             and outputs[0] not in self._on_heap
-            and not (kernel.values and self._may_have_values(node))
+            and not (kernel.values and self._may_have_values(node, kernel))
         )
 
-    def _may_have_values(self, node: Node) -> bool:
-        """But for SHAPE and RANK, whatever is folded or evaluated needs its first input's values."""
+    def _may_have_values(self, node: Node, kernel: Kernel) -> bool:
+        """But for SHAPE and RANK, a kernel needs its first input's values, and an elementwise one each's."""
         if not node.outputs or node.outputs[0] == OPTIONAL:
             return False
-        if node.op in ("SHAPE", "RANK") or not node.inputs or (first := node.inputs[0]) == OPTIONAL:
-            return True
         state = self._state
-        return first in state.values or first in state.known or state.tensors[first].is_constant
+        for index in node.inputs[: kernel.elementwise or 1]:
+            is_fixed = index == OPTIONAL or state.tensors[index].is_constant
+            if not (is_fixed or index in state.values or index in state.known):
+                return node.op in ("SHAPE", "RANK")
+        return True
 
     def _resize(self, indices: Sequence[int], shapes: Sequence[Shape]) -> None:
         tensors = self._state.tensors
@@ -155,9 +156,11 @@ def _ask(rule: Callable[[KernelContext], T] | None, op: KernelContext) -> T | No
 
 
 @lru_cache(maxsize=1024)
-def _broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
+def _broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> Shape | None:
+    try:
+        return broadcast(first, second)
+    except ValueError:
+        return None
 
 
 def _can_be_shape(sizes: Shape) -> bool:

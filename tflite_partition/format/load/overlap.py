@@ -23,6 +23,12 @@ _OPS_WITH_PARAMETERS = """
 
 
 def left_out(nodes: Sequence[Node]) -> tuple[int, ...]:
-    overlapping = [node for node in nodes if not set(node.inputs).isdisjoint(node.outputs)]
+    overlapping = [
+        node
+        for node in nodes
+        if (
+            node.outputs[0] in node.inputs if len(node.outputs) == 1 else set(node.inputs) & set(node.outputs)
+        )
+    ]
     with_parameters = set(_OPS_WITH_PARAMETERS.split()) if overlapping else ()
     return tuple(node.index for node in overlapping if node.op in with_parameters)
