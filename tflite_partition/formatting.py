@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 # GitHub obeys a line that starts with `::`. It and other runners obey `##[` or `##vso[` anywhere.
-_COMMAND_START = re.compile(r"^(?: |\x1b\[[\d;]*m)*:(?=:)|##\w*(?=\[)", re.MULTILINE)
+_COMMAND_START = r"(?m)^(?: |\x1b\[[\d;]*m)*:(?=:)|##\w*(?=\[)"
 
 
 def printable(text: str) -> str:
@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 def inert(lines: str) -> str:
     """Put a backslash into whatever a CI runner would take for a command. Wrap the lines first."""
-    return _COMMAND_START.sub(r"\g<0>\\", lines)
+    return re.sub(_COMMAND_START, r"\g<0>\\", lines) if "::" in lines or "##" in lines else lines
 
 
 def shorten(text: str, width: int) -> str:

@@ -1,6 +1,6 @@
 """The TensorFlow NodeDef that a Flex op carries in its custom options.
 
-The protobuf is read to a fixed depth, in time linear in its size. Large values are summed up, not copied.
+The protobuf is read to a fixed depth, in time linear in its size. Large values are summed up.
 """
 
 from collections.abc import Iterator
@@ -30,8 +30,8 @@ _FIXED_SIZES = {1: 8, 5: 4}  # by wire type
 _WIRE_TYPES = frozenset({0, 2, *_FIXED_SIZES})
 _TEXT_TAGS = frozenset(number << 3 | 2 for number in range(1, 16))
 
-Field = int | memoryview
-SeenAttributes = dict[bytes, tuple[str, Any]]  # the name and value, by their serialized entry
+Field = int | bytes
+SeenAttributes = dict[tuple[Field, ...], dict[str, Any]]  # by their serialized entries
 
 
 class NodeDef(NamedTuple):
@@ -54,32 +54,28 @@ def exact_attributes(custom_options: memoryview | bytes) -> dict[str, Any]:
     return {_name(entry.get(1)): _attribute(entry.get(2), None) for entry in entries}
 
 
-def _serialized(custom_options: memoryview | bytes) -> memoryview:
+def _serialized(custom_options: memoryview | bytes) -> bytes:
     parts = flexbuffer.loads(custom_options)
-    if not isinstance(parts, list) or list(map(type, parts)) != [bytes, bytes]:
-        raise _damaged()
-    return memoryview(parts[1])
+    if isinstance(parts, list) and len(parts) == 2 and type(parts[0]) is type(parts[1]) is bytes:
+        return parts[1]
+    raise _damaged()
 
 
 def _damaged() -> ModelError:
     return ModelError("a Flex op's options hold no valid NodeDef")
 
 
-def _node_def(message: memoryview, seen: SeenAttributes) -> NodeDef:
-    fields, attributes = {}, {}
-    for number, field in _fields(message):
-        fields[number] = field
-        if number == _ATTRIBUTE:
-            serialized = bytes(_bytes(field))
-            if serialized not in seen:
-                entry = dict(_fields(field))
-                seen[serialized] = (
-                    _name(entry.get(1)),
-                    _for_display(_attribute(entry.get(2), MAX_LIST_ITEMS + 1)),
-                )
-            name, value = seen[serialized]
-            attributes[name] = value
-    return NodeDef(_name(fields.get(_NAME)), _name(fields.get(_OP)), dict(sorted(attributes.items())))
+def _node_def(message: bytes, seen: SeenAttributes) -> NodeDef:
+    fields = list(_fields(message))
+    entries = tuple([field for number, field in fields if number == _ATTRIBUTE])
+    if entries not in seen:
+        found = {
+            _name(entry.get(1)): _for_display(_attribute(entry.get(2), MAX_LIST_ITEMS + 1))
+            for entry in map(dict, map(_fields, entries))
+        }
+        seen[entries] = dict(sorted(found.items()))
+    last = dict(fields)
+    return NodeDef(_name(last.get(_NAME)), _name(last.get(_OP)), seen[entries])
 
 
 def _for_display(value: Any) -> Any:
@@ -147,7 +143,7 @@ def _floats(field: Field) -> Iterator[float]:
     return (x for (x,) in iter_unpack("<f", data))
 
 
-def _text(data: memoryview) -> str:
+def _text(data: bytes) -> str:
     text = str(data[:MAX_TEXT_BYTES], "utf-8", "replace")
     return text if len(data) <= MAX_TEXT_BYTES and "\ufffd" not in text else f"<{len(data)} bytes>"
 
@@ -156,14 +152,14 @@ def _name(field: Field | None) -> str:
     return "" if field is None else str(_bytes(field), "utf-8", "replace")
 
 
-def _bytes(field: Field) -> memoryview:
+def _bytes(field: Field) -> bytes:
     if isinstance(field, int):
         raise _damaged()
     return field
 
 
 def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
-    data, at = memoryview(b"") if message is None else _bytes(message), 0
+    data, at = b"" if message is None else _bytes(message), 0
     end = len(data)
     while at < end:
         tag = data[at]
@@ -185,7 +181,7 @@ def _fields(message: Field | None) -> Iterator[tuple[int, Field]]:
             raise _damaged()
 
 
-def _varint(data: memoryview, start: int) -> tuple[int, int]:
+def _varint(data: bytes, start: int) -> tuple[int, int]:
     """A signed 64-bit number, and the position after it."""
     if start < len(data) and data[start] < 0x80:
         return data[start], start + 1

@@ -9,15 +9,15 @@ _XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'"
 # An underscore inside a word is no emphasis. The rest would make a link, a mention or an emoji on GitHub.
 _MARKDOWN = r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])"
 _AUTOLINK = r"(?i)(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))"
-_BRACKET_COMMAND = re.compile(r"#(?<=##)(?=\w*\[)")  # a search is far quicker with a literal first
+_BRACKET_COMMAND = r"#(?<=##)(?=\w*\[)"  # a search is far quicker with a literal first
 
 
 def without_commands(document: str, format: str) -> str:
     """Respell what a CI runner would obey in a log. A parser of the format reads the same as before."""
     if format in ("json", "model-explorer"):
-        return _BRACKET_COMMAND.sub(r"\\u0023", document)
+        return re.sub(_BRACKET_COMMAND, r"\\u0023", document) if "#" in document else document
     if format in ("html", "junit", "dot"):
-        return _BRACKET_COMMAND.sub("&#35;", document)
+        return re.sub(_BRACKET_COMMAND, "&#35;", document)
     return document if format == "github" else inert(document)
 
 

@@ -30,8 +30,8 @@ class FlexPlace(NamedTuple):
         if node_def and node_def.name not in ("", node_def.op):
             return node_def.name
         tensors = self.evidence.model.subgraphs[self.subgraph].tensors
-        names = (tensors[index].name for index in node.outputs if index != OPTIONAL)
-        return next(names, "") or (node_def.name if node_def else "") or None
+        outputs = [index for index in node.outputs if index != OPTIONAL]
+        return (tensors[outputs[0]].name if outputs else "") or (node_def.name if node_def else "") or None
 
     @property
     def attributes(self) -> Mapping[str, Any] | None:

@@ -15,7 +15,8 @@ _NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
 _int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")
 # Tensors can share these vectors, and are read whole. A sparse tensor has two entries for each dimension.
 _MAX_CHILDREN = {"dim_metadata": 64, "variant_tensors": 64}
-_MAX_SLOTS = 32  # more than any table has
+_MAX_SLOTS = 24  # more than any table has
+_SHORT_VECTOR = 8
 _ABSENT = (0,) * _MAX_SLOTS
 
 Spend = Callable[[int], None]  # is told how many numbers or characters each vector and string has
@@ -227,6 +228,20 @@ class PlainReader:
         return layout.read(data, position, self._spend)
 
 
+class _IntReaders(dict[int, Callable[[memoryview, int], tuple[int, ...]]]):
+    """By a vector's length. Tables can share a vector, so a long one is paid for before each read."""
+
+    def __init__(self, spend: Spend) -> None:
+        self._spend, self.spent = spend, 0
+
+    def __missing__(self, length: int) -> Callable[[memoryview, int], tuple[int, ...]]:
+        if length <= _SHORT_VECTOR:
+            return self.setdefault(length, _vector_reader(length, "i"))
+        self._spend(length)
+        self.spent += length
+        return _vector_reader(length, "i")
+
+
 class Columns:
     """A vector of tables, read one field at a time: several times faster than a `Table` for each."""
 
@@ -276,6 +291,23 @@ class Columns:
         except StructError:
             raise OutOfBounds(data) from None
 
+    def int_vectors(self, field: str, spend: Spend) -> list[tuple[int, ...]]:
+        """An absent one is empty."""
+        if not self.has(field):
+            return [()] * len(self.positions)
+        data, slot, readers = self.data, self._fields[field][0], _IntReaders(spend)
+        try:
+            vectors = [
+                readers[_uint32(data, to := (at := start + offset) + _uint32(data, at)[0])[0]](data, to + 4)
+                if (offset := offsets[slot])
+                else ()
+                for start, offsets in zip(self.positions, self._offsets, strict=True)
+            ]
+        except StructError:
+            raise OutOfBounds(data) from None
+        spend(sum(map(len, vectors)) - readers.spent)
+        return vectors
+
     def target(self, index: int, field: str) -> int:
         """One of `targets`."""
         if not (offset := self._offsets[index][self._fields[field][0]]):
@@ -292,14 +324,5 @@ def lengths(data: memoryview, positions: Sequence[int]) -> list[int]:
     """The length of the vector at each position; position 0 is an absent vector."""
     try:
         return [position and _uint32(data, position)[0] for position in positions]
-    except StructError:
-        raise OutOfBounds(data) from None
-
-
-def int_vectors(data: memoryview, positions: Sequence[int], sizes: Sequence[int]) -> list[tuple[int, ...]]:
-    """Read many int32 vectors, whose `sizes` come from `lengths`."""
-    readers = {size: _vector_reader(size, "i") for size in set(sizes)}
-    try:
-        return [readers[size](data, position + 4) for position, size in zip(positions, sizes, strict=True)]
     except StructError:
         raise OutOfBounds(data) from None

@@ -1,5 +1,6 @@
 """The bytes of a .tflite file, turned into a validated `Model`."""
 
+from functools import partial
 from itertools import count, repeat
 
 from tflite_partition.errors import ModelError
@@ -24,8 +25,7 @@ class _Parser:
         self.data, self.budget, self.root = data, Budget(len(data)), Table.root(data)
         if (version := self.root["version"]) != _SCHEMA_VERSION:
             raise ModelError(f"the model has schema version {version}; runtimes read only {_SCHEMA_VERSION}")
-        self.budget.spend("buffers", self.root.length("buffers"))
-        self.budget.spend("buffers", self.root.length("external_buffers"))
+        self.budget.spend("buffers", self.root.length("buffers") + self.root.length("external_buffers"))
         self.buffers = Buffers(self.root)
         self.codes = [self.operator_code(table) for table in self.tables(self.root, "operator_codes")]
 
@@ -53,9 +53,11 @@ class _Parser:
         return model
 
     def tables(self, parent: Table, field: str, what: str = _NAMED) -> list[Table]:
-        length = parent.length(field)
+        if not (length := parent.length(field)):
+            return []
         self.budget.spend(what, length)
-        return parent[field] if length else []
+        tables: list[Table] = parent[field]
+        return tables
 
     def columns(self, parent: Table, field: str, what: str) -> Columns:
         self.budget.spend(what, parent.length(field))
@@ -75,12 +77,7 @@ class _Parser:
         return table[field] or ()
 
     def int_vectors(self, columns: Columns, field: str) -> list[tuple[int, ...]]:
-        positions = columns.targets(field)
-        if not any(positions):
-            return [()] * len(positions)
-        sizes = reader.lengths(self.data, positions)
-        self.budget.spend(_INDICES, sum(sizes))
-        return reader.int_vectors(self.data, positions, sizes)
+        return columns.int_vectors(field, partial(self.budget.spend, _INDICES))
 
     def operator_code(self, table: Table) -> tuple[str, str, int]:
         code = table.plain()
