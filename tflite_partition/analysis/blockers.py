@@ -23,7 +23,7 @@ class Blocker(NamedTuple):
 
     @property
     def ops(self) -> list[tuple[str, int]]:
-        return Counter(node.name for _, node in self.nodes).most_common()
+        return Counter([node.name for _, node in self.nodes]).most_common()
 
     @property
     def what_if(self) -> str:
@@ -58,11 +58,12 @@ def _blockers_of(trials: Trials) -> Iterator[Blocker]:
     outcome = trials.outcome
     causes: dict[str, list[tuple[int, Node]]] = {}
     for index, offer in outcome.offers.items():
+        in_file, delegated = offer.scope.subgraph.nodes, offer.after.delegated
         for position, reason in offer.rejected.items():
-            node = offer.scope.subgraph.nodes[position]
+            node = in_file[position]
             # Flex ops have advice of their own, and Vela removes some nodes that it would reject.
             is_meant = reason.rule == KEPT_OFF or node.is_flex or node.name in COMPILED_OPS
-            if not is_meant and position not in offer.after.delegated:
+            if not is_meant and position not in delegated:
                 causes.setdefault(what_if_item(node, reason), []).append((index, node))
     if not causes:
         return

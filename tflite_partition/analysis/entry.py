@@ -2,10 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tflite_partition.analysis.blockers import Blocker
 from tflite_partition.analysis.costs import Cost
 from tflite_partition.analysis.coverage import Coverage, Totals
-from tflite_partition.analysis.custom_ops import CustomOp
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.delegates.findings import NodeFailure
@@ -15,6 +13,8 @@ from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
     from tflite_partition.analysis.actions import Action
+    from tflite_partition.analysis.blockers import Blocker
+    from tflite_partition.analysis.custom_ops import CustomOp
     from tflite_partition.analysis.flex import FlexFinding
 
 JsonObject = dict[str, Any]
@@ -120,7 +120,7 @@ def _oldest_runtime(report: Report) -> JsonObject | None:
     return need._asdict() if need else None
 
 
-def _blocker(report: Report, blocker: Blocker) -> JsonObject:
+def _blocker(report: Report, blocker: "Blocker") -> JsonObject:
     return {
         "delegate": blocker.delegate,
         **blocker.reason._asdict(),
@@ -172,7 +172,7 @@ def _action(report: Report, action: "Action") -> JsonObject:
     }
 
 
-def _custom_op(report: Report, op: CustomOp) -> JsonObject:
+def _custom_op(report: Report, op: "CustomOp") -> JsonObject:
     nodes = [_place(report, *place) for place in op.places]
     return {"op": op.name, "provider": op.provider, "compiled_for": op.device, "nodes": nodes}
 

@@ -4,13 +4,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_partition.analysis.blockers import Blocker, find_blockers
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
 from tflite_partition.analysis.costs import Cost, SubgraphCosts, plan_costs
 from tflite_partition.analysis.coverage import Totals, totals
-from tflite_partition.analysis.custom_ops import CustomOp, needed_custom_ops
 from tflite_partition.analysis.invocation import Invocation
-from tflite_partition.analysis.trials import NodeKey, Trials
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.flex import NOT_FLEX
@@ -22,9 +19,12 @@ from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
     from tflite_partition.analysis.actions import Action
+    from tflite_partition.analysis.blockers import Blocker
+    from tflite_partition.analysis.custom_ops import CustomOp
     from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
     from tflite_partition.analysis.reorder import Reordering
     from tflite_partition.analysis.route.steps import Route
+    from tflite_partition.analysis.trials import NodeKey, Trials
 
 
 class SignatureTotals(NamedTuple):
@@ -66,11 +66,18 @@ class Report:
         return [SignatureTotals(each.key, *by_root[each.subgraph]) for each in self.model.signatures]
 
     @cached_property
-    def blockers(self) -> list[Blocker]:
+    def blockers(self) -> list["Blocker"]:
+        accelerators = [each for each in self.plan.outcomes if not each.delegate.is_fallback]
+        if not any(offer.rejected for each in accelerators for offer in each.offers.values()):
+            return []
+        from tflite_partition.analysis.blockers import find_blockers
+
         return find_blockers(self._trials)
 
     @cached_property
-    def _trials(self) -> list[Trials]:
+    def _trials(self) -> list["Trials"]:
+        from tflite_partition.analysis.trials import Trials
+
         return [Trials(outcome, self.costs) for outcome in self.plan.outcomes]
 
     @cached_property
@@ -98,9 +105,13 @@ class Report:
         return find_actions(self)
 
     @cached_property
-    def needed_ops(self) -> list[CustomOp]:
+    def needed_ops(self) -> list["CustomOp"]:
         """The custom ops that the app has to provide, and the nodes that are compiled for a device."""
-        return needed_custom_ops(self.plan) if self.custom_ops else []
+        if not self.custom_ops:
+            return []
+        from tflite_partition.analysis.custom_ops import needed_custom_ops
+
+        return needed_custom_ops(self.plan)
 
     @property
     def is_compiled(self) -> bool:
@@ -115,7 +126,7 @@ class Report:
         return list(conditions(self))
 
     @cached_property
-    def _layers(self) -> dict[NodeKey, str]:
+    def _layers(self) -> dict["NodeKey", str]:
         from tflite_partition.facts.layers import NodeLayers
 
         return NodeLayers(self.model)
@@ -124,7 +135,7 @@ class Report:
         """Empty where the names tell of none."""
         return self._layers[subgraph, node]
 
-    def layers(self, nodes: Iterable[NodeKey]) -> list[str]:
+    def layers(self, nodes: Iterable["NodeKey"]) -> list[str]:
         return list(filter(None, dict.fromkeys(map(self._layers.__getitem__, nodes))))
 
     def output_name(self, subgraph: int, node: int) -> str:

@@ -1,7 +1,7 @@
 """What a delegate would take if it supported some of the nodes that it rejects."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tflite_partition.analysis.costs import SubgraphCosts
@@ -24,19 +24,16 @@ class Trials:
     def __init__(self, outcome: Outcome, costs: Sequence[SubgraphCosts]) -> None:
         self.outcome, self._costs = outcome, costs
         self._selections: dict[tuple[int, frozenset[int]], tuple[Coverage, list[int]]] = {}
-
-    @cached_property
-    def _today(self) -> dict[int, Coverage]:
-        offers = self.outcome.offers.items()
-        return {i: self._costs[i].coverage(macro.nodes for macro in offer.made) for i, offer in offers}
+        offers = outcome.offers.items()
+        self._today = {i: costs[i].coverage([macro.nodes for macro in offer.made]) for i, offer in offers}
 
     def macs(self, nodes: Sequence[NodeKey]) -> int:
         return sum([self._costs[index].node_macs[node] for index, node in nodes])
 
-    def supporting(self, nodes: Sequence[NodeKey]) -> Trial:
-        by_subgraph: dict[int, list[int]] = {}
+    def supporting(self, nodes: Iterable[NodeKey]) -> Trial:
+        by_subgraph = defaultdict(list)
         for index, node in nodes:
-            by_subgraph.setdefault(index, []).append(node)
+            by_subgraph[index].append(node)
         parts, unused = [], 0
         skipped: set[int] = set()
         for index, today in self._today.items():

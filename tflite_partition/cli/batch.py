@@ -82,7 +82,7 @@ def _is_large(source: Source) -> bool:
 def _is_stream(source: Source) -> bool:
     """A pipe cannot be read again after a worker's death, and `<(curl ...)` is open in this process only."""
     file = split_member(source.path)[0]
-    is_special = os.path.exists(file) and not os.path.isfile(file)
+    is_special = not os.path.isfile(file) and os.path.exists(file)
     return file == STDIN or file.startswith(("/dev/stdin", "/dev/fd/")) or is_special
 
 

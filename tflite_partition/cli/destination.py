@@ -41,8 +41,9 @@ class Destination(NamedTuple):
                 file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
             return
         encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
+        is_terminal = sys.stdout.isatty()
         for chunk in chunks:
-            if sys.stdout.isatty():
+            if is_terminal:
                 progress.hide()
             _print(memoryview(chunk.encode(encoding, "backslashreplace")))
 

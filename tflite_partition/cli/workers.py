@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _MOST_WORKERS = 60  # Windows cannot wait for many more
-_LARGEST_CHUNK = 8  # items in one task, whose own cost is that of a small model
+_LARGEST_CHUNK = 16  # items in one task, whose own cost is that of a small model
 _MOST_AHEAD = 64  # tasks that may pile up behind a slow one, beyond one for each worker
 _THREAD_BYTES = 256 << 20  # stacks and arenas; a thread that runs out as it starts is waited for forever
 _run: Callable[[Any], Any]  # in a worker; it may hold a large baseline, so it is sent once
@@ -106,7 +106,7 @@ class _Pool:
 
     def result(self, task: Future[list[Any]]) -> list[Any]:
         """The executor itself waits forever if a worker dies within a message, or if its own thread does."""
-        while not wait([task], timeout=1).done:
+        while not (task.done() or wait([task], timeout=1).done):
             if not all(worker.is_alive() for worker in self.workers):
                 raise BrokenExecutor
             if not any(thread.is_alive() for thread in self._threads) and not task.done():

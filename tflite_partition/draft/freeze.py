@@ -187,6 +187,9 @@ class _DraftTensors:
         scales = {field: self._numbering[each] for field, each in value.scale_values.items()}
         return value.quantization._replace(details={**value.quantization.details, **scales})
 
+    def is_sparse(self, index: int) -> bool:
+        return self._values[index].sparsity is not None
+
     def sparsity(self, index: int) -> Mapping[str, Any] | None:
         return self._values[index].sparsity
 

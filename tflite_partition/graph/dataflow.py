@@ -52,6 +52,8 @@ def consumers(nodes: Iterable[Node]) -> dict[int, list[Node]]:
 def side_effect_positions(subgraph: Subgraph, steps: Sequence[HasOperands]) -> list[int]:
     """The positions of the steps that the runtime keeps in order."""
     resources = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
+    if not resources and SIDE_EFFECT_OPS.isdisjoint([node.op for node in subgraph.nodes]):
+        return []
     return [
         position
         for position, step in enumerate(steps)

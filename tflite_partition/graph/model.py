@@ -34,6 +34,7 @@ class TensorStore(Protocol):
     def has_rank(self, index: int) -> bool: ...
     def has_subtypes(self, index: int) -> bool: ...
     def quantization(self, index: int) -> Quantization | None: ...
+    def is_sparse(self, index: int) -> bool: ...
     def sparsity(self, index: int) -> Mapping[str, Any] | None: ...
     def data(self, index: int) -> memoryview | None: ...
     def stored_bytes(self, index: int) -> int: ...
@@ -59,7 +60,7 @@ class _Record:
         return f"{type(self).__name__}({', '.join(map(repr, self._values()[:-1]))})"  # less the store
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**dict(zip(self._fields, self._values(), strict=True)) | changes)
+        return type(self)(*[changes.pop(field, getattr(self, field)) for field in self._fields], **changes)
 
 
 class Tensor(_Record):
@@ -113,6 +114,11 @@ class Tensor(_Record):
     def quantization(self) -> Quantization | None:
         """None where the file gives neither scales nor details."""
         return self.store.quantization(self.index)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Known without reading `sparsity`, whose indices are as many as the weights."""
+        return self.store.is_sparse(self.index)
 
     @property
     def sparsity(self) -> Mapping[str, Any] | None:

@@ -28,10 +28,11 @@ def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
     raised_by: dict[tuple[str, int], Root] = {}
     too_new: list[tuple[NodeKey, Node, Reason]] = []
     for index, offer in outcome.offers.items():
+        nodes, delegated = offer.scope.subgraph.nodes, offer.after.delegated
         for position, first in offer.rejected.items():
-            if first.rule == KEPT_OFF or position in offer.after.delegated:  # Vela removes some
+            if first.rule == KEPT_OFF or position in delegated:  # Vela removes some
                 continue
-            node = offer.scope.subgraph.nodes[position]
+            node = nodes[position]
             if first.is_version:
                 too_new.append(((index, position), node, first))
                 continue

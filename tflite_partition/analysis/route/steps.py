@@ -1,7 +1,7 @@
 """Putting the causes in order, with what the delegate takes once each is gone."""
 
 from collections.abc import Collection, Sequence
-from copy import copy
+from itertools import chain
 from typing import NamedTuple
 
 from tflite_partition.analysis.blockers import what_if_item
@@ -49,17 +49,18 @@ class Route:
         self._by_causes: dict[tuple[Root, ...], list[NodeKey]] = {}
         for key, roots in self._rejected.items():
             self._by_causes.setdefault(roots, []).append(key)
+        self._macs = {roots: trials.macs(nodes) for roots, nodes in self._by_causes.items()}
         self.steps = self._ordered()
 
     def without(self, roots: Collection[Root], also: Collection[NodeKey] = ()) -> Trial:
         """What the delegate takes once these causes are gone, and it `also` supports these nodes."""
         if any(root not in roots for root in self._refusing):
             return Trial(Coverage(0, 0))
-        return self._trials.supporting([*self._freed(roots), *also])
+        return self._trials.supporting(chain(*map(self._by_causes.__getitem__, self._freed(roots)), also))
 
-    def _freed(self, roots: Collection[Root]) -> list[NodeKey]:
-        gone = set(roots)
-        return [key for causes, nodes in self._by_causes.items() if gone.issuperset(causes) for key in nodes]
+    def _freed(self, roots: Collection[Root]) -> list[tuple[Root, ...]]:
+        """The groups of nodes that have no other causes than these."""
+        return list(filter(set(roots).issuperset, self._by_causes))
 
     @property
     def what_if(self) -> list[str]:
@@ -95,7 +96,9 @@ class Route:
         """The more that curing these causes gains, the greater."""
         if not (self.drops_partitions or self._refusing):  # then there is no need to partition
             freed = self._freed(roots)
-            return self._trials.macs(freed), len(freed)
+            return sum([self._macs[each] for each in freed]), sum(
+                [len(self._by_causes[each]) for each in freed]
+            )
         after = self.without(roots).coverage
         return after.macs, after.nodes, -after.partitions
 
@@ -104,10 +107,12 @@ def find_route(plan: Plan, options: Options, place: int, trials: Trials, total: 
     """For the delegate at this place in the chain."""
     refused = plan.outcomes[place]
     if refused.dynamic_subgraph is not None:
+        from copy import copy
+
         what_if = copy(options.what_if)
         what_if.static = True
-        chain = [each.delegate for each in plan.outcomes[: place + 1]]
-        plan = apply_chain(plan.model, chain, options._replace(what_if=what_if), plan.facts)
+        delegates = [each.delegate for each in plan.outcomes[: place + 1]]
+        plan = apply_chain(plan.model, delegates, options._replace(what_if=what_if), plan.facts)
         costs = plan_costs(plan)
         trials, total = Trials(plan.outcomes[place], costs), totals(plan, costs, range(len(costs)))
     if trials.outcome.refused or trials.outcome.removed:

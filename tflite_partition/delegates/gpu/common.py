@@ -99,7 +99,7 @@ def int32_results(position: int) -> Rule:
 
 def dense(*positions: int) -> Rule:
     def test(tensor: Tensor) -> str | None:
-        return "it is sparse" if tensor.is_constant and tensor.sparsity else None
+        return "it is sparse" if tensor.is_constant and tensor.is_sparse else None
 
     return Rule("sparse-constant", "Constant inputs are dense.", checks.each(checks.inputs(*positions), test))
 

@@ -22,7 +22,7 @@ def _reads_unread(call: KernelCall) -> bool:
 
 
 def _reads_sparse(call: KernelCall) -> bool:
-    return any(tensor.sparsity for tensor in call.inputs.values())
+    return any(tensor.is_sparse for tensor in call.inputs.values())
 
 
 def _is_hybrid_lstm(call: KernelCall) -> bool:

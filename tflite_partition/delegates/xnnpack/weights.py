@@ -26,7 +26,7 @@ def unpacked(scope: Scope) -> dict[int, Node]:
 
 
 def is_sparse(tensor: Tensor) -> bool:
-    return tensor.is_constant and tensor.sparsity is not None
+    return tensor.is_constant and tensor.is_sparse
 
 
 def _densifies(packed: Tensor, result: Tensor) -> bool:

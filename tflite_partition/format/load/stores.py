@@ -22,7 +22,7 @@ class Buffers:
         self.data = data
         self.starts = [position and position + 4 for position in vectors]  # 0 for no data
         self.sizes = reader.lengths(data, vectors)
-        self.inline = [position != 0 for position in vectors]
+        self.inline = list(map(bool, vectors))
         offsets = tables.scalars("offset")
         outside = zip(offsets, tables.scalars("size"), strict=True) if any(offsets) else ()
         for index, (offset, size) in enumerate(outside):
@@ -77,6 +77,9 @@ class FileTensors:
             position = self._tables.target(index, "quantization")
             self._quantizations[index] = self._read_quantization(position) if position else None
         return self._quantizations[index]
+
+    def is_sparse(self, index: int) -> bool:
+        return self._tables.target(index, "sparsity") != 0
 
     def sparsity(self, index: int) -> Mapping[str, Any] | None:
         position = self._tables.target(index, "sparsity")
