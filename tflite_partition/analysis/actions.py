@@ -74,7 +74,7 @@ def uncertain_fix(report: "Report") -> str | None:
 
 
 def _fix(report: "Report", flags: Sequence[str]) -> Iterator[Action]:
-    if not (report.route or report.totals.flex_nodes or report.failures or report.hazards):
+    if not report.may_need_fix:
         return
     from tflite_partition.analysis.fixable import plan_fix
 

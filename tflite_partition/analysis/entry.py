@@ -29,8 +29,8 @@ def model_entry(report: Report) -> JsonObject:
         "subgraphs": [_subgraph(report, subgraph) for subgraph in report.model.subgraphs],
         "totals": _totals(report, report.totals),
         "signatures": [
-            {"key": key, "subgraphs": subgraphs, "totals": _totals(report, totals)}
-            for key, subgraphs, totals in report.signatures
+            {"key": each.key, "subgraphs": each.subgraphs, "totals": _totals(report, each.totals)}
+            for each in report.signatures
         ],
         "oldest_runtime": _oldest_runtime(report),
         "blockers": [_blocker(report, blocker) for blocker in report.blockers],

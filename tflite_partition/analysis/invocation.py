@@ -3,19 +3,21 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import BUILT_IN, DEFAULT_CHAIN
 from tflite_partition.format.load.identify import SEPARATOR
-from tflite_partition.graph.ops import BUILTIN_OPS
 
 
-class Invocation(NamedTuple):
-    delegates: Sequence[str] | None = None  # as typed after -d; None where a program gave them
-    input_shapes: Sequence[str] = ()
-    batch: int | None = None
-    resized: frozenset[tuple[int, int]] = frozenset()  # the (subgraph, tensor) that those two gave a shape
+class Invocation:
+    def __init__(
+        self,
+        delegates: Sequence[str] | None = None,  # as typed after -d; None where a program gave them
+        input_shapes: Sequence[str] = (),
+        batch: int | None = None,
+        resized: frozenset[tuple[int, int]] = frozenset(),  # the (subgraph, tensor) that those gave a shape
+    ) -> None:
+        self.delegates, self.input_shapes, self.batch, self.resized = delegates, input_shapes, batch, resized
 
     def delegate_flags(self, chain: Sequence[Delegate]) -> list[str] | None:
         """None where no words are known that name these delegates."""
@@ -36,6 +38,8 @@ def _respelled(spec: str) -> str:
     """Names ignore letter case, and the report should not depend on it."""
     kind, colon, listed = spec.strip().partition(":")
     if colon and kind.lower() == "ops":
+        from tflite_partition.graph.ops import BUILTIN_OPS
+
         return "ops:" + ",".join(
             each.upper() if each.upper() in BUILTIN_OPS else each for each in listed.split(",")
         )

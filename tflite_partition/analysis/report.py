@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
 from tflite_partition.analysis.costs import Cost, SubgraphCosts, plan_costs
@@ -27,18 +27,10 @@ if TYPE_CHECKING:
     from tflite_partition.analysis.trials import NodeKey, Trials
 
 
-class SignatureTotals(NamedTuple):
-    key: str
-    subgraphs: list[int]  # its own, then those that it calls
-    totals: Totals
-
-
-class Dropped(NamedTuple):
-    """A candidate partition that a delegate's limits removed."""
-
-    subgraph: int
-    subset: NodeSubset
-    cost: Cost
+class SignatureTotals:
+    def __init__(self, key: str, subgraphs: list[int], totals: Totals) -> None:
+        self.key, self.totals = key, totals
+        self.subgraphs = subgraphs  # its own, then those that it calls
 
 
 class Report:
@@ -98,8 +90,14 @@ class Report:
 
         return find_route(self.plan, self.options, self.target, self._trials[self.target], self.totals)
 
+    @property
+    def may_need_fix(self) -> bool:
+        return bool(self.route or self.totals.flex_nodes or self.failures or self.hazards)
+
     @cached_property
     def actions(self) -> list["Action"]:
+        if not (self.may_need_fix or self.reordering or self.outlining.nodes):
+            return []
         from tflite_partition.analysis.actions import find_actions
 
         return find_actions(self)
@@ -146,16 +144,16 @@ class Report:
         return ""
 
     @cached_property
-    def dropped(self) -> list[Dropped]:
-        """The most work first."""
+    def dropped(self) -> list[tuple[int, NodeSubset, Cost]]:
+        """The candidate partitions that limits removed, each with its subgraph. The most work first."""
         found = [
-            Dropped(index, subset, self.costs[index].of(subset))
+            (index, subset, self.costs[index].of(subset))
             for outcome in self.plan.outcomes
             for index, offer in outcome.offers.items()
             if offer.selection.dropped
             for subset in self.costs[index].as_subsets(offer.selection.dropped, outcome.delegate.name)
         ]
-        return sorted(found, key=lambda each: -each.cost.macs)
+        return sorted(found, key=lambda each: -each[2].macs)
 
     @cached_property
     def custom_ops(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from tflite_partition.cli import options, shape_options
+from tflite_partition.cli import options
 from tflite_partition.errors import ConfigError
 from tflite_partition.gate.settings import Layer, make_layer, parse_percent, parse_runtime, parse_size
 
@@ -87,8 +87,8 @@ _OPTIONS = (
     options.max_partitions,
     options.min_nodes,
     options.preserve_order,
-    shape_options.input_shape,
-    shape_options.batch,
+    options.input_shape,
+    options.batch,
 )
 
 

@@ -3,24 +3,23 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from tflite_partition.atomic import atomic_file
 from tflite_partition.cli import progress
 from tflite_partition.cli.inputs import protect_files
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.format.c_array import C_ARRAY_SUFFIXES
-from tflite_partition.format.load.identify import MODEL_SUFFIXES
+from tflite_partition.format.load.identify import C_ARRAY_SUFFIXES, MODEL_SUFFIXES
 from tflite_partition.render.escape import without_commands
 from tflite_partition.render.formats import SUFFIXES, View
 
 _DEFAULT_WIDTH, _NARROWEST, _WIDEST = 80, 40, 120
 
 
-class Destination(NamedTuple):
-    format: str
-    report_path: str = ""  # standard output
-    model_path: str = ""  # no model is written
+class Destination:
+    """An empty `report_path` is standard output, and with an empty `model_path` no model is written."""
+
+    def __init__(self, format: str, report_path: str = "", model_path: str = "") -> None:
+        self.format, self.report_path, self.model_path = format, report_path, model_path
 
     def view(self, verbose: bool, one_source: bool) -> View:
         if self.report_path or self.format != "text":

@@ -5,7 +5,7 @@ import os
 
 import click
 
-from tflite_partition.cli import options, progress, shape_options
+from tflite_partition.cli import options, progress
 from tflite_partition.cli.console import print_note
 from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.fix_verify import FixVerifier
@@ -39,8 +39,8 @@ _NOT_RUN = "The result was not run. Add --verify to compare it with the original
     + "; ".join(f"{name}: {meaning}" for name, meaning in OPT_INS.items())
     + ".",
 )
-@shape_options.input_shape
-@shape_options.batch
+@options.input_shape
+@options.batch
 @click.option("--verify", is_flag=True, help="Run the original and the result, and compare their outputs.")
 @click.option("--inputs", metavar="FILE.npz", help="Verify on these arrays too, named as the model's inputs.")
 @click.option("--list", "lists_rules", is_flag=True, help="List the rewrites that fix knows, and exit.")

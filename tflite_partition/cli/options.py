@@ -17,6 +17,16 @@ delegate = click.option(
     "ops:CONV_2D,ADD; nodes:0-5,9; or a .toml file. Repeat it to apply several in order.  "
     "[default: flex, then xnnpack]",
 )
+input_shape = click.option(
+    "--input-shape",
+    "input_shapes",
+    multiple=True,
+    metavar="NAME=1,224,224,3",
+    help="The shape that the app gives this input; may be repeated.",
+)
+batch = click.option(
+    "--batch", type=click.IntRange(min=1), metavar="N", help="The batch size that the app gives the inputs."
+)
 max_partitions = click.option(
     "--max-partitions",
     type=click.IntRange(min=0),

@@ -1,7 +1,6 @@
 """`tflite-partition PATH...`: report the plan, and on request write it into a model."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import click
 
 from tflite_partition.analysis.invocation import Invocation
 from tflite_partition.analysis.report import Report
-from tflite_partition.cli import options, shape_options
+from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.cli.console import EXIT_MODEL, print_error, print_note, print_warning
 from tflite_partition.cli.destination import Destination, choose_destination
@@ -19,10 +18,8 @@ from tflite_partition.cli.inputs import delegate_files, protect_inputs
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
-from tflite_partition.delegates.selectors import NodeRanges
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
-from tflite_partition.format.load.folders import passed_over
 from tflite_partition.format.load.sources import Failure, find_sources, load_whole
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
@@ -51,21 +48,17 @@ class _Job(NamedTuple):
     options: Options
     format: str
     view: View
-    last_nodes: dict[str, int]  # the highest index that each what-if flag names
     input_shapes: tuple[str, ...]
     batch: int | None
 
 
-class _Done(NamedTuple):
-    section: Any
-    warnings: list[str]
+class _Done:
+    def __init__(self, section: Any, warnings: list[str]) -> None:
+        self.section, self.warnings = section, warnings
 
 
-class _Misfit(NamedTuple):
+class _Misfit(Failure):
     """A model that cannot take the shapes that were typed."""
-
-    path: str
-    error: str
 
 
 @click.command(no_args_is_help=True, epilog=_OTHER_COMMANDS)
@@ -79,8 +72,8 @@ class _Misfit(NamedTuple):
     help="Write the report here. A .tflite, .cc or .h file gets the model, with a macro op per partition.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show every subset, node, reason and finding.")
-@shape_options.input_shape
-@shape_options.batch
+@options.input_shape
+@options.batch
 @options.max_partitions
 @options.min_nodes
 @options.preserve_order
@@ -121,13 +114,9 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     inputs = [*(source.path for source in sources), *delegate_files(delegates)]
     destination = choose_destination(flags["output"], flags["format_name"], inputs)
     one_source = len(sources) == 1 and sources[0].path in paths
-    last_nodes = {
-        "--assume-supported": _last_node(flags["supported"]),
-        "--keep-off": _last_node(flags["kept_off"]),
-    }
     view = destination.view(flags["verbose"], one_source)
     shapes = flags["input_shapes"], flags["batch"]
-    job = _Job(delegates, settings, destination.format, view, last_nodes, *shapes)
+    job = _Job(delegates, settings, destination.format, view, *shapes)
     writing = {name: flags[name] for name in ("reorder", "composite_name", "verify")}
     if destination.model_path:
         if not one_source:
@@ -144,10 +133,17 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     destination.write(
         load_format(job.format).document(_sections(_judged(results, one_source), failures), job.view)
     )
-    if any(source.from_folder for source in sources) and (others := passed_over(paths)):
+    if any(source.from_folder for source in sources):
+        _note_passed_over(paths)
+    return EXIT_MODEL if failures else 0
+
+
+def _note_passed_over(paths: Iterable[str]) -> None:
+    from tflite_partition.format.load.folders import passed_over
+
+    if others := passed_over(paths):
         looks = "file that looks like a model" if len(others) == 1 else "files that look like models"
         print_note(f"Passed over {len(others):,} other {looks}, such as {others[0]}; name one to read it.")
-    return EXIT_MODEL if failures else 0
 
 
 def _refuse_stray_command(word: str) -> None:
@@ -158,23 +154,19 @@ def _refuse_stray_command(word: str) -> None:
             raise ConfigError(f"there is no file or command {word!r}{hint}")
 
 
-def _last_node(specs: Iterable[str]) -> int:
-    items = (item for spec in specs for item in re.sub(r"(?i)^(?!custom:)[^,:]*:", "", spec).split(","))
-    return NodeRanges(item for item in items if re.fullmatch(r"\s*[0-9]+\s*(-\s*[0-9]+\s*)?", item)).last
-
-
 @cache
 def _chain(delegates: tuple[str, ...]) -> list[Delegate]:
     return resolve_chain(delegates)
 
 
 def _report(job: _Job, model: Model) -> Report:
-    invocation = Invocation(job.delegates, job.input_shapes, job.batch)
+    shapes = {}
     if job.input_shapes or job.batch:
         from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
 
         shapes = resolve_input_shapes(model, job.input_shapes, job.batch)
-        model, invocation = with_input_shapes(model, shapes), invocation._replace(resized=frozenset(shapes))
+        model = with_input_shapes(model, shapes)
+    invocation = Invocation(job.delegates, job.input_shapes, job.batch, frozenset(shapes))
     return Report(apply_chain(model, _chain(job.delegates), job.options), job.options, invocation)
 
 
@@ -189,18 +181,18 @@ def _done(job: _Job, report: Report) -> _Done:
     count = sum(len(main.nodes) for main in report.model.subgraphs[:1])
     warnings = [
         f"{report.model.path}: {flag} names node {last}, but subgraph 0 has only {counted(count, 'node')}"
-        for flag, last in job.last_nodes.items()
-        if last >= count
+        for flag, keeps_off in (("--assume-supported", False), ("--keep-off", True))
+        if (last := job.options.what_if.last_node(keeps_off)) >= count
     ]
     return _Done(load_format(job.format).section(report, job.view), warnings)
 
 
-def _judged(results: Iterable[_Done | _Misfit | Failure], one_source: bool) -> Iterator[_Done | Failure]:
+def _judged(results: Iterable[_Done | Failure], one_source: bool) -> Iterator[_Done | Failure]:
     """A shape that does not fit is wrong usage for one model, and one model's failure among many."""
     for each in results:
         if isinstance(each, _Misfit) and one_source:
             raise ConfigError(each.error)
-        yield Failure(*each) if isinstance(each, _Misfit) else each
+        yield each
 
 
 def _sections(results: Iterable[_Done | Failure], failures: list[Failure]) -> Iterator[Any]:

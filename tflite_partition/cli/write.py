@@ -19,7 +19,8 @@ from tflite_partition.delegates.plan import Plan
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.facts.runtime_versions import parse_release, release_of
-from tflite_partition.format.c_array import C_ARRAY_SUFFIXES, write_c_array
+from tflite_partition.format.c_array import write_c_array
+from tflite_partition.format.load.identify import C_ARRAY_SUFFIXES
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save, save_unchanged
 from tflite_partition.format.save.beside import weight_files_beside

@@ -29,18 +29,13 @@ OUTPUT = Operands((), (0,))
 INPUT_AND_OUTPUT = Operands((0,), (0,))
 
 
-class TensorKinds(NamedTuple):
+class TensorKinds:
     """All the types and shapes that a subgraph has."""
 
-    types: set[str]
-    ranks: set[int]
-    smallest_size: int
-
-    @classmethod
-    def of(cls, tensors: Sequence[Tensor]) -> "TensorKinds":
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
         shapes = {tensor.shape for tensor in tensors}
-        smallest = min(map(min, shapes - {()}), default=1)
-        return cls({tensor.type for tensor in tensors}, set(map(len, shapes)), smallest)
+        self.types, self.ranks = {tensor.type for tensor in tensors}, set(map(len, shapes))
+        self.smallest_size = min(map(min, shapes - {()}), default=1)
 
 
 def can_fail(check: Check, kinds: TensorKinds) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from importlib import import_module
 
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.listed import ListedNodes, ListedOps
 from tflite_partition.errors import ConfigError, did_you_mean
 
 DEFAULT_CHAIN = ("flex", "xnnpack")  # the stock interpreter's order
@@ -28,7 +27,7 @@ BUILT_IN = {
     "coreml": ("coreml", "CoreMl"),
     "edgetpu": ("edgetpu", "EdgeTpu"),
 }
-_LISTED = {"ops": (ListedOps, "ops:CONV_2D,ADD"), "nodes": (ListedNodes, "nodes:0-5,9")}
+_LISTED = {"ops": "ops:CONV_2D,ADD", "nodes": "nodes:0-5,9"}  # with an example of each
 
 
 def resolve(spec: str) -> Delegate:
@@ -40,10 +39,11 @@ def resolve(spec: str) -> Delegate:
         return delegate
     kind, colon, listed = spec.strip().partition(":")
     if kind.lower() in _LISTED:
-        make, example = _LISTED[kind.lower()]
+        from tflite_partition.delegates.listed import ListedNodes, ListedOps
+
         if not colon:
-            raise ConfigError(f"the delegate {kind!r} needs a list, as in {example}")
-        return make(listed)
+            raise ConfigError(f"the delegate {kind!r} needs a list, as in {_LISTED[kind.lower()]}")
+        return ListedOps(listed) if kind.lower() == "ops" else ListedNodes(listed)
     if name.endswith(".toml"):
         from tflite_partition.delegates.user import load_delegate
 

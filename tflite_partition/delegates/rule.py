@@ -83,7 +83,7 @@ class RuleBook(NamedTuple):
         """A quicker book with the same verdicts here: it lacks the rules that no tensor can break."""
         if len(scope.nodes) < _WORTH_NARROWING:
             return self
-        kinds = checks.TensorKinds.of(scope.tensors)
+        kinds = checks.TensorKinds(scope.tensors)
         ops = self.ops.keys() & {node.op if node.op != "CUSTOM" else op_key(node) for node in scope.nodes}
         return RuleBook(
             {

@@ -1,23 +1,14 @@
 """Changes to the verdicts, for asking what a fix would gain."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason
+from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.delegates.selectors import CUSTOM_PREFIX, NodeRanges, OpNames
-from tflite_partition.errors import ConfigError, did_you_mean
 
-_KEPT_OFF = Reason(KEPT_OFF, "The node is not kept off the delegate.", "--keep-off names it")
-
-
-class _Change(NamedTuple):
-    delegate: str
-    keeps_off: bool
-    ops: OpNames
-    nodes: NodeRanges  # of subgraph 0
-    rules: frozenset[str]
+if TYPE_CHECKING:
+    from tflite_partition.delegates.verdict_change import VerdictChange
 
 
 class WhatIf:
@@ -31,57 +22,24 @@ class WhatIf:
         static: bool = False,
     ) -> None:
         self.static = static
-        self._changes = [_parse(spec, chain, False) for spec in supported]
-        self._changes += [_parse(spec, chain, True) for spec in kept_off]
+        self._changes: list[VerdictChange] = []
+        if supported or kept_off:
+            from tflite_partition.delegates.verdict_change import parse_change
+
+            self._changes += [parse_change(spec, chain, False) for spec in supported]
+            self._changes += [parse_change(spec, chain, True) for spec in kept_off]
         self.flags = [
             *(f"--assume-supported {spec}" for spec in supported),
             *(f"--keep-off {spec}" for spec in kept_off),
             *(["--assume-static"] if static else []),
         ]
 
+    def last_node(self, keeps_off: bool) -> int:
+        """The highest index that the specs of one flag name, or -1."""
+        return max((each.nodes.last for each in self._changes if each.keeps_off == keeps_off), default=-1)
+
     def apply(self, delegate: Delegate, scope: Scope, rejected: dict[int, Reason]) -> dict[int, Reason]:
-        is_main = scope.subgraph.index == 0
-        for change in (change for change in self._changes if change.delegate == delegate.name):
-            named = {n.index for n in scope.nodes if n in change.ops or (is_main and n.index in change.nodes)}
-            if change.keeps_off:
-                rejected = rejected | dict.fromkeys(named, _KEPT_OFF)
-            else:
-                rejected = {
-                    n: why for n, why in rejected.items() if n not in named and why.rule not in change.rules
-                }
+        for change in self._changes:
+            if change.delegate == delegate.name:
+                rejected = change.apply(scope, rejected)
         return rejected
-
-
-def default_target(chain: Sequence[Delegate]) -> Delegate:
-    """The delegate that a spec without a prefix is for. A fallback takes what it takes by name alone."""
-    return next((delegate for delegate in chain if not delegate.is_fallback), chain[0])
-
-
-def _parse(spec: str, chain: Sequence[Delegate], keeps_off: bool) -> _Change:
-    target, listed = default_target(chain), spec
-    if ":" in spec.partition(",")[0] and not spec.lower().startswith(CUSTOM_PREFIX):
-        name, _, listed = spec.partition(":")
-        by_name = {delegate.name.lower(): delegate for delegate in chain}
-        if name.lower() not in by_name:
-            raise ConfigError(
-                f"{spec!r} names {name!r}, which is not among the delegates: {', '.join(by_name)}"
-            )
-        target = by_name[name.lower()]
-    items = [item.strip() for item in listed.split(",") if item.strip()]
-    if not items:
-        raise ConfigError(f"{spec!r} lists no op, node or rule")
-    known = set() if keeps_off else set(_rule_ids(target))
-    nodes = [item for item in items if item[0].isdigit() and item not in known]
-    ops = [item for item in items if item not in known and item not in nodes]
-    for item in ops:
-        if "-" in item and ":" not in item and not keeps_off:
-            raise ConfigError(f"{target.name} has no rule {item!r} to waive{did_you_mean(item, known)}")
-    return _Change(
-        target.name, keeps_off, OpNames(ops), NodeRanges(nodes), frozenset(known.intersection(items))
-    )
-
-
-def _rule_ids(delegate: Delegate) -> Iterable[str]:
-    book = delegate.rules
-    yield UNSUPPORTED_OP
-    yield from (rule.id for rules in (*book.ops.values(), book.every_op) for rule in rules)

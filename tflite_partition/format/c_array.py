@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from tflite_partition.atomic import atomic_file
+from tflite_partition.format.load.identify import HEADER_SUFFIXES
 
-_HEADER_SUFFIXES = (".h", ".hpp")
-C_ARRAY_SUFFIXES = (".cc", ".cpp", *_HEADER_SUFFIXES)
 _ALIGNMENT = 16  # Micro reads weights in place, and the file aligns them to this from its start
 _BYTES_PER_LINE = 12
 
@@ -27,7 +26,7 @@ def write_c_array(model: IO[bytes], path: str) -> None:
 
 def _source(model: IO[bytes], path: str) -> Iterator[str]:
     name, size = array_name(path), 0
-    is_header = path.lower().endswith(_HEADER_SUFFIXES)
+    is_header = path.lower().endswith(HEADER_SUFFIXES)
     storage = "static const" if is_header else "const"
     yield "// A TFLite model, written by tflite-partition.\n\n"
     if is_header:

@@ -278,8 +278,11 @@ def _one_index(_: Node, __: Tensor, indices: Tensor) -> bool:
 
 
 def _by_op(*patterns: WrongPattern) -> dict[str, list[WrongPattern]]:
-    ops = {op for pattern in patterns for op in pattern.ops.split()}
-    return {op: [pattern for pattern in patterns if op in pattern.ops.split()] for op in ops}
+    by_op: dict[str, list[WrongPattern]] = {}
+    for pattern in patterns:
+        for op in pattern.ops.split():
+            by_op.setdefault(op, []).append(pattern)
+    return by_op
 
 
 CLASSIC = _by_op(_adjoint, _constant_table, _cumsum, _one_index, _rows)

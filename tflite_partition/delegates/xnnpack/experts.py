@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
@@ -17,21 +17,14 @@ _DATA_TYPES = ("FLOAT32", "FLOAT32", "INT32", "FLOAT32")  # tokens, routing weig
 _FIRST_WEIGHT = 3
 
 
-class _Layer(NamedTuple):
-    experts: int
-    active: int
-    model: int
-    hidden: int
-    weight_type: str | None
-
-    @property
-    def is_quantized(self) -> bool:
-        return self.weight_type != "FLOAT32"
-
-    @property
-    def elements(self) -> int:
-        """In each of the three weight tensors."""
-        return self.experts * self.model * self.hidden
+class _Layer:
+    def __init__(self, attributes: Mapping[str, Any]) -> None:
+        given, stored = map(attributes.get, _SIZES), attributes.get("weight_type")
+        self.sizes = [int(n) if isinstance(n, int | float) and isfinite(n) else 0 for n in given]
+        self.experts, self.active, self.model, self.hidden = self.sizes
+        self.elements = self.experts * self.model * self.hidden  # in each of the three weight tensors
+        self.weight_type = _WEIGHT_TYPES.get(stored) if isinstance(stored, bytes) else None
+        self.is_quantized = self.weight_type != "FLOAT32"
 
 
 def is_experts(node: Node) -> bool:
@@ -48,31 +41,20 @@ def _attributes(node: Node) -> Mapping[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _layer(attributes: Mapping[str, Any]) -> _Layer:
-    sizes = (attributes.get(name) for name in _SIZES)
-    experts, active, model, hidden = (
-        int(n) if isinstance(n, int | float) and isfinite(n) else 0 for n in sizes
-    )
-    stored = attributes.get("weight_type")
-    return _Layer(
-        experts, active, model, hidden, _WEIGHT_TYPES.get(stored) if isinstance(stored, bytes) else None
-    )
-
-
 def _bad_attributes(node: Node, scope: Scope) -> str | None:
     attributes = _attributes(node)
-    layer = _layer(attributes)
+    layer = _Layer(attributes)
     if not (
         1 <= layer.active <= layer.experts and layer.model > 0 and layer.hidden > 0 and layer.elements < 2**31
     ):
-        return ", ".join(f"{name} is {size}" for name, size in zip(_SIZES, layer, strict=False))
+        return ", ".join(f"{name} is {size}" for name, size in zip(_SIZES, layer.sizes, strict=True))
     if layer.weight_type is None:
         return "weight_type is none of these"
     return None if attributes.get("activation") in _ACTIVATIONS else "activation is none of these"
 
 
 def _bad_operands(node: Node, scope: Scope) -> str | None:
-    layer = _layer(_attributes(node))
+    layer = _Layer(_attributes(node))
     if (len(node.inputs), len(node.outputs)) != (10 if layer.is_quantized else 7, 1):
         return f"input count is {len(node.inputs)} and output count is {len(node.outputs)}"
     if OPTIONAL in (*node.inputs, *node.outputs):
@@ -102,7 +84,7 @@ def _fitting(layer: _Layer, weights: Iterator[Tensor]) -> Iterator[bool]:
 
 def _bad_weights(node: Node, scope: Scope) -> str | None:
     weights = [scope.tensors[index] for index in node.inputs[_FIRST_WEIGHT:]]
-    fitting = _fitting(_layer(_attributes(node)), iter(weights))
+    fitting = _fitting(_Layer(_attributes(node)), iter(weights))
     for position, (tensor, fits) in enumerate(zip(weights, fitting, strict=True), _FIRST_WEIGHT):
         if not tensor.is_constant:
             return f"input {position} is not constant"

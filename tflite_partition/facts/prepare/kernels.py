@@ -8,7 +8,6 @@ from tflite_partition.facts.prepare.operands import ShapeRule, ShapesRule
 from tflite_partition.facts.prepare.output_types import TYPES
 from tflite_partition.facts.prepare.values import VALUES
 from tflite_partition.graph.model import Node
-from tflite_partition.graph.ops import BUILTIN_OPS
 
 
 def _for_every_output(rule: ShapeRule) -> ShapesRule:
@@ -32,6 +31,6 @@ _kernel_named = cache(Kernel)
 
 
 def kernel_of(node: Node) -> Kernel:
-    if node.op != "CUSTOM" or (node.name in _SHAPES and node.name not in BUILTIN_OPS):
+    if node.op != "CUSTOM" or node.name in layer_shapes.CUSTOM_OPS:
         return _kernel_named(node.name)
     return _kernel_named("", node.is_flex)

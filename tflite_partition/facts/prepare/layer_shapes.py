@@ -25,6 +25,7 @@ _LIKE_INPUT = """ABS ADD_N ATAN2 BUCKETIZE CAST CEIL COMPLEX_ABS COS CUMSUM DENS
 _BROADCASTING = """ADD BITWISE_XOR DIV EQUAL FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL
     LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM MUL NOT_EQUAL POW PRELU RIGHT_SHIFT SQUARED_DIFFERENCE SUB"""
 ELEMENTWISE = by_op({_LIKE_INPUT: 1, _BROADCASTING: 2})  # how many inputs decide the shape
+CUSTOM_OPS = ("AudioSpectrogram", "Mfcc", "TFLite_Detection_PostProcess")  # those in the tables below
 
 # The positions of an LSTM's recurrent weights for the output gate, whose width is the output's.
 _LSTM_WEIGHTS, _BACKWARD_LSTM_WEIGHTS = 8, 25

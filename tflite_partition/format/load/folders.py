@@ -15,6 +15,25 @@ from tflite_partition.format.load.identify import (
 )
 
 
+def search(folder: str) -> list[tuple[str, str | None, bool]]:
+    """Each path to open, with any error that is known already, and whether it is a file of the folder."""
+    found: list[tuple[str, str | None, bool]] = []
+    for path, error in walk(folder):
+        if error:
+            found.append((path, error, False))
+        elif is_taken(path):
+            is_special = not os.path.isfile(path) and os.path.exists(path)
+            found.append((path, "this is not a regular file" if is_special else None, True))
+    return found or [(folder, _why_empty(folder), False)]
+
+
+def _why_empty(folder: str) -> str:
+    reason = f"the folder holds no model ({', '.join(MODEL_SUFFIXES + BUNDLE_SUFFIXES)} or a C array)"
+    if others := passed_over([folder]):
+        return f"{reason}; name the files that look like models, such as {others[0]} ({len(others)} in all)"
+    return reason
+
+
 def walk(folder: str, ancestors: frozenset[str] = frozenset()) -> Iterator[tuple[str, str | None]]:
     """Yield every file's path with None, and each unreadable folder's with the reason."""
     real = os.path.realpath(folder)

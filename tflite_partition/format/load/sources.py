@@ -7,14 +7,11 @@ from typing import NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.files import map_file, spool
-from tflite_partition.format.load.folders import is_taken, passed_over, walk
 from tflite_partition.format.load.identify import (
     ARCHIVE_SUFFIXES,
-    BUNDLE_SUFFIXES,
     EMPTY_BUNDLE,
     HEAD_BYTES,
     MODEL,
-    MODEL_SUFFIXES,
     SEPARATOR,
     kind_of,
     may_be_source,
@@ -45,26 +42,12 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     sources = []
     for path in paths:
         if path != STDIN and os.path.isdir(path):
-            sources += list(_search(path)) or [Source(path, _why_empty(path))]
+            from tflite_partition.format.load.folders import search
+
+            sources += [Source(*found) for found in search(path)]
         else:
             sources.append(Source(path))
     return sources
-
-
-def _search(folder: str) -> Iterator[Source]:
-    for path, error in walk(folder):
-        if error:
-            yield Source(path, error)
-        elif is_taken(path):
-            is_special = os.path.exists(path) and not os.path.isfile(path)
-            yield Source(path, "this is not a regular file" if is_special else None, from_folder=True)
-
-
-def _why_empty(folder: str) -> str:
-    reason = f"the folder holds no model ({', '.join(MODEL_SUFFIXES + BUNDLE_SUFFIXES)} or a C array)"
-    if others := passed_over([folder]):
-        return f"{reason}; name the files that look like models, such as {others[0]} ({len(others)} in all)"
-    return reason
 
 
 def open_source(source: Source) -> Iterator[Model | Failure]:
