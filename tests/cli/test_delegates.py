@@ -40,9 +40,10 @@ def test_the_list_as_json_has_limits_and_versions(run_cli):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_text_has_each_op_and_rule_in_80_columns(run_cli, name):
     out, book = run_cli("delegates", name.upper()).out, resolve(name).rules
-    rules = [*(rule for own in book.ops.values() for rule in own), *book.every_op, *book.afterwards]
+    rules = [*(rule for own in book.ops.values() for rule in own), *book.every_op]
+    said = [*((rule.id, rule.sentence) for rule in rules), *book.afterwards]
     flowed = " ".join(out.split())
-    assert all(f"{rule[0]} {rule[1]}" in flowed for rule in rules)
+    assert all(f"{id} {sentence}" in flowed for id, sentence in said)
     assert all(op in flowed for op in book.ops)
     assert out.isascii() and max(map(len, out.splitlines())) <= 80
 

@@ -3,6 +3,7 @@
 import json
 import sys
 from importlib.resources import files
+from random import Random
 from types import SimpleNamespace
 
 import jsonschema
@@ -18,8 +19,10 @@ from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.registry import BUILT_IN, resolve
 from tflite_partition.delegates.rule import RuleBook
+from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.facts.prepare.walk import Walk
+from tflite_partition.partitioner.subsets import ExecutionPlan
 
 SCHEMA = json.loads(files("tflite_partition.render").joinpath("report.schema.json").read_text())
 
@@ -188,13 +191,29 @@ def test_every_broken_rule_is_listed_on_request():
     ("shape", "type"),
     [([2], "FLOAT32"), ([2], "INT8"), ([2], "INT64"), ([0], "FLOAT32"), ([1] * 7, "FLOAT32")],
 )
-def test_a_narrowed_book_gives_the_same_verdicts(name, shape, type):
+def test_a_node_unlike_the_earlier_ones_is_judged_whole(name, shape, type):
     builder = ModelBuilder()
     graph = builder.main
     for x in [graph.input([2])] * 40 + [graph.input(shape, type)]:
         graph.apply("TANH", [x])
     book = resolve(name).rules
     scope = apply_chain(load(builder.pack()), [TakesAbs()]).outcomes[0].offers[0].scope
-    narrowed = book.narrowed(scope)
-    assert list(narrowed.ops) == ["TANH"]
-    assert [narrowed.judge(n, scope) for n in scope.nodes] == [book.judge(n, scope) for n in scope.nodes]
+    alone = {node.index: reason for node in scope.nodes if (reason := book.judge(node, scope))}
+    assert book.rejected(scope.nodes, scope) == alone
+
+
+@pytest.mark.parametrize("name", ["xnnpack", "xnnpack@2.18", "gpu", "gpu-classic", "coreml", "edgetpu"])
+def test_skipping_settled_rules_changes_no_verdict(name, models):
+    """On real graphs in which a tenth of the tensors have another type, shape or constness."""
+    book, random = resolve(name).rules, Random(0)
+    for path in sorted(models.glob("cnn_*.tflite")) * 3:
+        model = load(path)
+        graph = model.subgraphs[0]
+        changes = [{"type": "INT8"}, {"type": "FLOAT32"}, {"is_embedded": False}, *[{}] * 40]
+        tensors = [
+            each.replace(**random.choice([*changes, {"shape": (0,) * each.rank}, {"shape": (1,) * 7}]))
+            for each in graph.tensors
+        ]
+        scope = Scope(model, ExecutionPlan(graph), tensors)
+        alone = {node.index: reason for node in graph.nodes if (reason := book.judge(node, scope))}
+        assert book.rejected(graph.nodes * 32, scope) == alone

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from tflite_partition.atomic import atomic_file
 from tflite_partition.cli import progress
 from tflite_partition.cli.inputs import protect_files
 from tflite_partition.errors import ConfigError, ModelError
@@ -36,6 +35,8 @@ class Destination:
     def write(self, chunks: Iterable[str]) -> None:
         chunks = (without_commands(chunk, self.format) for chunk in chunks)
         if self.report_path:
+            from tflite_partition.atomic import atomic_file
+
             with atomic_file(self.report_path) as file:
                 file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
             return

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from tflite_partition.atomic import is_same_file
 from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.sources import STDIN, split_member
 from tflite_partition.graph.model import Model
@@ -49,6 +48,8 @@ def _weight_files(model: Model) -> Iterator[str]:
 def _is_among(output: str, inputs: Iterable[str]) -> bool:
     if not os.path.isfile(output):  # writing to a new file, a device or a pipe destroys nothing
         return False
+    from tflite_partition.atomic import is_same_file
+
     files = (split_member(path)[0] for path in inputs)
     return any(_is_standard_input(output) if file == STDIN else is_same_file(file, output) for file in files)
 

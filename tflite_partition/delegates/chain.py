@@ -46,7 +46,7 @@ def apply_chain(
     for delegate in delegates:
         chain.apply(delegate)
     subsets = [plan.subsets() for plan in chain.plans]
-    return Plan(model, chain.outcomes, subsets, frozenset(chain.skipped), chain.facts)
+    return Plan(chain.facts, chain.outcomes, subsets, frozenset(chain.skipped))
 
 
 def apply_selection(plan: ExecutionPlan, selection: Selection, name: str) -> ExecutionPlan:
@@ -175,7 +175,7 @@ class _Chain:
         for skipped in selection.skipped_subgraphs:
             found = f"it is the body of a composite that {delegate.name} takes"
             self.skipped[skipped] = Reason(SKIPPED_SUBGRAPH, _OFFERED, found)
-        return Offer(scope, rejected, selection, after.macros_since(before), after)
+        return Offer(scope, rejected, selection, after)
 
     def undo(self, emptied: Callable[[Outcome], Outcome]) -> None:
         """A delegate that fails takes all earlier ones with it."""

@@ -4,7 +4,6 @@ An operand that the node lacks passes every check but `present` and `operand_cou
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from tflite_partition.delegates.scope import Scope
@@ -29,23 +28,22 @@ OUTPUT = Operands((), (0,))
 INPUT_AND_OUTPUT = Operands((0,), (0,))
 
 
-class TensorKinds:
-    """All the types and shapes that a subgraph has."""
-
-    def __init__(self, tensors: Sequence[Tensor]) -> None:
-        shapes = {tensor.shape for tensor in tensors}
-        self.types, self.ranks = {tensor.type for tensor in tensors}, set(map(len, shapes))
-        self.smallest_size = min(map(min, shapes - {()}), default=1)
+def operand_kinds(tensors: Sequence[Tensor]) -> list[object]:
+    """Each tensor's type, rank, constness and emptiness. Index -1 gives the kind of an operand left out."""
+    is_empty = {shape: min(shape, default=1) < 1 for shape in {tensor.shape for tensor in tensors}}
+    return [*[(t.type, len(t.shape), t.is_constant, is_empty[t.shape]) for t in tensors], None]
 
 
-def can_fail(check: Check, kinds: TensorKinds) -> bool:
-    condition = getattr(check, "fails_only_if", None)
-    return condition is None or bool(condition(kinds))
-
-
-def _fails_only_if(condition: Callable[[TensorKinds], bool], check: Check) -> Check:
-    vars(check)["fails_only_if"] = condition
+def by_kinds(check: Check, holds: Callable[[Node, Scope], bool] = lambda node, scope: True) -> Check:
+    """Promise that if a node passes and `holds`, so does each node whose operands are of the same kinds."""
+    vars(check)["is_settled"] = holds
     return check
+
+
+def is_settled(check: Check, passed: Node, scope: Scope) -> bool:
+    """Whether that promise was made for a node that has passed."""
+    holds = getattr(check, "is_settled", None)
+    return holds is not None and holds(passed, scope)
 
 
 def inputs(*positions: int) -> Operands:
@@ -83,49 +81,20 @@ def each(operands: Operands, test: TensorTest, kinds: Collection[str] | None = N
 
 def each_of_type(operands: Operands, kinds: Collection[str], test: TensorTest) -> Check:
     """As `each`, for the operands that have one of these types."""
-    return _fails_only_if(lambda found: not found.types.isdisjoint(kinds), each(operands, test, kinds))
-
-
-# The next two run on nearly every node. Each looks over the operands without a call for each,
-# and leaves the verdict to `each` only when something stands out.
+    finds_one = each(operands, lambda tensor: tensor.type, kinds)
+    return by_kinds(each(operands, test, kinds), lambda node, scope: not finds_one(node, scope))
 
 
 def types(operands: Operands, allowed: Collection[str]) -> Check:
-    exact = each(operands, lambda tensor: None if tensor.type in allowed else f"type is {tensor.type}")
-    some_inputs, some_outputs = map(_covering, operands)
-
-    def check(node: Node, scope: Scope) -> str | None:
-        for index in node.inputs[some_inputs] + node.outputs[some_outputs]:
-            if index != OPTIONAL and scope.tensors[index].type not in allowed:
-                return exact(node, scope)
-        return None
-
-    return _fails_only_if(lambda found: not found.types.issubset(allowed), check)
+    return by_kinds(each(operands, lambda t: None if t.type in allowed else f"type is {t.type}"))
 
 
 def rank(operands: Operands, least: int, most: int) -> Check:
-    exact = each(operands, lambda tensor: None if least <= tensor.rank <= most else f"rank is {tensor.rank}")
-    some_inputs, some_outputs = map(_covering, operands)
-
-    def check(node: Node, scope: Scope) -> str | None:
-        for index in node.inputs[some_inputs] + node.outputs[some_outputs]:
-            if index != OPTIONAL and not least <= len(scope.tensors[index].shape) <= most:
-                return exact(node, scope)
-        return None
-
-    return _fails_only_if(lambda found: not all(least <= each <= most for each in found.ranks), check)
-
-
-@cache
-def _covering(positions: tuple[int, ...] | None) -> slice:
-    if positions is None or min(positions, default=0) < 0:
-        return slice(None)
-    return slice(min(positions, default=0), max(positions, default=-1) + 1)
+    return by_kinds(each(operands, lambda t: None if least <= len(t.shape) <= most else f"rank is {t.rank}"))
 
 
 def not_empty(operands: Operands) -> Check:
-    check = each(operands, lambda t: wrong_shape(t) if t.shape and min(t.shape) < 1 else None)
-    return _fails_only_if(lambda found: found.smallest_size < 1, check)
+    return by_kinds(each(operands, lambda t: wrong_shape(t) if t.shape and min(t.shape) < 1 else None))
 
 
 def present(*positions: int) -> Check:
@@ -135,7 +104,7 @@ def present(*positions: int) -> Check:
         missing = [position for position in positions if scope.input(node, position) is None]
         return f"input {missing[0]} is absent" if missing else None
 
-    return check
+    return by_kinds(check)
 
 
 def operand_counts(input_counts: Collection[int], output_counts: Collection[int] = (1,)) -> Check:
@@ -144,7 +113,7 @@ def operand_counts(input_counts: Collection[int], output_counts: Collection[int]
             return f"input count is {len(node.inputs)}"
         return None if len(node.outputs) in output_counts else f"output count is {len(node.outputs)}"
 
-    return check
+    return by_kinds(check)
 
 
 def max_version(most: int) -> Check:
@@ -175,7 +144,4 @@ def first_of(*checks: Check) -> Check:
 
 
 def when(applies: Callable[[Node, Scope], bool], check: Check) -> Check:
-    return _fails_only_if(
-        lambda found: can_fail(check, found),
-        lambda node, scope: check(node, scope) if applies(node, scope) else None,
-    )
+    return lambda node, scope: check(node, scope) if applies(node, scope) else None

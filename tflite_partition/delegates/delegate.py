@@ -59,7 +59,7 @@ class Delegate:
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         """Return a reason for each node on offer that the delegate does not support."""
-        return self.rules.narrowed(scope).rejected(scope.nodes, scope)
+        return self.rules.rejected(scope.nodes, scope)
 
     def broken_rules(self, node: Node, scope: Scope) -> list[Reason]:
         """Every rule that a node breaks, from the reason that `judge` gives. None for a supported node."""

@@ -33,11 +33,15 @@ class Hazard(NamedTuple):
         return self.id.startswith("wrong-")
 
 
-class ReportSection(NamedTuple):
+class ReportSection:
     """A delegate's own part of the report."""
 
-    name: str  # the delegate's, which is the key of `data` in the JSON
-    title: str
-    lines: Sequence[str]  # sentences for the readable formats
-    data: Mapping[str, Any]
-    code: Sequence[str] = ()  # lines to paste, which a format must not wrap
+    def __init__(
+        self,
+        name: str,  # the delegate's, which is the key of `data` in the JSON
+        title: str,
+        lines: Sequence[str],  # sentences for the readable formats
+        data: Mapping[str, Any],
+        code: Sequence[str] = (),  # lines to paste, which a format must not wrap
+    ) -> None:
+        self.name, self.title, self.lines, self.data, self.code = name, title, lines, data, code

@@ -53,7 +53,7 @@ class Float16Delegate(Delegate):
             for node in scope.nodes
             if node.index not in dequantizers
         ]
-        return self.rules.narrowed(scope).rejected(judged, scope)
+        return self.rules.rejected(judged, scope)
 
     def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
         return node.replace(inputs=half_weights(scope).rewired.get(node.index, node.inputs)), scope

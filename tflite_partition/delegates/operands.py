@@ -6,7 +6,7 @@ Those that index an operand count on an earlier rule, such as one with `complete
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from tflite_partition.delegates.checks import Check, Operands, each
+from tflite_partition.delegates.checks import Check, Operands, by_kinds, each
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
@@ -66,7 +66,7 @@ def complete(
             return f"input {node.inputs.index(OPTIONAL)} is left out"
         return "an output is left out" if OPTIONAL in node.outputs else None
 
-    return check
+    return by_kinds(check)
 
 
 def typed_as_output(operands: Operands) -> Check:
@@ -79,12 +79,12 @@ def typed_as_output(operands: Operands) -> Check:
                 return f"input {position} is {found} and the output is {wanted}"
         return None
 
-    return check
+    return by_kinds(check)
 
 
 def stored(operands: Operands) -> Check:
     """Constants, in the model's file or beside it."""
-    return each(operands, lambda tensor: None if tensor.is_constant else "it is not constant")
+    return by_kinds(each(operands, lambda tensor: None if tensor.is_constant else "it is not constant"))
 
 
 def embedded(operands: Operands) -> Check:
@@ -118,4 +118,4 @@ def computed_at_most(most: int) -> Check:
         computed = computed_inputs(node, scope) if len(node.inputs) > most else []
         return f"inputs {', '.join(map(str, computed))} are not constant" if len(computed) > most else None
 
-    return check
+    return by_kinds(check)

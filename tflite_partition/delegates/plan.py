@@ -9,7 +9,7 @@ from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
-from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.model import Node
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
@@ -23,22 +23,20 @@ class Coverage(NamedTuple):
     boundary_bytes: int = 0  # into and out of the partitions; counted only for a plan's totals
 
 
-Reach = Coverage
-
-
-class Offer(NamedTuple):
+class Offer:
     """One delegate's turn at one subgraph."""
 
-    scope: Scope
-    rejected: Mapping[int, Reason]
-    selection: Selection
-    made: Sequence[NodeSubset]  # its macro nodes
-    after: ExecutionPlan
+    def __init__(
+        self, scope: Scope, rejected: Mapping[int, Reason], selection: Selection, after: ExecutionPlan
+    ) -> None:
+        self.scope, self.rejected, self.selection, self.after = scope, rejected, selection, after
+        self.made = after.macros_since(scope.plan)  # its macro nodes
 
     @property
     def taken(self) -> list[Node]:
         """The nodes of its macro nodes, as the file has them."""
-        return [self.scope.subgraph.nodes[index] for macro in self.made for index in macro.nodes]
+        nodes = self.scope.subgraph.nodes
+        return [nodes[index] for macro in self.made for index in macro.nodes]
 
     @property
     def is_divided(self) -> bool:
@@ -74,12 +72,16 @@ class Outcome(NamedTuple):
         return self.offers[subgraph].reason(node) if subgraph in self.offers else self.passed_over[subgraph]
 
 
-class Plan(NamedTuple):
-    model: Model
-    outcomes: Sequence[Outcome]  # one for each delegate, in order
-    subsets: Sequence[Sequence[NodeSubset]]  # for each subgraph, in execution order
-    skipped: frozenset[int]  # validation subgraphs, and the bodies of composites that a delegate takes
-    facts: Facts
+class Plan:
+    def __init__(
+        self,
+        facts: Facts,
+        outcomes: Sequence[Outcome],  # one for each delegate, in order
+        subsets: Sequence[Sequence[NodeSubset]],  # for each subgraph, in execution order
+        skipped: frozenset[int],  # validation subgraphs, and the bodies of composites that a delegate takes
+    ) -> None:
+        self.facts, self.model = facts, facts.model
+        self.outcomes, self.subsets, self.skipped = outcomes, subsets, skipped
 
     @property
     def failures(self) -> list[NodeFailure]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.scope import Scope
@@ -23,12 +23,13 @@ class Reason(NamedTuple):
         return self.found.startswith("version is ")
 
 
-class Rule(NamedTuple):
+class Rule:
     """`check` returns what it found ("rank is 5") if the node breaks the rule, and None if not."""
 
-    id: str
-    sentence: str
-    check: Callable[[Node, Scope], str | None]
+    def __init__(self, id: str, sentence: str, check: checks.Check) -> None:
+        self.id: Final = id
+        self.sentence: Final = sentence
+        self.check: Final = check
 
     def reason(self, found: str) -> Reason:
         return Reason(self.id, self.sentence, found)
@@ -43,7 +44,7 @@ def for_ops(ops: str, *rules: Rule) -> dict[str, Sequence[Rule]]:
 
 
 def only_if(applies: Callable[[Node, Scope], bool], rule: Rule) -> Rule:
-    return rule._replace(check=checks.when(applies, rule.check))
+    return Rule(rule.id, rule.sentence, checks.when(applies, rule.check))
 
 
 # Reasons that every delegate shares.
@@ -55,7 +56,7 @@ REFUSED = "delegate-refused"
 REMOVED = "delegate-removed"
 SKIPPED_SUBGRAPH = "skipped-subgraph"
 
-_WORTH_NARROWING = 32  # nodes
+_WORTH_COMPARING = 32  # nodes
 
 
 def unsupported_op(node: Node) -> Reason:
@@ -72,6 +73,13 @@ def op_key(node: Node) -> str:
     return f"custom:{node.name}" if node.op == "CUSTOM" else node.op
 
 
+def _first_broken(rules: Iterable[Rule], node: Node, scope: Scope) -> Reason | None:
+    for rule in rules:
+        if (found := rule.check(node, scope)) is not None:
+            return rule.reason(found)
+    return None
+
+
 class RuleBook(NamedTuple):
     """What a delegate takes. `tflite-partition delegates NAME` and the docs print it."""
 
@@ -79,33 +87,24 @@ class RuleBook(NamedTuple):
     every_op: Sequence[Rule] = ()  # checked after an op's own
     afterwards: Sequence[tuple[str, str]] = ()  # (id, sentence) of reasons that no single node's check gives
 
-    def narrowed(self, scope: Scope) -> "RuleBook":
-        """A quicker book with the same verdicts here: it lacks the rules that no tensor can break."""
-        if len(scope.nodes) < _WORTH_NARROWING:
-            return self
-        kinds = checks.TensorKinds(scope.tensors)
-        ops = self.ops.keys() & {node.op if node.op != "CUSTOM" else op_key(node) for node in scope.nodes}
-        return RuleBook(
-            {
-                op: [r for r in (*self.ops[op], *self.every_op) if checks.can_fail(r.check, kinds)]
-                for op in ops
-            }
-        )
-
     def judge(self, node: Node, scope: Scope) -> Reason | None:
-        return self.rejected([node], scope).get(node.index)
+        own = self.ops.get(op_key(node))
+        return unsupported_op(node) if own is None else _first_broken((*own, *self.every_op), node, scope)
 
-    def rejected(self, nodes: Iterable[Node], scope: Scope) -> dict[int, Reason]:
-        """For each node that breaks a rule, the first one."""
-        reasons, ops, every_op = {}, self.ops, self.every_op
+    def rejected(self, nodes: Sequence[Node], scope: Scope) -> dict[int, Reason]:
+        """As `judge` on each. A node that is like an earlier one skips the rules which that one settled."""
+        if len(nodes) < _WORTH_COMPARING:
+            return {node.index: reason for node in nodes if (reason := self.judge(node, scope))}
+        kinds, reasons = checks.operand_kinds(scope.tensors), {}
+        unsettled: dict[tuple[object, ...], list[Rule]] = {}
         for node in nodes:
-            if (own := ops.get(node.op if node.op != "CUSTOM" else op_key(node))) is None:
-                reasons[node.index] = unsupported_op(node)
-                continue
-            for rule in (*own, *every_op) if every_op else own:
-                if (found := rule.check(node, scope)) is not None:
-                    reasons[node.index] = rule.reason(found)
-                    break
+            likeness = node.op, node.name, len(node.inputs), *[kinds[t] for t in node.inputs + node.outputs]
+            rules = unsettled.get(likeness)
+            if reason := self.judge(node, scope) if rules is None else _first_broken(rules, node, scope):
+                reasons[node.index] = reason
+            elif rules is None:
+                passed = (*self.ops[op_key(node)], *self.every_op)
+                unsettled[likeness] = [r for r in passed if not checks.is_settled(r.check, node, scope)]
         return reasons
 
     def broken(self, node: Node, scope: Scope) -> list[Reason]:

@@ -1,6 +1,5 @@
 """The TensorFlow release that first had each version of each builtin op."""
 
-import re
 from functools import lru_cache
 
 Release = tuple[int, int, int]
@@ -78,8 +77,13 @@ def release_of(op: str, version: int) -> str | None:
 
 @lru_cache(maxsize=256)
 def parse_release(text: str) -> Release | None:
-    found = re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,3}))?", text.strip())
-    return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else None
+    parts = text.strip().split(".")
+    if len(parts) not in (2, 3) or not all(
+        each.isascii() and each.isdigit() and len(each) <= 3 for each in parts
+    ):
+        return None
+    major, minor, patch = map(int, [*parts, "0"][:3])
+    return major, minor, patch
 
 
 def format_release(release: Release) -> str:

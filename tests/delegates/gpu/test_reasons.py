@@ -88,7 +88,8 @@ def test_assumptions_are_made_only_for_the_models_that_need_them(name, text, wor
 
 def test_one_id_has_one_sentence():
     books = [resolve(name).rules for name in ("gpu", "gpu-classic")]
-    said = {rule[:2] for book in books for rules in (*book.ops.values(), book.every_op) for rule in rules}
+    rules = [rule for book in books for rules in (*book.ops.values(), book.every_op) for rule in rules]
+    said = {(rule.id, rule.sentence) for rule in rules}
     assert len(said) == len(dict(said))
 
 

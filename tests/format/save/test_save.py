@@ -40,7 +40,8 @@ def described(model):
             each.name, each.inputs, each.outputs, each.control_edges,
             [(t.name, t.type, t.shape, t.shape_signature, t.has_rank, t.quantization, t.sparsity, t.data)
              for t in each.tensors],
-            [(*n[:6], n.options_type, n.custom_options, n.intermediates) for n in each.nodes],
+            [(n.op, n.name, n.version, n.inputs, n.outputs, n.options_type, n.custom_options, n.intermediates)
+             for n in each.nodes],
         )
         for each in model.subgraphs
     ]  # fmt: skip

@@ -227,5 +227,7 @@ def test_weights_are_expanded_before_a_reader_that_a_delegate_rewired():
     graph.node("DEQUANTIZE", [graph.constant([1, 2, 3, 4], "FLOAT16")], [expanded], op_version=3)
     graph.outputs = [graph.apply("ADD", [graph.apply("MUL", [graph.input([4]), expanded]), expanded])]
     subsets = [NodeSubset("gpu", (1,), (), ()), NodeSubset(None, (0, 2), (), ())]
-    parts = split_by_subsets(predict(builder.pack(), ["flex"])._replace(subsets=[subsets])).parts
+    plan = predict(builder.pack(), ["flex"])
+    plan.subsets = [subsets]
+    parts = split_by_subsets(plan).parts
     assert [part.model.sections[0].nodes for part in parts] == [(0, 1), (0, 2)]

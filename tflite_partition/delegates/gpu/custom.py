@@ -48,7 +48,7 @@ _SHARED = {
         computed_count(1),
         output_count(2),
         _window(4),
-        ACTIVATION._replace(check=_sign_bit),
+        Rule(ACTIVATION.id, ACTIVATION.sentence, _sign_bit),
     ],
     "custom:MaxUnpooling2D": [*_TWO_IMAGES, _window(4)],
 }

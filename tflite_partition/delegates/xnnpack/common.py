@@ -65,7 +65,6 @@ def valid_quantization(operands: Operands) -> Rule:
 
 
 def same_type(operands: Operands) -> Rule:
-
     return Rule("same-type", "Input and output have the same type.", typed_as_output(operands))
 
 
@@ -115,7 +114,8 @@ def constant_weights(*positions: int) -> Rule:
         return None
 
     sentence = "Weights are constants, or a DEQUANTIZE or DENSIFY of constants."
-    return Rule("constant-weights", sentence, check)
+    are_stored = stored(Operands(positions))
+    return Rule("constant-weights", sentence, checks.by_kinds(check, lambda *given: not are_stored(*given)))
 
 
 def parameters(*positions: int, allowed: Sequence[str] = ("INT32",)) -> tuple[Rule, Rule]:

@@ -55,7 +55,7 @@ class Xnnpack(Delegate):
     def judge(self, scope: Scope) -> dict[int, Reason]:
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}
         judged = [node for node in scope.nodes if node.index not in unpacking]
-        return self.rules.narrowed(scope).rejected(judged, scope)
+        return self.rules.rejected(judged, scope)
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         reasons = variables.inconsistent_variables(scope, rejected)

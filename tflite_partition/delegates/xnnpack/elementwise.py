@@ -43,7 +43,7 @@ def _on_scales(test: Callable[[Node, list[float], float], str | None]) -> checks
             return None
         return test(node, [scale(tensors[index]) for index in node.inputs], scale(output))
 
-    return check
+    return checks.by_kinds(check, lambda node, scope: not _input_is_8_bit(node, scope))
 
 
 def _add_scales(node: Node, scales: list[float], output: float) -> str | None:

@@ -46,7 +46,9 @@ def filter_suits_input(mixed: Collection[tuple[str, str]] = ()) -> Rule:
         pair = scope.tensors[node.inputs[0]].type, scope.tensors[node.inputs[1]].type
         return None if pair[0] == pair[1] or pair in mixed else f"input is {pair[0]} and filter is {pair[1]}"
 
-    return Rule("mixed-types", "The op has a kernel for this pair of input and filter types.", check)
+    return Rule(
+        "mixed-types", "The op has a kernel for this pair of input and filter types.", checks.by_kinds(check)
+    )
 
 
 def bias_rules(position: int) -> Sequence[Rule]:

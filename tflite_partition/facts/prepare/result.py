@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tflite_partition.facts.prepare.operands import WalkState
 from tflite_partition.graph.model import Subgraph, Tensor
 
 HEAP_TYPES = frozenset({"STRING", "RESOURCE", "VARIANT"})  # dynamic from the moment they are loaded
@@ -14,12 +15,15 @@ class DynamicTensor(NamedTuple):
     cause: str  # completes "..., because ": "its shape input is not constant"
 
 
-class PreparedSubgraph(NamedTuple):
-    tensors: Sequence[Tensor]  # with the shapes and types that Prepare gives them
-    known: frozenset[int]  # tensors whose values Prepare computes (kTfLitePersistentRo)
-    dynamic: Sequence[DynamicTensor]  # those that a node's kernel leaves dynamic, in execution order
-    dynamic_outputs: Sequence[int]  # outputs that are dynamic by their type, though no node makes them so
-    unsized: frozenset[int]  # only Invoke gives their shapes, so `tensors` has the file's
+class PreparedSubgraph:
+    def __init__(
+        self, state: WalkState, dynamic: Sequence[DynamicTensor], dynamic_outputs: Sequence[int]
+    ) -> None:
+        self.tensors: Sequence[Tensor] = state.tensors  # with the shapes and types that Prepare gives them
+        self.known = frozenset(state.known)  # tensors whose values Prepare computes (kTfLitePersistentRo)
+        self.unsized = frozenset(state.unsized)  # only Invoke gives their shapes, so `tensors` has the file's
+        self.dynamic = dynamic  # those that a node's kernel leaves dynamic, in execution order
+        self.dynamic_outputs = dynamic_outputs  # dynamic by their type, though no node makes them so
 
 
 def describe_dynamic(subgraph: Subgraph, prepared: PreparedSubgraph) -> str | None:

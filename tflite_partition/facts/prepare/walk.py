@@ -49,9 +49,7 @@ class Walk:
         if arguments is not None:  # a caller lends its own memory to a string argument
             excepted.update(t for t in subgraph.inputs if t != OPTIONAL and state.tensors[t].type == "STRING")
         outputs = [index for index in subgraph.outputs if index not in excepted and index in self._on_heap]
-        return PreparedSubgraph(
-            state.tensors, frozenset(state.known), self._dynamic, outputs, frozenset(state.unsized)
-        )
+        return PreparedSubgraph(state, self._dynamic, outputs)
 
     def _prepare(self, op: KernelContext, kernel: Kernel) -> None:
         """Every report runs this for every node, so it spares calls where the file is right already."""

@@ -45,14 +45,19 @@ NodeFault = tuple[Fault, Check]  # a check returns what it found, as a rule's do
 FaultTable = Mapping[str, Sequence[NodeFault]]  # by `Node.name`
 
 
-class FaultBook(NamedTuple):
+class FaultBook:
     """The faults of one version of XNNPACK, in the order in which it meets them."""
 
-    unclaimed: FaultTable  # met while the delegate judges a node, which it then would have left
-    of_tensor: Callable[[Tensor, Scope], tuple[Fault, str] | None]
-    of_node: FaultTable
-    of_input: Fault | None  # for an input of a partition whose rank grows past the file's, and the limit
-    of_shapes: FaultTable  # checked with the shapes that the kernels work out
+    def __init__(
+        self,
+        unclaimed: FaultTable,  # met while the delegate judges a node, which it then would have left
+        of_tensor: Callable[[Tensor, Scope], tuple[Fault, str] | None],
+        of_node: FaultTable,
+        of_input: Fault | None,  # for an input of a partition whose rank grows past the file's, and the limit
+        of_shapes: FaultTable,  # checked with the shapes that the kernels work out
+    ) -> None:
+        self.unclaimed, self.of_tensor, self.of_node = unclaimed, of_tensor, of_node
+        self.of_input, self.of_shapes = of_input, of_shapes
 
 
 def faults_for(ops: str, *faults: NodeFault) -> FaultTable:
