@@ -10,7 +10,7 @@ import tflite_partition
 
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
-    "version", "errors", "formatting", "atomic", "toml_file", "graph", "facts", "draft", "format",
+    "version", "lazy", "errors", "formatting", "atomic", "toml_file", "graph", "facts", "draft", "format",
     "partitioner", "delegates", "analysis", "transforms", "verify", "gate", "render", "api", "cli",
     "__init__", "__main__",
 ]  # fmt: skip

@@ -1,7 +1,6 @@
 """All that can be said of one plan. Each part is worked out when a format first asks for it."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
@@ -15,6 +14,7 @@ from tflite_partition.delegates.plan import Coverage, Plan
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
+from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:

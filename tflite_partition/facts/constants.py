@@ -1,9 +1,9 @@
 """What is constant in a subgraph, in each of the senses that the runtime tells apart."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
+from tflite_partition.lazy import cached_property
 
 _UNPACKING_OPS = frozenset({"DEQUANTIZE", "DENSIFY"})
 _OF_SHAPES = frozenset({"SHAPE", "RANK"})

@@ -1,12 +1,12 @@
 """NodeSubsets, and the execution plan that results from replacing some of them with macro nodes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple, cast
 
 from tflite_partition.graph.dataflow import side_effect_positions
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
+from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.schedule import Scheduler, Unschedulable, consecutive_runs
 
 

@@ -125,12 +125,15 @@ class Table:
 
     def target(self, field: str) -> int:
         """Where a string, vector or table field points, or 0."""
-        stored = self.slot_position(TABLES[self.name][field][0])
-        return stored and follow(self.data, stored)
+        slot, offsets = TABLES[self.name][field][0], self.offsets
+        return (
+            follow(self.data, self.position + offsets[slot]) if slot < len(offsets) and offsets[slot] else 0
+        )
 
     def __getitem__(self, field: str) -> Any:
         slot, kind, detail, default = TABLES[self.name][field]
-        data, stored = self.data, self.slot_position(slot)
+        data, offsets = self.data, self.offsets
+        stored = self.position + offsets[slot] if slot < len(offsets) and offsets[slot] else 0
         if kind == "scalar":
             return number(data, stored, detail) if stored else default
         if kind == "enum":

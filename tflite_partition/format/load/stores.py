@@ -1,7 +1,6 @@
 """The fields of tensors and nodes that are read only when asked for."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from operator import add
 from typing import Any
 
@@ -9,6 +8,7 @@ from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.reader import Columns, PlainReader, Table, enum_name
 from tflite_partition.format.load.limits import Budget
 from tflite_partition.graph.model import Quantization
+from tflite_partition.lazy import cached_property
 
 _OPTIONS_UNIONS = (("builtin_options", "BuiltinOptions"), ("builtin_options_2", "BuiltinOptions2"))
 
