@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from tflite_partition.cli import memory
@@ -20,6 +21,7 @@ _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" el
 _MOST_WORKERS = 60  # Windows cannot wait for many more
 _LARGEST_CHUNK = 16  # items in one task, whose own cost is that of a small model
 _MOST_AHEAD = 64  # tasks that may pile up behind a slow one, beyond one for each worker
+_HEAD_START = 128  # places
 _THREAD_BYTES = 256 << 20  # stacks and arenas; a thread that runs out as it starts is waited for forever
 _run: Callable[[Any], Any]  # in a worker; it may hold a large baseline, so it is sent once
 
@@ -73,22 +75,19 @@ class _Pool:
 
     def drain(self, left: deque[Any], is_large: Callable[[Any], bool]) -> Iterator[Any]:
         """Yield the results of `left`, and remove their items from it, until a worker dies."""
-        unsent, tasks = left.copy(), deque[Future[list[Any]]]()
+        items = list(left)
+        unsent = _chunks([is_large(item) for item in items], self._size)
+        tasks: deque[tuple[list[int], Future[list[Any]]]] = deque()
+        results: dict[int, Any] = {}
         with suppress(BrokenExecutor):
-            while left:
-                while unsent and len(tasks) < _MOST_AHEAD + self._size:
-                    tasks.append(self.submit(self._chunk(unsent, is_large)))
-                for result in self.result(tasks.popleft()):
-                    left.popleft()
-                    yield result
-
-    def _chunk(self, unsent: deque[Any], is_large: Callable[[Any], bool]) -> list[Any]:
-        """A long task would leave other workers idle at the end, so none has two large items."""
-        count = min(len(unsent) // (4 * self._size) + 1, _LARGEST_CHUNK)
-        chunk = [unsent.popleft()]
-        while len(chunk) < count and not is_large(chunk[-1]):
-            chunk.append(unsent.popleft())
-        return chunk
+            for place in range(len(items)):
+                while place not in results:
+                    for chunk in islice(unsent, _MOST_AHEAD + self._size - len(tasks)):
+                        tasks.append((chunk, self.submit([items[each] for each in chunk])))
+                    chunk, task = tasks.popleft()
+                    results.update(zip(chunk, self.result(task), strict=True))
+                left.popleft()
+                yield results.pop(place)
 
     def submit(self, chunk: Sequence[object]) -> Future[list[Any]]:
         threads = set(threading.enumerate())
@@ -121,6 +120,20 @@ class _Pool:
         self._executor.shutdown(wait=bool(self._threads))
         for worker in self.workers:
             worker.join()
+
+
+def _chunks(is_large: Sequence[bool], workers: int) -> Iterator[list[int]]:
+    """The places of each task's items.
+
+    A long task would leave other workers idle at the end, so a large item starts early, and ends its task.
+    """
+    unsent = deque(sorted(range(len(is_large)), key=lambda place: place - _HEAD_START * is_large[place]))
+    while unsent:
+        count = min(len(unsent) // (4 * workers) + 1, _LARGEST_CHUNK)
+        chunk = [unsent.popleft()]
+        while len(chunk) < count and not is_large[chunk[-1]]:
+            chunk.append(unsent.popleft())
+        yield chunk
 
 
 def _set_up_worker(run: Callable[[Any], object]) -> None:

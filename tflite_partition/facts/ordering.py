@@ -1,13 +1,14 @@
 """What a new order of a subgraph's nodes must respect, beyond the flow of tensors."""
 
 from collections.abc import Collection
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import pairwise
 from operator import or_
 
 from tflite_partition.graph.dataflow import called_subgraphs, side_effect_positions
 from tflite_partition.graph.memory_plan import planned_addresses
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.lazy import cached_property
 
 RANDOM_OPS = frozenset({"RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"})
 _VARIABLE_OPS = frozenset({"READ_VARIABLE", "ASSIGN_VARIABLE"})  # old ones take no resource tensor

@@ -1,7 +1,7 @@
 """What a chain of delegates does to a model, and which nodes are to blame for the rest."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from tflite_partition.analysis.coverage import Coverage, Totals, unused_subgraphs
 from tflite_partition.analysis.report import Report
@@ -15,6 +15,7 @@ from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
 from tflite_partition.graph.model import Node
+from tflite_partition.lazy import cached_property
 
 _resolve_once = cache(resolve)
 _DOUBTS = {

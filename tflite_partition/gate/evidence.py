@@ -1,12 +1,11 @@
 """The facts about a model that policies and baselines judge. Each is worked out when first needed."""
 
-from functools import cached_property
-
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.delegation import Delegation
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
 from tflite_partition.graph.model import Model, Node
+from tflite_partition.lazy import cached_property
 
 
 class Evidence:

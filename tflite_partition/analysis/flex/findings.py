@@ -8,14 +8,16 @@ from tflite_partition.analysis.flex.causes import Diagnoser
 from tflite_partition.analysis.flex.evidence import FlexEvidence
 from tflite_partition.analysis.flex.libraries import library_of, tensorflow_op
 from tflite_partition.graph.model import OPTIONAL, Model, Node
+from tflite_partition.graph.node_def import NodeDef
+from tflite_partition.lazy import cached_property
 
 
-class FlexPlace(NamedTuple):
+class FlexPlace:
     """One Flex node. Its NodeDef is read only when a property needs it."""
 
-    subgraph: int
-    node: int
-    evidence: FlexEvidence
+    def __init__(self, subgraph: int, node: Node, evidence: FlexEvidence) -> None:
+        self.subgraph, self.node, self.evidence = subgraph, node.index, evidence
+        self._node = node
 
     @property
     def signatures(self) -> tuple[str, ...]:
@@ -25,23 +27,21 @@ class FlexPlace(NamedTuple):
     @property
     def source_name(self) -> str | None:
         """Its name in the TensorFlow graph. Where the NodeDef lacks that, its output is named after it."""
-        node = self._node
-        node_def = self.evidence.node_def(node)
+        node_def = self._node_def
         if node_def and node_def.name not in ("", node_def.op):
             return node_def.name
         tensors = self.evidence.model.subgraphs[self.subgraph].tensors
-        outputs = [index for index in node.outputs if index != OPTIONAL]
+        outputs = [index for index in self._node.outputs if index != OPTIONAL]
         return (tensors[outputs[0]].name if outputs else "") or (node_def.name if node_def else "") or None
 
     @property
     def attributes(self) -> Mapping[str, Any] | None:
         """Fit for JSON. None where the NodeDef is damaged."""
-        node_def = self.evidence.node_def(self._node)
-        return node_def.attributes if node_def else None
+        return self._node_def.attributes if self._node_def else None
 
-    @property
-    def _node(self) -> Node:
-        return self.evidence.model.subgraphs[self.subgraph].nodes[self.node]
+    @cached_property
+    def _node_def(self) -> NodeDef | None:
+        return self.evidence.node_def(self._node)
 
 
 class FlexFinding(NamedTuple):
@@ -65,7 +65,7 @@ def flex_findings(model: Model) -> list[FlexFinding]:
             if op not in diagnoses:
                 diagnoses[op] = diagnoser.for_op(subgraph, op)
             places.setdefault((op, diagnoses[op](node)), []).append(
-                FlexPlace(subgraph.index, node.index, evidence)
+                FlexPlace(subgraph.index, node, evidence)
             )
     findings = [
         FlexFinding(op, *cause, library_of(op), tuple(found)) for (op, cause), found in places.items()

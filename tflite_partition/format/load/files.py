@@ -3,6 +3,7 @@
 import mmap
 import os
 import stat
+from io import BufferedReader
 from typing import IO
 
 from tflite_partition.errors import ModelError
@@ -15,10 +16,10 @@ _CHUNK = 1 << 20
 
 def map_file(path: str) -> memoryview:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
-                return spool(file)
+                return spool(BufferedReader(file))
             return memoryview(file.read()) if status.st_size <= _SMALL_FILE else _map(file)
     except OSError as error:
         raise ModelError(f"cannot read the file: {error.strerror or error}") from None

@@ -1,11 +1,10 @@
 """The tables of the file that a draft was read from, which hold all that the draft does not describe."""
 
-from functools import cached_property
-
 from tflite_partition.format.flatbuffer.absolute import Absolute, absolute_offsets
 from tflite_partition.format.flatbuffer.reader import Columns, Table, enum_name
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
 from tflite_partition.graph.model import Model, Node, Signature, Subgraph, Tensor
+from tflite_partition.lazy import cached_property
 
 Code = tuple[str, str, int]  # op, name, version
 

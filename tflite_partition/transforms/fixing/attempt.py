@@ -1,7 +1,7 @@
 """One run of the rewrites over a fresh draft. To undo a rewrite, the search runs again without it."""
 
 from collections.abc import Collection, Hashable
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
@@ -11,6 +11,7 @@ from tflite_partition.draft.freeze import Frozen, freeze
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.graph.model import Model
+from tflite_partition.lazy import cached_property
 from tflite_partition.transforms.fixes.catalog import FIXES, FLEX_RULES, PASSES
 from tflite_partition.transforms.fixes.editable import editable_graphs
 from tflite_partition.transforms.fixes.rule import Fix, Pass, Skip

@@ -1,7 +1,6 @@
 """The kinds of Flex rewrite, and how a function of a TensorFlow op's operands becomes a fix."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar
 
 from tflite_partition.draft.builder import Builder
@@ -9,6 +8,7 @@ from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.node_def import exact_attributes
+from tflite_partition.lazy import cached_property
 from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, SizeBuilder
 from tflite_partition.transforms.fixes.rule import EXACT, PIN_FLAG, ROUNDING, Fix, Replacement, Skip, fix
 
