@@ -74,7 +74,7 @@ def test_results_keep_their_order_and_errors_stay_with_their_model(sources, mode
 
 
 @linux_only
-def test_no_task_holds_two_large_files(sources, monkeypatch):
+def test_large_files_start_early_and_apart(sources, monkeypatch):
     given, chunks, submit = sources(*(f"m{number}" for number in range(40))), [], workers._Pool.submit
     for large in given[1:3]:
         os.truncate(large.path, batch._LARGE_BYTES + 1)
@@ -82,7 +82,7 @@ def test_no_task_holds_two_large_files(sources, monkeypatch):
         workers._Pool, "submit", lambda pool, chunk: chunks.append(chunk) or submit(pool, chunk)
     )
     assert list(run_batch(given, act, 2)) == [source.path for source in given]
-    assert chunks[:3] == [given[:2], given[2:3], given[3:8]]
+    assert chunks[:3] == [[given[1]], [given[2]], [given[0], *given[3:7]]]
 
 
 @pytest.mark.parametrize("format_name", ["text", "json", "html"])

@@ -60,7 +60,7 @@ def with_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int, 
     subgraphs = list(model.subgraphs)
     for (index, position), shape in shapes.items():
         tensors = list(subgraphs[index].tensors)
-        tensors[position] = tensors[position].replace(shape=_at_declared_sizes(shape, tensors[position]))
+        tensors[position] = tensors[position].reshaped(_at_declared_sizes(shape, tensors[position]))
         subgraphs[index] = subgraphs[index]._replace(tensors=tuple(tensors))
     return model._replace(subgraphs=tuple(subgraphs))
 

@@ -16,6 +16,7 @@ _WINDOW_OPS = frozenset(
     {"AVERAGE_POOL_2D", "CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "L2_POOL_2D", "MAX_POOL_2D"}
 )
 _MOST_DEPTH = 40  # of calls within calls
+_NO_INPUTS = frozenset[int]()
 
 
 class Misfit(NamedTuple):
@@ -48,8 +49,8 @@ class Misfits:
         state, sources = WalkState(subgraph), dict(zip(subgraph.inputs, causes, strict=False))
         _resize(state, subgraph.inputs, arguments)
         for node in subgraph.nodes:
-            op, own = KernelContext(node, state), [sources.get(t, frozenset()) for t in node.inputs]
-            inputs = frozenset[int]().union(*own)
+            op, own = KernelContext(node, state), [sources.get(t, _NO_INPUTS) for t in node.inputs]
+            inputs = _NO_INPUTS.union(*own)
             sources.update(dict.fromkeys(node.outputs, inputs))
             shapes: Sequence[Shape | None] | None = []
             if node.op in SELECTORS:
@@ -85,7 +86,7 @@ def _resize(state: WalkState, tensors: Sequence[int], shapes: Sequence[Shape | N
         if index != OPTIONAL and shape is None:
             state.unsized.add(index)
         elif index != OPTIONAL and shape is not None and not state.tensors[index].is_constant:
-            state.tensors[index] = state.tensors[index].replace(shape=tuple(shape))
+            state.tensors[index] = state.tensors[index].reshaped(tuple(shape))
 
 
 def _output_shapes(op: KernelContext, is_resized: bool) -> Sequence[Shape] | None:

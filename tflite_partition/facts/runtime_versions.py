@@ -69,6 +69,7 @@ _RELEASES = {
 }  # fmt: skip
 
 
+@lru_cache(maxsize=1024)
 def release_of(op: str, version: int) -> str | None:
     """Such as "2.14"; None where no known release has this version of the builtin op."""
     releases = _RELEASES.get(op, "").split()

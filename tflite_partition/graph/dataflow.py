@@ -1,6 +1,7 @@
 """Who writes and reads each tensor, which nodes have side effects, and which subgraphs a node calls."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Protocol
 
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
@@ -62,6 +63,7 @@ def side_effect_positions(subgraph: Subgraph, steps: Sequence[HasOperands]) -> l
     ]
 
 
+@lru_cache(maxsize=256)
 def may_call(op: str) -> bool:
     return op in SIDE_EFFECT_OPS or op == "CALL" or op.startswith("STABLEHLO_")
 

@@ -18,6 +18,7 @@ _TYPED_VECTORS = {11: _INT, 12: _UINT, 13: _FLOAT, 14: _KEY, 15: _KEY, 36: _BOOL
 _FIXED_VECTORS = {16 + step: (_INT + step % 3, 2 + step // 3) for step in range(9)}  # (element, length)
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 _WIDTHS = (1, 2, 4, 8)
+_SHORT_PAIR_END = bytes([_STRING << 2, _STRING << 2, 4, _VECTOR << 2, 1])  # the two types, and the root
 
 
 def loads(data: memoryview | bytes) -> Any:
@@ -26,6 +27,16 @@ def loads(data: memoryview | bytes) -> Any:
         raise _damaged("it has no root")
     width = data[-1]
     return _Reader(bytes(data)).packed(len(data) - 2 - width, width, data[-2], 0)
+
+
+def second_of_short_pair(data: memoryview | bytes) -> bytes | None:
+    """A quick way for two strings in under 256 bytes, which most Flex ops hold. None for anything else."""
+    if len(data) < 10 or data[-8] != 2 or data[-5:] != _SHORT_PAIR_END:
+        return None
+    first, second = len(data) - 7 - data[-7], len(data) - 6 - data[-6]
+    if min(first, second) < 1 or max(first + data[first - 1], end := second + data[second - 1]) > len(data):
+        return None
+    return bytes(data[second:end])
 
 
 def _damaged(why: str) -> ModelError:

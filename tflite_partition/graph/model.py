@@ -88,6 +88,10 @@ class Tensor(_Record):
         self.store: Final = store
         self.is_constant: Final = is_embedded or external_buffer != 0  # its data is in either place
 
+    def reshaped(self, shape: tuple[int, ...]) -> "Tensor":
+        rest = self.is_embedded, self.is_variable, self.buffer, self.external_buffer, self.store
+        return Tensor(self.index, self.type, shape, *rest)
+
     @property
     def name(self) -> str:
         return self.store.name(self.index)

@@ -55,6 +55,8 @@ def exact_attributes(custom_options: memoryview | bytes) -> dict[str, Any]:
 
 
 def _serialized(custom_options: memoryview | bytes) -> bytes:
+    if (text := flexbuffer.second_of_short_pair(custom_options)) is not None:
+        return text
     parts = flexbuffer.loads(custom_options)
     if isinstance(parts, list) and len(parts) == 2 and type(parts[0]) is type(parts[1]) is bytes:
         return parts[1]

@@ -126,7 +126,12 @@ class ExecutionPlan:
         return [step.index if isinstance(step, Node) else -1 for step in self.steps]
 
     def _flags(self, claimed: Collection[int]) -> list[bool]:
-        return list(map(frozenset(claimed).__contains__, self._indices))
+        if self.steps is not self.subgraph.nodes:
+            return list(map(frozenset(claimed).__contains__, self._indices))
+        flags = [False] * len(self.steps)
+        for node in claimed:  # its index is its position
+            flags[node] = True
+        return flags
 
     def _epochs(self, claimed: Sequence[bool]) -> list[list[int]]:
         return consecutive_runs(claimed) if self.grouping == "runs" else self._scheduler.epochs(claimed)

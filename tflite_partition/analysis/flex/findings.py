@@ -64,9 +64,7 @@ def flex_findings(model: Model) -> list[FlexFinding]:
             op = tensorflow_op(node)
             if op not in diagnoses:
                 diagnoses[op] = diagnoser.for_op(subgraph, op)
-            places.setdefault((op, diagnoses[op](node)), []).append(
-                FlexPlace(subgraph.index, node, evidence)
-            )
+            places.setdefault((op, diagnoses[op](node)), []).append(FlexPlace(subgraph.index, node, evidence))
     findings = [
         FlexFinding(op, *cause, library_of(op), tuple(found)) for (op, cause), found in places.items()
     ]

@@ -54,7 +54,7 @@ def as_vela_reads(scope: Scope) -> Scope:
             if not output.shape and all(shapes := [tensors[index].shape for index in node.inputs[:2]]):
                 rank = max(map(len, shapes), default=0)
                 sizes = zip(*(padded(shape, rank) for shape in shapes), strict=True)
-                tensors[output.index] = output.replace(shape=tuple(map(max, sizes)))
+                tensors[output.index] = output.reshaped(tuple(map(max, sizes)))
     return Scope(scope.model, scope.plan, tensors, facts=scope.facts)
 
 
@@ -64,7 +64,7 @@ def _as_read(tensor: Tensor) -> Tensor:
         shape = (1,)
     elif shape and shape[0] == -1:
         shape = (1, *shape[1:])
-    return tensor if shape == tensor.shape else tensor.replace(shape=shape)
+    return tensor if shape == tensor.shape else tensor.reshaped(shape)
 
 
 def height_and_width(tensor: Tensor) -> tuple[int, int]:

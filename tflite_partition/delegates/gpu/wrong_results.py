@@ -38,7 +38,7 @@ def _padded(tensor: Tensor, rank: int) -> tuple[int, ...]:
 
 def _broadcast_axes(tensor: Tensor, result: Tensor) -> tuple[int, ...]:
     """The four axes that an operand needs, to line up with the result's."""
-    return four_axes(tensor.replace(shape=_padded(tensor, result.rank)))
+    return four_axes(tensor.reshaped(_padded(tensor, result.rank)))
 
 
 def _is_real(tensor: Tensor) -> bool:

@@ -97,7 +97,7 @@ def as_micro_reads(scope: Scope) -> Scope:
             call = KernelCall(node, seen)
             with suppress(*UNANSWERABLE):  # a rule reports it
                 if (shape := resize(call)) is not None:
-                    tensors[call.output.index] = call.output.replace(shape=shape)
+                    tensors[call.output.index] = call.output.reshaped(shape)
     return seen
 
 

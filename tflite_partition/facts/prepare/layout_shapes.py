@@ -118,7 +118,7 @@ def _range(op: KernelContext) -> Shape:
 
 
 def _bitcast(op: KernelContext) -> Shape:
-    source, target = (tensor.replace(shape=()).dense_bytes for tensor in (op.input(0), op.output()))
+    source, target = (tensor.reshaped(()).dense_bytes for tensor in (op.input(0), op.output()))
     if source == target:
         return op.shape()
     return (*op.shape(), source // target) if source > target else op.shape()[:-1]

@@ -116,7 +116,7 @@ class Walk:
             shape = tuple(sizes)
             if index != OPTIONAL and shape != tensors[index].shape and _can_be_shape(shape):
                 tensor = tensors[index]
-                tensors[index] = tensor if tensor.is_constant else tensor.replace(shape=shape)
+                tensors[index] = tensor if tensor.is_constant else tensor.reshaped(shape)
 
     def _retype(self, indices: Sequence[int], types: Sequence[str]) -> None:
         tensors = self._state.tensors

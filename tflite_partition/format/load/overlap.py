@@ -23,12 +23,5 @@ _OPS_WITH_PARAMETERS = """
 
 
 def left_out(nodes: Sequence[Node]) -> tuple[int, ...]:
-    overlapping = [
-        node
-        for node in nodes
-        if (
-            node.outputs[0] in node.inputs if len(node.outputs) == 1 else set(node.inputs) & set(node.outputs)
-        )
-    ]
-    with_parameters = set(_OPS_WITH_PARAMETERS.split()) if overlapping else ()
-    return tuple(node.index for node in overlapping if node.op in with_parameters)
+    ops = set(_OPS_WITH_PARAMETERS.split())
+    return tuple(node.index for node in nodes if node.op in ops and set(node.inputs) & set(node.outputs))

@@ -2,10 +2,11 @@
 
 from functools import partial
 from itertools import count, repeat
+from typing import Any
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
-from tflite_partition.format.flatbuffer.reader import Columns, Table, enum_name
+from tflite_partition.format.flatbuffer.reader import Columns, PlainReader, Table, enum_name
 from tflite_partition.format.load import control_edges, overlap, validate
 from tflite_partition.format.load.limits import MAX_RANK, Budget
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
@@ -13,11 +14,18 @@ from tflite_partition.graph.model import ControlEdges, Model, Node, Signature, S
 
 _SCHEMA_VERSION = 3
 _NAMED = "operator codes, signatures and metadata entries"
+_NAME_BYTES = "bytes of names"
 _INDICES = "operands and dimensions"
 
 
 def parse_model(data: memoryview, path: str) -> Model:
     return _Parser(data).model(path)
+
+
+def _operator_code(code: dict[str, Any]) -> tuple[str, str, int]:
+    # Files set either code field alone.
+    op = enum_name("BuiltinOperator", max(code["builtin_code"], code["deprecated_builtin_code"]))
+    return op, (op == "CUSTOM" and code["custom_code"]) or op, code["version"]
 
 
 class _Parser:
@@ -27,10 +35,11 @@ class _Parser:
             raise ModelError(f"the model has schema version {version}; runtimes read only {_SCHEMA_VERSION}")
         self.budget.spend("buffers", self.root.length("buffers") + self.root.length("external_buffers"))
         self.buffers = Buffers(self.root)
-        self.codes = [self.operator_code(table) for table in self.tables(self.root, "operator_codes")]
+        self.reader = PlainReader(data, partial(self.budget.spend, _NAME_BYTES))
+        self.codes = list(map(_operator_code, self.entries(self.root, "operator_codes", "OperatorCode")))
 
     def model(self, path: str) -> Model:
-        tables = self.tables(self.root, "subgraphs", "subgraphs")
+        tables = self.tables(self.root, "subgraphs", "SubGraph", "subgraphs")
         if not tables:
             raise ModelError("the model has no subgraphs")
         self.text(self.root, "description")
@@ -38,30 +47,35 @@ class _Parser:
         edges = None
         if control_edges.METADATA_NAME in metadata:
             edges = control_edges.parse_control_edges(metadata[control_edges.METADATA_NAME], len(tables))
+        groups = self.entries(self.root, "external_buffer_groups", "ExternalBufferGroup")
         model = Model(
             path,
             tuple(self.subgraph(i, table, edges[i] if edges else None) for i, table in enumerate(tables)),
-            tuple(self.signature(table) for table in self.tables(self.root, "signature_defs")),
+            tuple(map(self.signature, self.tables(self.root, "signature_defs", "SignatureDef"))),
             metadata,
-            tuple(
-                filter(None, (self.text(t, "name") for t in self.tables(self.root, "external_buffer_groups")))
-            ),
+            tuple(group["name"] for group in groups if group["name"]),
             self.data,
             tuple(self.codes),
         )
         validate.check_model(model)
         return model
 
-    def tables(self, parent: Table, field: str, what: str = _NAMED) -> list[Table]:
-        if not (length := parent.length(field)):
+    def positions(self, parent: Table, field: str, what: str = _NAMED) -> list[int]:
+        """Of the tables in a vector, which are paid for before they are read."""
+        if not (position := parent.target(field)):
             return []
-        self.budget.spend(what, length)
-        tables: list[Table] = parent[field]
-        return tables
+        self.budget.spend(what, reader.number(self.data, position, "I"))
+        return reader.table_positions(self.data, position)
 
-    def columns(self, parent: Table, field: str, what: str) -> Columns:
-        self.budget.spend(what, parent.length(field))
-        columns = parent.columns(field)
+    def entries(self, parent: Table, field: str, name: str) -> list[dict[str, Any]]:
+        """Small tables that hold only numbers and names."""
+        return [self.reader.read(position, name) for position in self.positions(parent, field)]
+
+    def tables(self, parent: Table, field: str, name: str, what: str = _NAMED) -> list[Table]:
+        return [Table(self.data, position, name) for position in self.positions(parent, field, what)]
+
+    def columns(self, parent: Table, field: str, name: str, what: str) -> Columns:
+        columns = Columns(self.data, self.positions(parent, field, what), name)
         if columns:
             # Most fields are read lazily. A cut-off file loses those of the table nearest its end first.
             Table(self.data, max(columns.positions), columns.name).plain()
@@ -69,7 +83,7 @@ class _Parser:
 
     def text(self, table: Table, field: str) -> str:
         text: str = table[field] or ""
-        self.budget.spend("bytes of names", len(text))
+        self.budget.spend(_NAME_BYTES, len(text))
         return text
 
     def indices(self, table: Table, field: str) -> tuple[int, ...]:
@@ -79,39 +93,34 @@ class _Parser:
     def int_vectors(self, columns: Columns, field: str) -> list[tuple[int, ...]]:
         return columns.int_vectors(field, partial(self.budget.spend, _INDICES))
 
-    def operator_code(self, table: Table) -> tuple[str, str, int]:
-        code = table.plain()
-        # Files set either code field alone.
-        op = enum_name("BuiltinOperator", max(code["builtin_code"], code["deprecated_builtin_code"]))
-        custom = code["custom_code"] or ""
-        self.budget.spend("bytes of names", len(custom))
-        return op, custom if op == "CUSTOM" and custom else op, code["version"]
-
     def metadata(self) -> dict[str, memoryview]:
         """As the runtime reads it: the last entry of a name wins, and unusable ones are passed over."""
         entries = {}
-        for table in self.tables(self.root, "metadata"):
-            name, buffer = self.text(table, "name"), table["buffer"]
+        for entry in self.entries(self.root, "metadata", "Metadata"):
+            name, buffer = entry["name"] or "", entry["buffer"]
             if buffer < len(self.buffers) and self.buffers.inline[buffer] and self.buffers.sizes[buffer]:
                 entries[name] = self.buffers.view(buffer)
         return entries
 
     def signature(self, table: Table) -> Signature:
         inputs, outputs = (
-            tuple((self.text(entry, "name"), entry["tensor_index"]) for entry in self.tables(table, side))
+            tuple(
+                (each["name"] or "", each["tensor_index"]) for each in self.entries(table, side, "TensorMap")
+            )
             for side in ("inputs", "outputs")
         )
         return Signature(self.text(table, "signature_key"), table["subgraph_index"], inputs, outputs)
 
     def subgraph(self, index: int, table: Table, edges: ControlEdges | None) -> Subgraph:
-        tensors = self.tensors(index, self.columns(table, "tensors", "tensors"))
-        operators = self.columns(table, "operators", "nodes")
+        tensors = self.tensors(index, self.columns(table, "tensors", "Tensor", "tensors"))
+        operators = self.columns(table, "operators", "Operator", "nodes")
         nodes = self.nodes(index, operators, len(tensors))
-        if left_out := overlap.left_out(nodes):
+        is_in_order = validate.is_in_order(nodes)
+        if left_out := () if is_in_order else overlap.left_out(nodes):
             gone = set(left_out)
             kept = [position for node, position in enumerate(operators.positions) if node not in gone]
             nodes = self.nodes(index, Columns(self.data, kept, operators.name), len(tensors))
-        return Subgraph(
+        subgraph = Subgraph(
             index,
             self.text(table, "name"),
             tensors,
@@ -121,6 +130,9 @@ class _Parser:
             edges,
             left_out,
         )
+        if not is_in_order:
+            validate.check_acyclic(subgraph)
+        return subgraph
 
     def tensors(self, subgraph: int, tables: Columns) -> tuple[Tensor, ...]:
         store, starts = FileTensors(tables, self.buffers, self.budget), self.buffers.starts

@@ -5,7 +5,7 @@ from itertools import chain
 
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.dataflow import called_subgraphs, may_call
-from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 
 
 def check_references(
@@ -33,7 +33,6 @@ def check_model(model: Model) -> None:
     for subgraph in model.subgraphs:
         ends = subgraph.inputs + subgraph.outputs
         _check(ends, len(subgraph.tensors), f"subgraph {subgraph.index}", "tensor", OPTIONAL)
-        _check_acyclic(subgraph)
         for node in subgraph.nodes if has_calls else ():
             if called := called_subgraphs(node):
                 _check(called, count, f"node {node.index} of subgraph {subgraph.index}", "subgraph")
@@ -63,7 +62,17 @@ def _check(indices: Iterable[int], available: int, holder: str, kind: str, lowes
             raise _out_of_range(holder, kind, index, available)
 
 
-def _check_acyclic(subgraph: Subgraph) -> None:
+def is_in_order(nodes: Sequence[Node]) -> bool:
+    """No node reads what it or a later one writes, so none overlaps itself or is in a cycle."""
+    written: set[int] = set()
+    for node in reversed(nodes):
+        written.update(node.outputs)
+        if not written.isdisjoint(node.inputs):
+            return False
+    return True
+
+
+def check_acyclic(subgraph: Subgraph) -> None:
     """A tensor is ready once its first writer has run. Inputs and variables hold a value from the start."""
     nodes = subgraph.nodes
     unready = {tensor for node in nodes for tensor in node.outputs} - {OPTIONAL, *subgraph.inputs}
