@@ -192,8 +192,10 @@ def test_ctrl_c_leaves_no_traceback_and_no_process(sources):
     sources("a")
     os.mkfifo("pipe")
     command = [sys.executable, "-m", "tflite_partition", "check", "a", "pipe", "--no-flex", "-j2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run, open("pipe", "wb"):
-        os.killpg(run.pid, signal.SIGINT)  # the workers have started, and the pipe is being read
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:
+        # Python acts on a signal that comes just before a read only after it, so the pipe has to end.
+        with open("pipe", "wb"):
+            os.killpg(run.pid, signal.SIGINT)  # the workers have started, and the pipe is being read
         assert run.communicate()[1].strip() == b""
     assert run.returncode == 130
     with pytest.raises(ProcessLookupError):
