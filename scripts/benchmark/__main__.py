@@ -21,6 +21,7 @@ from scripts.benchmark.rows import (
     Row,
     command_rows,
     edge_lint_row,
+    release_rows,
     report_rows,
     zoo_rows,
 )
@@ -70,6 +71,8 @@ def chosen_rows(arguments: argparse.Namespace, large: Path) -> list[Row]:
     if arguments.zoo:
         folder, listing = arguments.zoo
         rows += zoo_rows([folder.resolve() / name for name in json.loads(listing.read_text())])
+    if arguments.release:
+        rows += list(release_rows(arguments.release.resolve(), rows))
     by_name = {row.name: row for row in (*rows, *command_rows(large))}
     if unknown := [name for name in arguments.only if name not in by_name]:
         sys.exit(f"there is no row {unknown[0]!r}; with these options there are {', '.join(by_name)}")
@@ -83,6 +86,9 @@ def main() -> int:
         "--zoo", type=Path, nargs=2, metavar=("FOLDER", "JSON"), help="models, and a list of them"
     )
     parser.add_argument("--edge-lint", type=Path, nargs=2, metavar=("PROGRAM", "MATRIX"))
+    parser.add_argument(
+        "--release", type=Path, metavar="PROGRAM", help="an earlier tflite-partition, as a peer"
+    )
     parser.add_argument("--only", nargs="+", default=[], metavar="ROW", help="such as json, zoo or fix-x10")
     parser.add_argument("--runs", type=int, default=15, help="the most pairs for one row")
     parser.add_argument("--seconds", type=float, default=8, help="after which a row starts no more pairs")

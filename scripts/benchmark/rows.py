@@ -1,7 +1,7 @@
 """What is timed, against what, and the most that it may take."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ TOOL = Path(sys.executable).with_name("tflite-partition")
 SMALL = ROOT / "models/cnn_float.tflite"
 FIXED = "fixed.tflite"  # what `fix` writes, in the folder of the large models
 _TEN_TIMES = 11  # for ten times the nodes
+_OVER_RELEASE = 1.1
+_HELD_TO_RELEASE = ("json", "transformer", "chain", "chain-x10", "zoo")
 
 Command = Sequence[str | Path]
 
@@ -57,6 +59,16 @@ def zoo_rows(paths: Sequence[Path]) -> Iterator[Row]:
     row = _against_interpreter("zoo", f"{len(paths)} models", paths, "json", 0.5)
     yield row
     yield row._replace(name="zoo-j1", work=f"{row.work}, `-j 1`", ours=[*row.ours, "-j", "1"], target=0.8)
+
+
+def release_rows(program: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    """The same commands against an earlier release's program, and a small report for more delegates."""
+    commands = [(row.name, row.work, row.ours) for row in rows if row.name in _HELD_TO_RELEASE]
+    for delegate, model in (("flex", SMALL), ("gpu", SMALL), ("ethos-u55", ROOT / "models/cnn_int8.tflite")):
+        ours: Command = [TOOL, model, "-d", delegate, "--format", "json"]
+        commands.append((delegate, f"{model.name}, `-d {delegate}`, json", ours))
+    for name, work, ours in commands:
+        yield Row(f"release-{name}", work, ours, _OVER_RELEASE, "release", [program, *ours[1:]])
 
 
 def edge_lint_row(program: Path, matrix: Path) -> Row:

@@ -4,6 +4,7 @@ An operand that the node lacks passes every check but `present` and `operand_cou
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tflite_partition.delegates.scope import Scope
@@ -28,10 +29,15 @@ OUTPUT = Operands((), (0,))
 INPUT_AND_OUTPUT = Operands((0,), (0,))
 
 
-def operand_kinds(tensors: Sequence[Tensor]) -> list[object]:
+def operand_kinds(tensors: Sequence[Tensor]) -> list[str]:
     """Each tensor's type, rank, constness and emptiness. Index -1 gives the kind of an operand left out."""
-    is_empty = {shape: min(shape, default=1) < 1 for shape in {tensor.shape for tensor in tensors}}
-    return [*[(t.type, len(t.shape), t.is_constant, is_empty[t.shape]) for t in tensors], None]
+    return [*[_kind(tensor.type, tensor.shape, tensor.is_constant) for tensor in tensors], ""]
+
+
+@lru_cache(maxsize=4096)
+def _kind(type: str, shape: tuple[int, ...], is_constant: bool) -> str:
+    """A string, since that keeps its hash."""
+    return f"{type} {len(shape)} {is_constant} {min(shape, default=1) < 1}"
 
 
 def by_kinds(check: Check, holds: Callable[[Node, Scope], bool] = lambda node, scope: True) -> Check:

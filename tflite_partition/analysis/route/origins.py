@@ -37,7 +37,7 @@ def trace(facts: Facts, subgraph: Subgraph, is_loop: bool) -> Origins:
     scalars = [t for t in subgraph.inputs if t != OPTIONAL and not tensors[t].shape] if is_loop else []
     found = Origins({}, {t: LOOP for t in scalars if tensors[t].type == "INT32"}, {})
     open_sizes = {each.node: each.cause for each in facts.prepared(subgraph.index).dynamic}
-    if not (found.tensors or open_sizes or any(node.op in ("SHAPE", "RANK") for node in subgraph.nodes)):
+    if not (found.tensors or open_sizes or {"SHAPE", "RANK"} & {node.op for node in subgraph.nodes}):
         return found
     by_data: set[int] = set()  # tensors behind a size that the data decides
     traced = found.tensors.keys()

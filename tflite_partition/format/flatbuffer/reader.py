@@ -92,12 +92,15 @@ def table_positions(data: memoryview, position: int) -> list[int]:
 def slot_offsets(data: memoryview, table_position: int) -> tuple[int, ...]:
     """Return each slot's offset from the table's start; 0 marks an absent field."""
     try:
-        vtable = table_position - _int32(data, table_position)[0]
-        if vtable < 0:
-            raise OutOfBounds(data)
-        return _vtable_reader(_uint16(data, vtable)[0])(data, vtable + 4)
+        return _vtable(data, table_position - _int32(data, table_position)[0])
     except StructError:
         raise OutOfBounds(data) from None
+
+
+def _vtable(data: memoryview, position: int) -> tuple[int, ...]:
+    if position < 0:
+        raise OutOfBounds(data)
+    return _vtable_reader(_uint16(data, position)[0])(data, position + 4)
 
 
 @lru_cache(maxsize=256)
@@ -252,10 +255,9 @@ class Columns:
         self.data, self.positions, self.name, self._fields = data, positions, name, TABLES[name]
         try:
             vtables = [position - _int32(data, position)[0] for position in positions]
+            padded = {at: (_vtable(data, at) + _ABSENT)[:_MAX_SLOTS] for at in set(vtables)}
         except StructError:
             raise OutOfBounds(data) from None
-        offsets = dict(zip(vtables, positions, strict=True))
-        padded = {at: (slot_offsets(data, user) + _ABSENT)[:_MAX_SLOTS] for at, user in offsets.items()}
         self._offsets = list(map(padded.__getitem__, vtables))  # for each table, by slot
         self._distinct = padded.values()
 

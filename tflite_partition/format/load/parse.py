@@ -169,7 +169,7 @@ class _Parser:
             reader.span(self.data, 0, max(offset + size if offset > 1 else 0 for offset, size in outside))
         ops, names, versions = zip(*map(self.codes.__getitem__, codes), strict=True)
         operands = [self.int_vectors(tables, side) for side in ("inputs", "outputs", "intermediates")]
-        for side in operands:
+        for side in filter(any, operands):
             validate.check_operands(side, tensors, subgraph)
         inputs, outputs, intermediates = operands
         store = FileNodes(tables, intermediates, self.budget)
