@@ -1,6 +1,7 @@
 """Doing the same work on many models, in several processes when that pays."""
 
 import os
+import stat
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -62,28 +63,29 @@ def _in_workers(
 ) -> Iterator[list[T | Failure]]:
     from tflite_partition.cli.workers import Died, in_order
 
-    streams = set(filter(_is_stream, sources))
-    remote = [source for source in sources if source not in streams]
-    with closing(in_order(run, remote, workers, _is_large)) as pool:
+    sizes = {source: _size(source) for source in sources}
+    remote = [source for source in sources if sizes[source] is not None]
+    with closing(in_order(run, remote, workers, lambda source: (sizes[source] or 0) > _LARGE_BYTES)) as pool:
         for source in sources:
-            results = run(source) if source in streams else next(pool)
+            results = run(source) if sizes[source] is None else next(pool)
             if isinstance(results, Died):
                 results = [Failure(source.path, f"the process that was reading it {results.how}")]
             yield results
 
 
-def _is_large(source: Source) -> bool:
-    try:
-        return os.path.getsize(source.path) > _LARGE_BYTES
-    except (OSError, ValueError):  # a bundle's member, or an error that its worker will report
-        return False
+def _size(source: Source) -> int | None:
+    """None for a stream, which no worker gets.
 
-
-def _is_stream(source: Source) -> bool:
-    """A pipe cannot be read again after a worker's death, and `<(curl ...)` is open in this process only."""
+    A pipe cannot be read again after a worker's death, and `<(curl ...)` is open in this process only.
+    """
     file = split_member(source.path)[0]
-    is_special = not os.path.isfile(file) and os.path.exists(file)
-    return file == STDIN or file.startswith(("/dev/stdin", "/dev/fd/")) or is_special
+    if file == STDIN or file.startswith(("/dev/stdin", "/dev/fd/")):
+        return None
+    try:
+        status = os.stat(file)
+    except (OSError, ValueError):  # its worker will report that
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list[T | Failure]:

@@ -19,9 +19,9 @@ Result = TypeVar("Result")
 
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _MOST_WORKERS = 60  # Windows cannot wait for many more
-_LARGEST_CHUNK = 16  # items in one task, whose own cost is that of a small model
-_MOST_AHEAD = 64  # tasks that may pile up behind a slow one, beyond one for each worker
-_HEAD_START = 128  # places
+_LARGEST_CHUNK = 32  # items in one task, whose own cost is that of a small model
+_MOST_AHEAD = 32  # tasks that may pile up behind a slow one, beyond one for each worker
+_HEAD_START = 256  # places by which a large item is sent before its turn
 _THREAD_BYTES = 256 << 20  # stacks and arenas; a thread that runs out as it starts is waited for forever
 _run: Callable[[Any], Any]  # in a worker; it may hold a large baseline, so it is sent once
 
