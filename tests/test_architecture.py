@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import tflite_partition
+from tflite_partition.delegates.registry import BUILT_IN
 
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
@@ -55,3 +56,18 @@ def test_a_report_in_a_pipe_imports_nothing_heavy(models, format_name, unneeded)
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "flatbuffers", "tflite", unneeded, "ai_edge_litert", "multiprocessing"}
+
+
+@pytest.mark.parametrize("delegate", ["flex", "xnnpack", "gpu", "ethos-u55"])
+def test_a_report_imports_no_other_target(models, delegate):
+    program = """import atexit, sys
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+import tflite_partition.cli
+tflite_partition.cli.main()"""
+    command = [sys.executable, "-c", program, models / "cnn_int8.tflite", "-d", delegate]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    targets = {
+        folder for folder, _ in BUILT_IN.values() if f"tflite_partition.delegates.{folder}" in imported
+    }
+    assert targets == {"flex", BUILT_IN[delegate][0]}
+    assert not [name for name in imported if name.endswith((".c_array", ".c_source"))]

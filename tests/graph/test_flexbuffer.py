@@ -106,3 +106,14 @@ def test_mutations_are_read_or_refused():
         except ModelError:
             refused += 1
     assert 0 < refused < 3000
+
+
+@pytest.mark.parametrize("size", [0, 1, 100, 230, 240, 300])
+def test_the_quick_way_to_a_pair_agrees_with_the_general_one(size):
+    whole = bytes(flexbuffers.Dumps(["Erf", "x" * size]))
+    assert flexbuffer.second_of_short_pair(whole) == (b"x" * size if size < 250 else None)
+    for at in {*range(7), *range(len(whole) - 9, len(whole))}:
+        for byte in range(256):
+            changed = whole[:at] + bytes([byte]) + whole[at + 1 :]
+            if (quick := flexbuffer.second_of_short_pair(changed)) is not None:
+                assert flexbuffer.loads(changed)[1:] == [quick]
