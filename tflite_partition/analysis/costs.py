@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tflite_partition.delegates.plan import Coverage, Plan
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
-from tflite_partition.graph.model import OPTIONAL, Tensor
+from tflite_partition.graph.model import OPTIONAL, Tensor, dense_bytes
 from tflite_partition.partitioner.subsets import NodeSubset
 
 
@@ -25,7 +25,6 @@ class SubgraphCosts:
         self.subgraph, self.tensors = facts.model.subgraphs[index], facts.prepared(index).tensors
         self.node_macs = list(facts.macs(index))
         self._stored = facts.constants(index).weights
-        self._sizes: dict[tuple[str, tuple[int, ...]], int] = {}
 
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:
         """Count a composite's work on the composite itself, where a delegate runs it without its body."""
@@ -47,12 +46,7 @@ class SubgraphCosts:
         return [tensors[index] for index in indices if index not in stored and not tensors[index].is_variable]
 
     def crossing_bytes(self, indices: Iterable[int]) -> int:
-        sizes, total = self._sizes, 0
-        for tensor in self.crossing(indices):
-            if (size := sizes.get(key := (tensor.type, tensor.shape))) is None:
-                size = sizes[key] = tensor.dense_bytes
-            total += size
-        return total
+        return sum([dense_bytes(tensor.type, tensor.shape) for tensor in self.crossing(indices)])
 
     def weight_bytes(self, inputs: Iterable[int]) -> int:
         stored = [self._stored[index] for index in inputs if index in self._stored]

@@ -178,13 +178,17 @@ def _run(job: _Job, model: Model) -> _Done | _Misfit:
 
 
 def _done(job: _Job, report: Report) -> _Done:
+    section = load_format(job.format).section(report, job.view)
+    return _Done(section, _missing_nodes(job, report) if job.options.what_if.flags else [])
+
+
+def _missing_nodes(job: _Job, report: Report) -> list[str]:
     count = sum(len(main.nodes) for main in report.model.subgraphs[:1])
-    warnings = [
+    return [
         f"{report.model.path}: {flag} names node {last}, but subgraph 0 has only {counted(count, 'node')}"
         for flag, keeps_off in (("--assume-supported", False), ("--keep-off", True))
         if (last := job.options.what_if.last_node(keeps_off)) >= count
     ]
-    return _Done(load_format(job.format).section(report, job.view), warnings)
 
 
 def _judged(results: Iterable[_Done | Failure], one_source: bool) -> Iterator[_Done | Failure]:

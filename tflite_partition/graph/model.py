@@ -5,6 +5,7 @@ have slots, since every stage loops over them and Python reads a slot much faste
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from math import prod
 from operator import attrgetter
 from struct import calcsize, unpack_from
@@ -18,6 +19,17 @@ MAX_VALUES = 4096  # a larger constant is a weight, and `Tensor.values` leaves i
 SCALE_FIELDS = ("scales", "zero_points")  # tensor indices in blockwise and multi-axis quantization
 
 ControlEdges = tuple[tuple[int, int], ...]
+
+
+@lru_cache(maxsize=4096)
+def _elements(shape: tuple[int, ...]) -> int:
+    return min(max(prod(shape), 0), LARGEST_COUNT)
+
+
+@lru_cache(maxsize=4096)
+def dense_bytes(type: str, shape: tuple[int, ...]) -> int:
+    """0 for strings, resources and variants, whose size the shape does not give."""
+    return (_elements(shape) * BITS.get(type, 0) + 7) // 8
 
 
 class Quantization(NamedTuple):
@@ -139,13 +151,11 @@ class Tensor(_Record):
 
     @property
     def elements(self) -> int:
-        count = prod(self.shape)
-        return count if 0 <= count <= LARGEST_COUNT else 0 if count < 0 else LARGEST_COUNT
+        return _elements(self.shape)
 
     @property
     def dense_bytes(self) -> int:
-        """0 for strings, resources and variants, whose size the shape does not give."""
-        return (self.elements * BITS.get(self.type, 0) + 7) // 8
+        return dense_bytes(self.type, self.shape)
 
     @property
     def values(self) -> tuple[Any, ...] | None:

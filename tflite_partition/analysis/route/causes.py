@@ -1,6 +1,7 @@
 """From every rule that each rejected node breaks to the few causes behind them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tflite_partition.analysis.route.origins import FLEX, LOOP, Origins, Root
@@ -24,7 +25,7 @@ Causes = dict[Root, dict[NodeKey, Reason]]  # each node with the reason that sho
 
 def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
     """A node is under each of its causes, and is supported once all of them are gone."""
-    causes: Causes = {}
+    causes: Causes = defaultdict(dict)
     raised_by: dict[tuple[str, int], Root] = {}
     too_new: list[tuple[NodeKey, Node, Reason]] = []
     for index, offer in outcome.offers.items():
@@ -37,14 +38,14 @@ def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
                 too_new.append(((index, position), node, first))
                 continue
             for root, reason in _roots(node, first, outcome.delegate, offer, origins[index]):
-                causes.setdefault(root, {}).setdefault((index, position), reason)
+                causes[root].setdefault((index, position), reason)
                 if root.kind == "type" or root == RANK:
                     raised_by.setdefault((node.op, node.version), root)
     # One operator code serves all nodes of an op, so one node can raise the version of the others.
     for key, node, reason in too_new:
         root = raised_by.get((node.op, node.version), Root("rule", reason.rule))
-        causes.setdefault(root, {})[key] = reason
-    return causes
+        causes[root][key] = reason
+    return dict(causes)
 
 
 def _roots(

@@ -6,6 +6,8 @@ from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 
+_OF_SHAPES = frozenset({"SHAPE", "RANK"})
+
 
 class Root(NamedTuple):
     """One cause. `subject` is the type, the op or the rule's id, for those kinds."""
@@ -37,29 +39,30 @@ def trace(facts: Facts, subgraph: Subgraph, is_loop: bool) -> Origins:
     scalars = [t for t in subgraph.inputs if t != OPTIONAL and not tensors[t].shape] if is_loop else []
     found = Origins({}, {t: LOOP for t in scalars if tensors[t].type == "INT32"}, {})
     open_sizes = {each.node: each.cause for each in facts.prepared(subgraph.index).dynamic}
-    if not (found.tensors or open_sizes or {"SHAPE", "RANK"} & {node.op for node in subgraph.nodes}):
+    if not (found.tensors or open_sizes or _OF_SHAPES & {node.op for node in subgraph.nodes}):
         return found
     by_data: set[int] = set()  # tensors behind a size that the data decides
-    traced = found.tensors.keys()
+    marked = set(found.tensors)  # those, and the ones that have a root
     for node in subgraph.nodes:
-        is_behind = not by_data.isdisjoint(node.inputs)
-        is_traced = not traced.isdisjoint(node.inputs)
-        if not (is_behind or is_traced or node.op in ("SHAPE", "RANK") or node.index in open_sizes):
+        if marked.isdisjoint(node.inputs) and node.op not in _OF_SHAPES and node.index not in open_sizes:
             continue
-        roots = [found.tensors[t] for t in node.inputs if t in traced]
+        is_behind = not by_data.isdisjoint(node.inputs)
+        roots = [found.tensors[t] for t in node.inputs if t in found.tensors]
         root = None
-        if node.op in ("SHAPE", "RANK"):
+        if node.op in _OF_SHAPES:
             root = DYNAMIC if is_behind else SHAPES
         elif roots and node.op != "CUSTOM" and _follows(node, subgraph, found.tensors):
             root = min(roots)
         if root:
             found.nodes[node.index] = root
             found.tensors.update(dict.fromkeys(node.outputs, root))
+            marked.update(node.outputs)
         # A call is dynamic because its body is, and the body tells why.
         if node.index in open_sizes and not is_behind and "which it calls" not in open_sizes[node.index]:
             found.dynamic[node.index] = _why_open(node, open_sizes[node.index], roots)
         if is_behind or found.dynamic.get(node.index) == DYNAMIC:
-            by_data.update(t for t in node.outputs if t != OPTIONAL)
+            by_data.update([t for t in node.outputs if t != OPTIONAL])
+            marked.update(node.outputs)
     return found
 
 

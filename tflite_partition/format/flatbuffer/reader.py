@@ -129,9 +129,9 @@ class Table:
     def target(self, field: str) -> int:
         """Where a string, vector or table field points, or 0."""
         slot, offsets = TABLES[self.name][field][0], self.offsets
-        return (
-            follow(self.data, self.position + offsets[slot]) if slot < len(offsets) and offsets[slot] else 0
-        )
+        if slot >= len(offsets) or not offsets[slot]:
+            return 0
+        return follow(self.data, self.position + offsets[slot])
 
     def __getitem__(self, field: str) -> Any:
         slot, kind, detail, default = TABLES[self.name][field]

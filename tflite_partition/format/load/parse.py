@@ -87,8 +87,10 @@ class _Parser:
         return text
 
     def indices(self, table: Table, field: str) -> tuple[int, ...]:
-        self.budget.spend(_INDICES, table.length(field))
-        return table[field] or ()
+        if not (position := table.target(field)):
+            return ()
+        self.budget.spend(_INDICES, reader.number(self.data, position, "I"))
+        return reader.vector(self.data, position, "i")
 
     def int_vectors(self, columns: Columns, field: str) -> list[tuple[int, ...]]:
         return columns.int_vectors(field, partial(self.budget.spend, _INDICES))
