@@ -313,6 +313,14 @@ class Columns:
         spend(sum(map(len, vectors)) - readers.spent)
         return vectors
 
+    def byte(self, index: int, field: str) -> int:
+        """One table's value of an unsigned byte whose default is 0, such as a union's type."""
+        offset = self._offsets[index][self._fields[field][0]]
+        try:
+            return offset and self.data[self.positions[index] + offset]
+        except IndexError:
+            raise OutOfBounds(self.data) from None
+
     def target(self, index: int, field: str) -> int:
         """One of `targets`."""
         if not (offset := self._offsets[index][self._fields[field][0]]):

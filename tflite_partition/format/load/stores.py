@@ -10,7 +10,10 @@ from tflite_partition.format.load.limits import Budget
 from tflite_partition.graph.model import Quantization
 from tflite_partition.lazy import cached_property
 
-_OPTIONS_UNIONS = (("builtin_options", "BuiltinOptions"), ("builtin_options_2", "BuiltinOptions2"))
+_OPTIONS_UNIONS = (
+    ("builtin_options", "builtin_options_type", "BuiltinOptions"),
+    ("builtin_options_2", "builtin_options_2_type", "BuiltinOptions2"),
+)
 
 
 class Buffers:
@@ -111,7 +114,6 @@ class FileNodes:
         self._tables, self._intermediates, self._budget = tables, intermediates, budget
         self._reader = PlainReader(tables.data, budget.spend_on_demand)
         self._options: list[Mapping[str, Any] | None] = [None] * len(tables)
-        self._unions: list[tuple[str, list[str | None]]] | None = None
 
     def options_type(self, index: int) -> str | None:
         return self._options_table(index)[1]
@@ -140,14 +142,7 @@ class FileNodes:
 
     def _options_table(self, index: int) -> tuple[int, str | None]:
         """Its position and name. Of a node that has both unions, the first counts."""
-        if self._unions is None:
-            present = [(field, union) for field, union in _OPTIONS_UNIONS if self._tables.has(field)]
-            self._unions = [(field, self._member_names(field, union)) for field, union in present]
-        for field, names in self._unions:
-            if names[index] and (position := self._tables.target(index, field)):
-                return position, names[index]
+        for field, tag, union in _OPTIONS_UNIONS:
+            if (member := self._tables.byte(index, tag)) and (position := self._tables.target(index, field)):
+                return position, enum_name(union, member)
         return 0, None
-
-    def _member_names(self, field: str, union: str) -> list[str | None]:
-        members = self._tables.scalars(f"{field}_type")
-        return list(map({member: enum_name(union, member) for member in set(members) - {0}}.get, members))
