@@ -95,10 +95,10 @@ class RuleBook(NamedTuple):
         """As `judge` on each. A node that is like an earlier one skips the rules which that one settled."""
         if len(nodes) < _WORTH_COMPARING:
             return {node.index: reason for node in nodes if (reason := self.judge(node, scope))}
-        kinds, reasons = checks.operand_kinds(scope.tensors), {}
+        kind_of, reasons = checks.operand_kinds(scope.tensors).__getitem__, {}
         unsettled: dict[tuple[object, ...], list[Rule]] = {}
         for node in nodes:
-            likeness = node.op, node.name, len(node.inputs), *[kinds[t] for t in node.inputs + node.outputs]
+            likeness = node.op, node.name, len(node.inputs), *map(kind_of, node.inputs + node.outputs)
             rules = unsettled.get(likeness)
             if reason := self.judge(node, scope) if rules is None else _first_broken(rules, node, scope):
                 reasons[node.index] = reason
