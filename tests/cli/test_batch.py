@@ -111,12 +111,15 @@ def test_a_worker_that_dies_costs_one_model(sources):
 
 
 @linux_only
-@pytest.mark.parametrize(("seconds", "processes"), [(1e-9, 3), (1e9, 1)])
-def test_processes_start_only_when_they_pay(sources, monkeypatch, seconds, processes):
+@pytest.mark.parametrize(("seconds", "started"), [(1e-9, 2), (1e9, 0)])
+def test_processes_start_only_when_they_pay(sources, monkeypatch, seconds, started):
     monkeypatch.setattr(batch, "_SECONDS_PER_WORKER", seconds)
     monkeypatch.setattr(batch, "_usable_cores", lambda: 2)
     monkeypatch.setattr(batch, "_LEAST_SECONDS_PER_MODEL", 0)
-    assert len(set(run_batch(sources(*"abcdef"), lambda model: os.getpid(), None))) == processes
+    results = run_batch(sources(*"abcdef"), lambda model: os.getpid(), None)
+    pids, children = zip(*((pid, len(multiprocessing.active_children())) for pid in results), strict=True)
+    assert max(children) == started  # one of them may take every task
+    assert (pids[-1] != os.getpid()) == bool(started)
 
 
 @linux_only
