@@ -106,6 +106,15 @@ def test_a_delegates_accuracy_and_section_are_shown(said, run_cli, models, monke
     assert "This is an upper bound" in said(models, "--format", format, "-j1")
 
 
+@pytest.mark.parametrize(
+    ("delegate", "label"),
+    [("qualcomm", "qualcomm (unchecked)"), ("nnapi@29", "nnapi (upper-bound)"), ("gpu", "gpu")],
+)
+def test_model_explorer_marks_the_nodes_of_a_target_in_doubt(run_cli, models, delegate, label):
+    graphs = run_cli(models / "cnn_int8.tflite", "-d", delegate, "--format", "model-explorer").json()
+    assert {each["value"] for each in graphs["main"]["results"].values()} == {f"{label}, subset 0"}
+
+
 def test_a_folder_search_tells_what_it_passed_over(run_cli, tmp_path):
     for name in ("a.tflite", "b.bin", "c"):
         (tmp_path / name).write_bytes(chain_of("ABS").pack())

@@ -35,13 +35,16 @@ def _graph_id(model: Model, subgraph: Subgraph) -> str:
 
 def _results(report: Report, subgraph: Subgraph) -> dict[str, Any]:
     role, keys, results = roles(report.plan), _keys(subgraph), {}
+    # The format has no place for a verdict, so each node carries the doubt.
+    delegates = (outcome.delegate for outcome in report.plan.outcomes)
+    labels = {each.name: f"{each.name} ({each.accuracy})" if each.caveat else each.name for each in delegates}
     for place, subset in enumerate(report.plan.subsets[subgraph.index]):
+        label = labels[subset.delegate] if subset.delegate else undelegated(report.plan)
         for index in subset.nodes:
             reasons = [] if subset.delegate else report.telling_reasons(subgraph.index, index)
             why = "".join(f"; {name}: {reason.rule}" for name, reason in reasons)
-            value = f"{subset.delegate or undelegated(report.plan)}, subset {place}{why}"
             results[keys[index]] = {
-                "value": value,
+                "value": f"{label}, subset {place}{why}",
                 "bgColor": FILLS[role[subset.delegate]],
                 "textColor": "#000000",
             }
