@@ -50,6 +50,13 @@ def shared(pytestconfig):
     return required(pytestconfig.rootpath.parent / "shared/zoo", "the reference zoo goes there").parent
 
 
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """Work in an empty repository, where the search for a configuration ends."""
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+
 class Run(NamedTuple):
     status: int
     out: str
@@ -67,12 +74,14 @@ def run_cli(capsys, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     thresholds, on_terminate = gc.get_threshold(), signal.getsignal(signal.SIGTERM)
 
-    def run(*arguments, stdin=b""):
+    def run(*arguments, stdin=b"", has_bug=False):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         capsys.readouterr()
         with pytest.raises(SystemExit) as exit:
             main([str(argument) for argument in arguments])
-        return Run(exit.value.code, *capsys.readouterr())
+        result = Run(exit.value.code, *capsys.readouterr())
+        assert ("internal error" in result.err) == has_bug, result.err
+        return result
 
     yield run
     gc.set_threshold(*thresholds)

@@ -17,10 +17,7 @@ BASELINE = ("-d", "ops:ABS", "--baseline", "b.json")
 UPDATE = (*BASELINE, "--update-baseline")
 
 
-@pytest.fixture(autouse=True)
-def repository(tmp_path, monkeypatch):
-    (tmp_path / ".git").mkdir()
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("repository")
 
 
 def write(path, **macs):

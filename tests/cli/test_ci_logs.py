@@ -14,10 +14,7 @@ from tflite_partition.render import formats, gate
 NAMES = ["::error::x", "##[error]x", "##vso[task.complete]x"]
 
 
-@pytest.fixture(autouse=True)
-def repository(tmp_path, monkeypatch):
-    (tmp_path / ".git").mkdir()
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("repository")
 
 
 def write(path, name="Erf"):
