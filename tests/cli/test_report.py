@@ -118,7 +118,7 @@ def test_each_command_is_listed_and_has_help(run_cli, name):
 
 def process(*arguments, **settings):
     command = [sys.executable, "-m", "tflite_partition", *arguments]
-    return subprocess.run(command, stderr=subprocess.PIPE, text=True, **settings)
+    return subprocess.run(command, text=True, **{"stderr": subprocess.PIPE, **settings})
 
 
 def test_a_closed_pipe_changes_neither_the_work_nor_the_status(model):
@@ -127,6 +127,26 @@ def test_a_closed_pipe_changes_neither_the_work_nor_the_status(model):
     run = process(model, "-o", model.parent / "new.tflite", stdout=writer)
     os.close(writer)
     assert (run.returncode, run.stderr.split()[0]) == (0, "Wrote")
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("{0} -o {1}", 0), ("fix {0} -o {1}", 0), ("{0} --no-such-flag", 2), ("{0}.absent -o {1}", 3)],
+)
+def test_nor_does_a_closed_pipe_for_messages(model, words, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    new = model.parent / "new.tflite"
+    run = process(*(word.format(model, new) for word in words.split()), stdout=writer, stderr=writer)
+    os.close(writer)
+    assert (run.returncode, new.exists()) == (status, status == 0)
+
+
+def test_a_bug_is_not_taken_for_a_verdict(run_cli, model, monkeypatch):
+    monkeypatch.setattr("tflite_partition.cli.fix.fix_model", lambda *given: {}[7])
+    run = run_cli("fix", model, "-o", model.parent / "new.tflite", "--verify", has_bug=True)
+    assert (run.status, run.err) == (3, "error: internal error (KeyError: 7); please report it\n")
+    assert os.listdir(model.parent) == ["model.tflite"]
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

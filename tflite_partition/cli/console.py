@@ -1,6 +1,9 @@
 """Exit statuses, and messages on standard error. A command's function returns its status."""
 
 import io
+import os
+import sys
+from typing import TextIO
 
 import click
 
@@ -22,8 +25,21 @@ def print_warning(message: str) -> None:
 
 
 def print_note(message: str) -> None:
-    with progress.paused():
-        click.echo(inert(printable(message)), err=True)
+    """A message that cannot be delivered changes neither what is done nor the exit status."""
+    try:
+        with progress.paused():
+            click.echo(inert(printable(message)), err=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """For a stream that can no longer be written to, which exiting would try to flush again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def internal_error(error: Exception) -> str:
+    return f"internal error ({type(error).__name__}: {error}); please report it"
 
 
 def print_usage_error(error: click.ClickException) -> None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from tflite_partition.cli import progress
+from tflite_partition.cli.console import discard
 from tflite_partition.cli.inputs import protect_files
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.identify import C_ARRAY_SUFFIXES, MODEL_SUFFIXES
@@ -55,7 +56,7 @@ def _print(data: memoryview) -> None:
             data = data[sys.stdout.buffer.write(data) :]
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would flush again
+        discard(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise ModelError(f"cannot write the report: {error.strerror}") from None
 

@@ -15,6 +15,7 @@ from tflite_partition.cli.console import (
     EXIT_INTERRUPTED,
     EXIT_MODEL,
     EXIT_USAGE,
+    internal_error,
     print_error,
     print_usage_error,
 )
@@ -70,6 +71,9 @@ def main(arguments: list[str] | None = None) -> None:
         status = EXIT_MODEL
     except MemoryError:
         print_error("there is not enough memory")
+        status = EXIT_MODEL
+    except Exception as error:  # Python's own status for it is 1, which here is a verdict on the model
+        print_error(internal_error(error))
         status = EXIT_MODEL
     gc.freeze()  # spares the collections that shutting down would run
     sys.exit(status or 0)
