@@ -16,6 +16,7 @@ from tflite_partition.cli import batch, progress, workers
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.cli.console import print_note
 from tflite_partition.errors import ModelError
+from tflite_partition.format.load import sources as load_sources
 from tflite_partition.format.load.sources import Failure, Source
 
 ERASE_LINE = "\x1b[2K"
@@ -74,6 +75,31 @@ def test_results_keep_their_order_and_errors_stay_with_their_model(sources, mode
 
 
 @linux_only
+def test_loading_ahead_keeps_each_error_with_its_file(sources, model, tmp_path, monkeypatch):
+    given, parse = sources(*(f"m{number}" for number in range(40))), load_sources.parse_model
+    (tmp_path / "m1").write_bytes(model[:20])
+    (tmp_path / "m2").unlink()
+    given[3] = Source("m3", "it was known to be bad")
+    monkeypatch.setattr(
+        load_sources, "parse_model", lambda data, path: 1 / (path != "m4") and parse(data, path)
+    )
+    alone = list(run_batch(given, act, 1))
+    assert [place for place, each in enumerate(alone) if isinstance(each, Failure)] == [1, 2, 3, 4]
+    assert list(run_batch(given, act, 2)) == alone
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts the files in /proc")
+def test_a_model_that_waits_holds_no_file_open(sources):
+    given = sources(*(f"m{size}" for size in range(10, 21)))
+    for power, source in enumerate(given, 10):
+        os.truncate(source.path, 2**power)
+    before = len(os.listdir("/proc/self/fd"))
+    waiting = [load_sources.small_model(source) for source in given]
+    assert waiting[0].path == "m10"
+    assert len(os.listdir("/proc/self/fd")) == before
+
+
+@linux_only
 def test_large_files_start_early_and_apart(sources, monkeypatch):
     given, chunks, submit = sources(*(f"m{number}" for number in range(40))), [], workers._Pool.submit
     for large in given[1:3]:
@@ -82,7 +108,17 @@ def test_large_files_start_early_and_apart(sources, monkeypatch):
         workers._Pool, "submit", lambda pool, chunk: chunks.append(chunk) or submit(pool, chunk)
     )
     assert list(run_batch(given, act, 2)) == [source.path for source in given]
-    assert chunks[:3] == [[given[1]], [given[2]], [given[0], *given[3:7]]]
+    assert chunks[:3] == [[given[1]], [given[2]], [given[0], *given[3:8]]]
+
+
+@pytest.mark.parametrize("size", [2, 16])
+@pytest.mark.parametrize("is_large", [[False] * 3, [True] * 9, [False] * 5000, [True, False, False] * 300])
+def test_tasks_hold_each_item_once_and_end_short(is_large, size):
+    chunks = list(workers._chunks(is_large, size))
+    assert sorted(place for chunk in chunks for place in chunk) == list(range(len(is_large)))
+    assert min(size, len(is_large)) <= len(chunks) <= len(is_large) // 5 + 10 * size
+    assert max(map(len, chunks)) <= workers._LARGEST_CHUNK
+    assert all(len(chunk) <= 6 for chunk in chunks[-size:])
 
 
 @pytest.mark.parametrize("format_name", ["text", "json", "html"])

@@ -4,18 +4,27 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
 from tflite_partition.cli import memory, progress
+from tflite_partition.cli.console import internal_error
 from tflite_partition.cli.inputs import OutputIsInput, protect_weights
 from tflite_partition.errors import Error
-from tflite_partition.format.load.sources import STDIN, Failure, Source, open_source, split_member
+from tflite_partition.format.load.sources import (
+    STDIN,
+    Failure,
+    Source,
+    open_source,
+    small_model,
+    split_member,
+)
 from tflite_partition.graph.model import Model
 
 T = TypeVar("T")
+_Run = Callable[[Sequence[Source]], list[list[T | Failure]]]  # gives the results of each source
 
 # The work that repays one more process. Only Linux forks; elsewhere each imports the package again.
 _SECONDS_PER_WORKER = 0.05 if sys.platform == "linux" else 0.5
@@ -24,16 +33,16 @@ _LARGE_BYTES = 512 << 10
 
 
 def run_batch(
-    sources: Sequence[Source], work: Callable[[Model], T], jobs: int | None, output: str = ""
+    sources: Sequence[Source], action: Callable[[Model], T], jobs: int | None, output: str = ""
 ) -> Iterator[T | Failure]:
     """Yield one result for each model, in the order of `sources`.
 
-    `work` and its results must be picklable. With `jobs` None, the pace of the first models decides
+    `action` and its results must be picklable. With `jobs` None, the pace of the first models decides
     how many processes do the rest. The run stops at a model whose weights are in the file `output`.
     """
     with (
         progress.file_count(len(sources)) as advance,
-        closing(_by_source(sources, partial(_run_source, work, output), jobs)) as batches,
+        closing(_by_source(sources, partial(_run_sources, action, output), jobs)) as batches,
     ):
         for results in batches:
             yield from results
@@ -41,7 +50,7 @@ def run_batch(
 
 
 def _by_source(
-    sources: Sequence[Source], run: Callable[[Source], list[T | Failure]], jobs: int | None
+    sources: Sequence[Source], run: _Run[T], jobs: int | None
 ) -> Generator[list[T | Failure], None, None]:
     cores, spent = _usable_cores(), 0.0
     for done, source in enumerate(sources):
@@ -52,22 +61,20 @@ def _by_source(
             yield from _in_workers(sources[done:], run, workers)
             return
         started = perf_counter()
-        results = run(source)
+        [results] = run([source])
         if done:  # the first also pays for imports
             spent += perf_counter() - started
         yield results
 
 
-def _in_workers(
-    sources: Sequence[Source], run: Callable[[Source], list[T | Failure]], workers: int
-) -> Iterator[list[T | Failure]]:
+def _in_workers(sources: Sequence[Source], run: _Run[T], workers: int) -> Iterator[list[T | Failure]]:
     from tflite_partition.cli.workers import Died, in_order
 
     sizes = {source: _size(source) for source in sources}
     remote = [source for source in sources if sizes[source] is not None]
     with closing(in_order(run, remote, workers, lambda source: (sizes[source] or 0) > _LARGE_BYTES)) as pool:
         for source in sources:
-            results = run(source) if sizes[source] is None else next(pool)
+            results = run([source])[0] if sizes[source] is None else next(pool)
             if isinstance(results, Died):
                 results = [Failure(source.path, f"the process that was reading it {results.how}")]
             yield results
@@ -88,17 +95,30 @@ def _size(source: Source) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list[T | Failure]:
+def _run_sources(
+    action: Callable[[Model], T], output: str, sources: Sequence[Source]
+) -> list[list[T | Failure]]:
+    """Small models load faster one straight after another, while the loader is in the processor's caches."""
+    loaded: dict[Source, Model | None] = {}
+    if len(sources) > 1 and not memory.is_limited():
+        with suppress(Exception):  # it is met again below, as one model's failure
+            loaded.update((source, small_model(source)) for source in sources)
+    return [_run_source(action, output, source, loaded.pop(source, None)) for source in sources]
+
+
+def _run_source(
+    action: Callable[[Model], T], output: str, source: Source, loaded: Model | None
+) -> list[T | Failure]:
     results: list[T | Failure] = []
     try:
         memory.watch()
-        for model in open_source(source):
+        for model in [loaded] if loaded else open_source(source):
             if isinstance(model, Failure):
                 results.append(model)
             else:
                 if output:
                     protect_weights(output, model)
-                results.append(_run_model(work, model))
+                results.append(_run_model(action, model))
     except OutputIsInput:
         raise
     except Exception as error:
@@ -106,10 +126,10 @@ def _run_source(work: Callable[[Model], T], output: str, source: Source) -> list
     return results
 
 
-def _run_model(work: Callable[[Model], T], model: Model) -> T | Failure:
+def _run_model(action: Callable[[Model], T], model: Model) -> T | Failure:
     try:
         memory.watch()
-        return work(model)
+        return action(model)
     except Exception as error:
         return _failure(model.path, error)
 
@@ -119,7 +139,7 @@ def _failure(path: str, error: Exception) -> Failure:
         return Failure(path, str(error))
     if isinstance(error, MemoryError):
         return Failure(path, "there is not enough memory for this model")
-    return Failure(path, f"internal error ({type(error).__name__}: {error}); please report it")
+    return Failure(path, internal_error(error))
 
 
 def _usable_cores() -> int:

@@ -16,14 +16,17 @@ from tflite_partition.cli import memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Run = Callable[[Sequence[Item]], list[Result]]  # gives one result for each item
 
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _MOST_WORKERS = 60  # Windows cannot wait for many more
-_LARGEST_CHUNK = 32  # items in one task, whose own cost is that of a small model
+_LARGEST_CHUNK = 48  # items in one task
+_LARGE_WEIGHT = 12  # the small items that a large one counts for
 _MOST_AHEAD = 32  # tasks that may pile up behind a slow one, beyond one for each worker
 _HEAD_START = 256  # places by which a large item is sent before its turn
 _THREAD_BYTES = 256 << 20  # stacks and arenas; a thread that runs out as it starts is waited for forever
-_run: Callable[[Any], Any]  # in a worker; it may hold a large baseline, so it is sent once
+_KEPT_HEAP_BYTES = 8 << 20  # more than a task's results, which otherwise get fresh pages at every copy
+_run: Run[Any, Any]  # in a worker; it may hold a large baseline, so it is sent once
 
 
 class Died(NamedTuple):
@@ -35,7 +38,7 @@ class _NoPool(Exception):
 
 
 def in_order(
-    run: Callable[[Item], Result], items: Sequence[Item], size: int, is_large: Callable[[Item], bool]
+    run: Run[Item, Result], items: Sequence[Item], size: int, is_large: Callable[[Item], bool]
 ) -> Generator[Result | Died, None, None]:
     """A death fails every pending task, so the items that were being worked on are tried again alone."""
     left, size = deque(items), min(size, _MOST_WORKERS)
@@ -47,10 +50,11 @@ def in_order(
             while len(left) > goal:
                 yield from _alone(run, left, goal)
     except _NoPool:
-        yield from map(run, left)
+        for item in left:
+            yield from run([item])
 
 
-def _alone(run: Callable[[Item], Result], left: deque[Item], goal: int) -> Iterator[Result | Died]:
+def _alone(run: Run[Item, Result], left: deque[Item], goal: int) -> Iterator[Result | Died]:
     """Take items until `goal` are left, or one kills the process."""
     with closing(_Pool(run, 1)) as pool, suppress(BrokenExecutor):
         while len(left) > goal:
@@ -63,11 +67,12 @@ def _alone(run: Callable[[Item], Result], left: deque[Item], goal: int) -> Itera
 
 
 class _Pool:
-    def __init__(self, run: Callable[[Any], object], size: int) -> None:
+    def __init__(self, run: Run[Any, Any], size: int) -> None:
         self._size, self._threads = size, set[threading.Thread]()
         self.workers: list[multiprocessing.process.BaseProcess] = []
         if memory.is_limited() and not memory.has_room(_THREAD_BYTES):
             raise _NoPool
+        bytes(_KEPT_HEAP_BYTES)  # once glibc has freed a block this large, it reuses memory for smaller ones
         try:
             self._executor = ProcessPoolExecutor(size, _CONTEXT, _set_up_worker, (run,))
         except (OSError, NotImplementedError):
@@ -91,7 +96,7 @@ class _Pool:
 
     def submit(self, chunk: Sequence[object]) -> Future[list[Any]]:
         threads = set(threading.enumerate())
-        with _interrupts_held():
+        with _interrupts_blocked():
             try:
                 return self._executor.submit(_run_chunk, chunk)
             except BrokenExecutor:
@@ -125,18 +130,21 @@ class _Pool:
 def _chunks(is_large: Sequence[bool], workers: int) -> Iterator[list[int]]:
     """The places of each task's items.
 
-    A long task would leave other workers idle at the end, so a large item starts early, and ends its task.
+    Sending a task costs as much as a small model, but a long one would leave other workers idle at the end.
+    So tasks shrink as the work runs out, and a large item starts early.
     """
     unsent = deque(sorted(range(len(is_large)), key=lambda place: place - _HEAD_START * is_large[place]))
+    weights = [_LARGE_WEIGHT if each else 1 for each in is_large]
+    left, least = sum(weights), min(len(weights) // (32 * workers), _LARGE_WEIGHT // 2)
     while unsent:
-        count = min(len(unsent) // (4 * workers) + 1, _LARGEST_CHUNK)
-        chunk = [unsent.popleft()]
-        while len(chunk) < count and not is_large[chunk[-1]]:
+        goal, chunk = left - min(max(left // (3 * workers), least, 1), _LARGEST_CHUNK), []
+        while unsent and left > goal:
             chunk.append(unsent.popleft())
+            left -= weights[chunk[-1]]
         yield chunk
 
 
-def _set_up_worker(run: Callable[[Any], object]) -> None:
+def _set_up_worker(run: Run[Any, Any]) -> None:
     global _run
     _run = run
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent takes Ctrl-C, and stops its workers
@@ -153,13 +161,13 @@ def _end_with_parent() -> None:
 
 def _run_chunk(chunk: Sequence[object]) -> list[Any]:
     try:
-        return [_run(item) for item in chunk]
+        return _run(chunk)
     finally:
         memory.stop_watching()
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
+def _interrupts_blocked() -> Iterator[None]:
     """Keep Ctrl-C from a new process until it can ignore it."""
     if sys.platform == "win32":
         yield

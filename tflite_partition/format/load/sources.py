@@ -22,6 +22,7 @@ from tflite_partition.format.load.validate import check_lazy_fields
 from tflite_partition.graph.model import Model
 
 STDIN = "-"
+_SMALL_MODEL = 64 << 10  # bytes; such a file is read rather than mapped, so it is not kept open
 
 
 class Source(NamedTuple):
@@ -65,6 +66,19 @@ def open_source(source: Source) -> Iterator[Model | Failure]:
     for result in open_bytes(data, path, member):
         if not (may_hold_none and result == Failure(path, EMPTY_BUNDLE)):
             yield result
+
+
+def small_model(source: Source) -> Model | None:
+    """A model that is cheap to keep waiting. None for all else, including what `open_source` finds wrong."""
+    if source.error or source.path == STDIN:
+        return None
+    try:
+        if not 0 < os.path.getsize(source.path) <= _SMALL_MODEL:  # a pipe has no size
+            return None
+        found = _parse(map_file(source.path), source.path)
+    except (OSError, ModelError):
+        return None
+    return found if isinstance(found, Model) else None
 
 
 def open_bytes(data: memoryview, path: str, member: str | None = None) -> Iterator[Model | Failure]:
