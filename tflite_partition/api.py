@@ -41,7 +41,7 @@ class Partition:
         """Why each delegate that was offered the node left it."""
         subgraphs = self._plan.model.subgraphs
         nodes = subgraphs[_checked(subgraph, len(subgraphs), "subgraph")].nodes
-        return dict(self._plan.reasons(subgraph, _checked(node, len(nodes), "node")))
+        return dict(self._plan.reasons(subgraph, [_checked(node, len(nodes), "node")])[node])
 
     def to_dict(self) -> dict[str, Any]:
         """The model's entry in the JSON report."""

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
-from tflite_partition.facts.layers import layer_name, node_layer
+from tflite_partition.facts.layers import NodeNames, layer_name
 
 LLAMA = "__main__.W/lib.llama.LlamaModel_model/lib.llama.LlamaDecoderLayer_0"
 
@@ -44,5 +44,4 @@ def test_the_last_node_is_named_by_its_weights(tmp_path):
     graph.outputs = [graph.apply("MUL", [graph.input([1, 2]), weights])]
     graph.tensors[weights].name, graph.tensors[graph.outputs[0]].name = "model/scale/mul", "Identity"
     (tmp_path / "model.tflite").write_bytes(builder.pack())
-    (subgraph,) = load(tmp_path / "model.tflite").subgraphs
-    assert node_layer(subgraph, subgraph.nodes[0]) == "scale"
+    assert NodeNames(load(tmp_path / "model.tflite"))[0, 0] == ("scale", "Identity")

@@ -1,5 +1,6 @@
 """A model's entry in the JSON report, as plain data. render/report.schema.json describes it."""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tflite_partition.analysis.costs import Cost
@@ -74,9 +75,7 @@ def _subgraph(report: Report, subgraph: Subgraph) -> JsonObject:
     subsets, costs = report.plan.subsets[subgraph.index], report.costs[subgraph.index]
     first = next((each.delegate.name for each in report.plan.outcomes if not each.delegate.is_fallback), None)
     # What the first delegate besides Flex takes has nothing to explain.
-    left = sorted(
-        n for each in subsets if each.delegate is None or each.delegate != first for n in each.nodes
-    )
+    left = [each.nodes for each in subsets if each.delegate is None or each.delegate != first]
     return {
         "index": subgraph.index,
         "name": subgraph.name,
@@ -84,8 +83,8 @@ def _subgraph(report: Report, subgraph: Subgraph) -> JsonObject:
         "ops": [node.name for node in subgraph.nodes],
         "reasons": [
             {"node": node, "delegate": name, "rule": why.rule, "sentence": why.sentence, "found": why.found}
-            for node in left
-            for name, why in report.telling_reasons(subgraph.index, node)
+            for node, reasons in report.telling_reasons(subgraph.index, sorted(chain(*left))).items()
+            for name, why in reasons
         ],
     }
 
@@ -134,7 +133,7 @@ def _blocker(report: Report, blocker: "Blocker") -> JsonObject:
 
 
 def _place(report: Report, subgraph: int, node: int) -> JsonObject:
-    layer, tensor = report.layer(subgraph, node), report.output_name(subgraph, node)
+    layer, tensor = report.node_names[subgraph, node]
     return {"subgraph": subgraph, "node": node, "layer": layer or None, "tensor": tensor}
 
 

@@ -124,7 +124,7 @@ def _kind(node: Node, turns: _Turns) -> tuple[bool, ...]:
     """Partitions are made twice: of the nodes that a delegate supports, and of those that it keeps."""
     kind: tuple[bool, ...] = ()
     for _, offer in turns:
-        kind += (node.index in offer.rejected, offer.reason(node.index) is None)
+        kind += (node.index in offer.rejected, node.index not in offer.reasons)
     return kind
 
 

@@ -1,6 +1,6 @@
 """All that can be said of one plan. Each part is worked out when a format first asks for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
@@ -10,8 +10,7 @@ from tflite_partition.analysis.invocation import Invocation
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.flex import NOT_FLEX
-from tflite_partition.delegates.plan import Coverage, Plan
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.plan import Coverage, NodeReasons, Plan
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.lazy import cached_property
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from tflite_partition.analysis.reorder import Reordering
     from tflite_partition.analysis.route.steps import Route
     from tflite_partition.analysis.trials import NodeKey, Trials
+    from tflite_partition.facts.layers import NodeNames
 
 
 class SignatureTotals:
@@ -124,24 +124,20 @@ class Report:
         return list(conditions(self))
 
     @cached_property
-    def _layers(self) -> dict["NodeKey", str]:
-        from tflite_partition.facts.layers import NodeLayers
+    def node_names(self) -> "NodeNames":
+        from tflite_partition.facts.layers import NodeNames
 
-        return NodeLayers(self.model)
+        return NodeNames(self.model)
 
     def layer(self, subgraph: int, node: int) -> str:
         """Empty where the names tell of none."""
-        return self._layers[subgraph, node]
+        return self.node_names[subgraph, node][0]
 
     def layers(self, nodes: Iterable["NodeKey"]) -> list[str]:
-        return list(filter(None, dict.fromkeys(map(self._layers.__getitem__, nodes))))
+        return list({layer: None for layer, _ in map(self.node_names.__getitem__, nodes) if layer})
 
     def output_name(self, subgraph: int, node: int) -> str:
-        graph = self.model.subgraphs[subgraph]
-        for index in graph.nodes[node].outputs:
-            if index >= 0:
-                return graph.tensors[index].name
-        return ""
+        return self.node_names[subgraph, node][1]
 
     @cached_property
     def dropped(self) -> list[tuple[int, NodeSubset, Cost]]:
@@ -267,7 +263,9 @@ class Report:
 
         return unprefixed_tensorflow_ops(self.model)
 
-    def telling_reasons(self, subgraph: int, node: int) -> list[tuple[str, Reason]]:
-        """Its reasons, less the obvious: that an op is no Flex op, where another delegate has more to say."""
-        reasons = self.plan.reasons(subgraph, node)
-        return [each for each in reasons if each[1] != NOT_FLEX] if len(self.plan.outcomes) > 1 else reasons
+    def telling_reasons(self, subgraph: int, nodes: Sequence[int]) -> NodeReasons:
+        """Less the obvious: that an op is no Flex op, where another delegate has more to say."""
+        found = self.plan.reasons(subgraph, nodes)
+        if len(self.plan.outcomes) < 2:
+            return found
+        return {node: [each for each in reasons if each[1] != NOT_FLEX] for node, reasons in found.items()}

@@ -1,7 +1,7 @@
 """The result of applying a chain of delegates to a model."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection
@@ -10,8 +10,11 @@ from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Node
+from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
+
+NodeReasons = dict[int, list[tuple[str, Reason]]]  # by node: (delegate, why it left the node)
 
 
 class Coverage(NamedTuple):
@@ -50,9 +53,10 @@ class Offer:
         others = groupby(self.after.steps, lambda step: id(step) in made)
         return len(made) + sum(not is_made for is_made, _ in others)
 
-    def reason(self, node: int) -> Reason | None:
-        """Why the delegate left a node that was on offer."""
-        return self.selection.reasons.get(node) or self.rejected.get(node)
+    @cached_property
+    def reasons(self) -> Mapping[int, Reason]:
+        """Why the delegate left each node that was on offer."""
+        return {**self.rejected, **self.selection.reasons}
 
 
 class Outcome(NamedTuple):
@@ -69,7 +73,8 @@ class Outcome(NamedTuple):
     removed: str | None = None  # why the runtime took it off again; `offers` is then empty
 
     def reason(self, subgraph: int, node: int) -> Reason | None:
-        return self.offers[subgraph].reason(node) if subgraph in self.offers else self.passed_over[subgraph]
+        offer = self.offers.get(subgraph)
+        return offer.reasons.get(node) if offer else self.passed_over[subgraph]
 
 
 class Plan:
@@ -97,13 +102,13 @@ class Plan:
             for hazard in outcome.delegate.hazards(offer)
         ]
 
-    def reasons(self, subgraph: int, node: int) -> list[tuple[str, Reason]]:
-        """Why each delegate left the node, up to the one that took it."""
-        reasons = []
-        for outcome in self.outcomes:
-            offer = outcome.offers.get(subgraph)
-            if offer and node in offer.after.delegated:
-                break
-            if reason := outcome.reason(subgraph, node):
-                reasons.append((outcome.delegate.name, reason))
-        return reasons
+    def reasons(self, subgraph: int, nodes: Sequence[int]) -> NodeReasons:
+        """For each node, why each delegate left it, up to the one that took it."""
+        found: NodeReasons = {node: [] for node in nodes}
+        for outcome in self.outcomes if nodes else ():
+            if offer := outcome.offers.get(subgraph):
+                nodes = list(filterfalse(offer.after.delegated.__contains__, nodes))
+            for node in nodes:
+                if reason := outcome.reason(subgraph, node):
+                    found[node].append((outcome.delegate.name, reason))
+        return found

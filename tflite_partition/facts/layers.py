@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
 
 # What converters and our own writers call tensors that they make up, and a function's results.
 _MADE_UP = re.compile(
@@ -33,29 +33,35 @@ def layer_name(tensor_name: str) -> str:
     return ""
 
 
-def node_layer(subgraph: Subgraph, node: Node) -> str:
-    """The layer of its output. A model's outputs lose their names, so there the weights' stands in."""
-    for index in node.outputs:
-        if index != OPTIONAL and (layer := layer_name(subgraph.tensors[index].name)):
-            return layer
-    # A converter shares small constants between layers, so only a weight's name can be trusted.
-    for tensor in [subgraph.tensors[index] for index in node.inputs if index != OPTIONAL]:
-        is_weight = tensor.is_constant and tensor.rank > 1
-        if is_weight and "/" in (name := tensor.name) and (layer := layer_name(name)):
-            return layer
-    return ""
-
-
-class NodeLayers(dict[tuple[int, int], str]):
-    """By subgraph and node, each worked out when it is first asked for."""
+class NodeNames(dict[tuple[int, int], tuple[str, str]]):
+    """By subgraph and node: its layer, and the name of its first output. Read when first asked for."""
 
     def __init__(self, model: Model) -> None:
         self._subgraphs = model.subgraphs
 
-    def __missing__(self, key: tuple[int, int]) -> str:
+    def __missing__(self, key: tuple[int, int]) -> tuple[str, str]:
         subgraph = self._subgraphs[key[0]]
-        layer = self[key] = node_layer(subgraph, subgraph.nodes[key[1]])
-        return layer
+        names = self[key] = _names(subgraph.tensors, subgraph.nodes[key[1]])
+        return names
+
+
+def _names(tensors: Sequence[Tensor], node: Node) -> tuple[str, str]:
+    outputs = []
+    for index in node.outputs:
+        if index != OPTIONAL:
+            outputs.append(tensors[index].name)
+            if layer := layer_name(outputs[-1]):
+                return layer, outputs[0]
+    return _layer_of_weights(tensors, node), outputs[0] if outputs else ""
+
+
+def _layer_of_weights(tensors: Sequence[Tensor], node: Node) -> str:
+    """A model's outputs lose their names. Small constants are shared between layers, so they do not count."""
+    for index in node.inputs:
+        is_weight = index != OPTIONAL and tensors[index].is_constant and tensors[index].rank > 1
+        if is_weight and "/" in (name := tensors[index].name) and (layer := layer_name(name)):
+            return layer
+    return ""
 
 
 def is_from_torch(tensor_name: str) -> bool:
@@ -63,7 +69,9 @@ def is_from_torch(tensor_name: str) -> bool:
 
 
 def _layer(name: str) -> str:
-    scopes = list(filter(None, name.split("/")))
+    scopes = name.split("/")
+    if "" in scopes:
+        scopes = list(filter(None, scopes))
     if not scopes or _MADE_UP.match(name) or ("_output_" in name and _TORCH_RESULT.match(name)):
         return ""
     if "." in scopes[0] and _TORCH_CLASS.fullmatch(scopes[0]):

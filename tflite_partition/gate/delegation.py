@@ -66,12 +66,12 @@ class Delegation:
     def _on_cpu(self) -> list[tuple[int, Node, str | None]]:
         fallbacks = [each.delegate.name for each in self.plan.outcomes if each.delegate.is_fallback]
         return [
-            (graph.index, graph.nodes[node], _cause(self.plan.reasons(graph.index, node), fallbacks))
+            (graph.index, graph.nodes[node], _cause(reasons, fallbacks))
             for graph in self.plan.model.subgraphs
             if graph.index not in self._unused
             for subset in self.plan.subsets[graph.index]
             if subset.delegate is None
-            for node in subset.nodes
+            for node, reasons in self.plan.reasons(graph.index, subset.nodes).items()
         ]
 
 

@@ -49,8 +49,7 @@ def _clusters(report: Report, subgraph: Subgraph) -> Iterator[str]:
         label = f"{place}: {runs_on(report.plan, subgraph, subset)}, {counted(len(subset.nodes), 'node')}"
         yield f"subgraph cluster_{subgraph.index}_{place} {{"
         yield f'  label={_quoted(label)}; style="rounded,filled"; color="{FILLS[role[subset.delegate]]}";'
-        for index in subset.nodes:
-            reasons = report.telling_reasons(subgraph.index, index)
+        for index, reasons in report.telling_reasons(subgraph.index, subset.nodes).items():
             why = " ".join(labels.reason_text(name, reason) for name, reason in reasons)
             label = _quoted(f"{index} {shorten(subgraph.nodes[index].name, labels.NAME_WIDTH)}")
             yield f"  n{subgraph.index}_{index} [label={label}{f', tooltip={_tooltip(why)}' if why else ''}];"

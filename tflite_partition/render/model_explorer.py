@@ -40,9 +40,9 @@ def _results(report: Report, subgraph: Subgraph) -> dict[str, Any]:
     labels = {each.name: f"{each.name} ({each.accuracy})" if each.caveat else each.name for each in delegates}
     for place, subset in enumerate(report.plan.subsets[subgraph.index]):
         label = labels[subset.delegate] if subset.delegate else undelegated(report.plan)
+        reasons = {} if subset.delegate else report.telling_reasons(subgraph.index, subset.nodes)
         for index in subset.nodes:
-            reasons = [] if subset.delegate else report.telling_reasons(subgraph.index, index)
-            why = "".join(f"; {name}: {reason.rule}" for name, reason in reasons)
+            why = "".join(f"; {name}: {reason.rule}" for name, reason in reasons.get(index, ()))
             results[keys[index]] = {
                 "value": f"{label}, subset {place}{why}",
                 "bgColor": FILLS[role[subset.delegate]],

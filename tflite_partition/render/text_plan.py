@@ -108,7 +108,7 @@ def _node_lines(
     """A line for each node, and then each reason once, with the nodes that have it."""
     lines = []
     by_reason: dict[tuple[str, Reason], list[int]] = {}
-    for index in subset.nodes:
+    for index, reasons in report.telling_reasons(subgraph.index, subset.nodes).items():
         node = subgraph.nodes[index]
         inputs, outputs = (
             " ".join(f"T#{t}" if t >= 0 else "-" for t in side) for side in (node.inputs, node.outputs)
@@ -116,7 +116,7 @@ def _node_lines(
         layer = report.layer(subgraph.index, index)
         text = f"Op#{index} {node.name} v{node.version}: {inputs} → {outputs}{f', in {layer}' * bool(layer)}"
         lines += paragraph(text, view, "", margin, len(margin) + 4)
-        for each in report.telling_reasons(subgraph.index, index):
+        for each in reasons:
             by_reason.setdefault(each, []).append(index)
     for (name, reason), nodes in by_reason.items():
         text = f"Why {ranges(nodes).replace(',', ', ')}: {labels.reason_text(name, reason)}"

@@ -55,7 +55,7 @@ def test_a_supported_node_outside_the_largest_partition_names_the_limit(name):
 def test_float16_weights_are_taken_only_when_nothing_is_rejected(name):
     offer = predict(build(f"{FLOAT16_LAYERS}; ZEROS_LIKE %2 -> f32[1,4]"), [name]).outcomes[0].offers[0]
     assert list(offer.rejected) == [3]
-    assert offer.reason(1).rule == "float16-weights"
+    assert offer.reasons[1].rule == "float16-weights"
     delegate = resolve(name)
     assert list(delegate.select(offer.scope, (), delegate.limits).claims[0]) == [0, 1, 2, 3]
 

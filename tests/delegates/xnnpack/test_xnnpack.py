@@ -42,7 +42,7 @@ def checked_plan(model, chain):
     ],
 )
 def test_a_reason_names_the_rule_and_the_value(line, node, rule, found):
-    reason = offer_of(line).reason(node)
+    reason = offer_of(line).reasons[node]
     assert (reason.rule, reason.found) == (rule, found)
 
 
@@ -55,13 +55,13 @@ def test_an_id_has_one_sentence():
 
 def test_supporting_the_reader_of_unpacked_weights_brings_them_along():
     offer = offer_of(DEQUANTIZED)
-    assert offer.selection.claims == [[1]]
-    assert Xnnpack().select(offer.scope, (), Limits()).claims == [[0, 1, 2]]
+    assert offer.selection.claims == [{1}]
+    assert Xnnpack().select(offer.scope, (), Limits()).claims == [{0, 1, 2}]
 
 
 def test_keeping_a_handle_off_keeps_its_variable_off():
     selection = Xnnpack().select(offer_of(VARIABLE).scope, {0}, Limits())
-    assert selection.claims == [[]]
+    assert selection.claims == [set()]
     assert {reason.rule for reason in selection.reasons.values()} == {"variable-handle"}
 
 
@@ -135,6 +135,6 @@ def test_every_node_of_a_damaged_model_is_taken_or_has_a_reason():
             continue
         offer, judged = plan.outcomes[0].offers[0], judged + 1
         taken = {node for subset in offer.made for node in subset.nodes}
-        assert taken == {node.index for node in offer.scope.nodes if not offer.reason(node.index)}, line
+        assert taken == {node.index for node in offer.scope.nodes if node.index not in offer.reasons}, line
         assert not Xnnpack().select(offer.scope, (), Limits()).dropped
     assert judged > 500

@@ -20,7 +20,7 @@ class Coverage:
             self.books[name] = outcome.delegate.rules
             for offer in outcome.offers.values():
                 for node in offer.scope.nodes:
-                    reason = offer.reason(node.index)
+                    reason = offer.reasons.get(node.index)
                     if reason:
                         self.broken.add((name, reason.rule))
                     else:

@@ -1,7 +1,6 @@
 """XNNPACK as the interpreter applies it by default."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import filterfalse
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.findings import NodeFailure
@@ -59,12 +58,12 @@ class Xnnpack(Delegate):
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         reasons = variables.inconsistent_variables(scope, rejected)
-        left = {*rejected, *reasons}
-        reasons |= weights.read_elsewhere(scope, left)
-        alone = [node for node in scope.cached(_expert_nodes) if node not in left]
-        left.update(reasons, alone)
-        others = list(filterfalse(left.__contains__, scope.node_indices))
-        together = select_largest(scope, others, limits)
+        reasons |= weights.read_elsewhere(scope, {*rejected, *reasons} if reasons else rejected)
+        supported = set(scope.node_indices)
+        supported.difference_update(rejected, reasons)
+        alone = [node for node in scope.cached(_expert_nodes) if node in supported]
+        supported.difference_update(alone)
+        together = select_largest(scope, supported, limits)
         claims = [*together.claims, *([node] for node in alone)]
         return Selection(claims, {**reasons, **together.reasons}, together.dropped)
 

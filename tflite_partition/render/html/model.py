@@ -107,10 +107,9 @@ def _node_rows(report: Report) -> Iterator[list[object]]:
         report.model.subgraphs, report.plan.subsets, report.costs, strict=True
     ):
         for place, subset in enumerate(subsets):
-            for index in subset.nodes:
+            for index, reasons in report.telling_reasons(subgraph.index, subset.nodes).items():
                 node = subgraph.nodes[index]
                 outputs = [subgraph.tensors[tensor] for tensor in node.outputs if tensor != OPTIONAL]
-                reasons = report.telling_reasons(subgraph.index, index)
                 texts = (
                     shorten(node.name, _NAME_WIDTH),
                     runs_on(report.plan, subgraph, subset._replace(nodes=(index,))),
