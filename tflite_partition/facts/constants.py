@@ -64,7 +64,7 @@ class Constants:
     @cached_property
     def weights(self) -> dict[int, Tensor]:
         """For each stored or unpacked tensor, the tensor that the file stores."""
-        found = {index: self._tensors[index] for index in self.stored}
+        found = {each.index: each for each in self._tensors if each.is_constant}
         for node in self.unpackers.values():
             found[node.outputs[0]] = found[node.inputs[0]]
         return found

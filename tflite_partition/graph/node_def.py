@@ -68,15 +68,18 @@ def _damaged() -> ModelError:
 
 
 def _node_def(message: bytes, seen: SeenAttributes) -> NodeDef:
-    fields = list(_fields(message))
-    entries = tuple([field for number, field in fields if number == _ATTRIBUTE])
-    if entries not in seen:
+    last, listed = {}, []
+    for number, field in _fields(message):
+        if number == _ATTRIBUTE:
+            listed.append(field)
+        else:
+            last[number] = field
+    if (entries := tuple(listed)) not in seen:
         found = {
             _name(entry.get(1)): _for_display(_attribute(entry.get(2), MAX_LIST_ITEMS + 1))
             for entry in map(dict, map(_fields, entries))
         }
         seen[entries] = dict(sorted(found.items()))
-    last = dict(fields)
     return NodeDef(_name(last.get(_NAME)), _name(last.get(_OP)), seen[entries])
 
 

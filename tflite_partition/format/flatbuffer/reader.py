@@ -313,13 +313,16 @@ class Columns:
         spend(sum(map(len, vectors)) - readers.spent)
         return vectors
 
-    def byte(self, index: int, field: str) -> int:
-        """One table's value of an unsigned byte whose default is 0, such as a union's type."""
-        offset = self._offsets[index][self._fields[field][0]]
+    def member(self, index: int, field: str) -> tuple[int, str] | None:
+        """The position and name of the table in one table's union. The slot before it holds its type."""
+        slot, _, union, _ = self._fields[field]
+        offset = self._offsets[index][slot - 1]
         try:
-            return offset and self.data[self.positions[index] + offset]
+            member = offset and self.data[self.positions[index] + offset]
         except IndexError:
             raise OutOfBounds(self.data) from None
+        position = member and self.target(index, field)
+        return (position, enum_name(union, member)) if position else None
 
     def target(self, index: int, field: str) -> int:
         """One of `targets`."""

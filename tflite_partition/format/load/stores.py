@@ -10,11 +10,6 @@ from tflite_partition.format.load.limits import Budget
 from tflite_partition.graph.model import Quantization
 from tflite_partition.lazy import cached_property
 
-_OPTIONS_UNIONS = (
-    ("builtin_options", "builtin_options_type", "BuiltinOptions"),
-    ("builtin_options_2", "builtin_options_2_type", "BuiltinOptions2"),
-)
-
 
 class Buffers:
     """Where each buffer's bytes lie, in the flatbuffer or after it."""
@@ -116,12 +111,13 @@ class FileNodes:
         self._options: list[Mapping[str, Any] | None] = [None] * len(tables)
 
     def options_type(self, index: int) -> str | None:
-        return self._options_table(index)[1]
+        table = self._options_table(index)
+        return table[1] if table else None
 
     def options(self, index: int) -> Mapping[str, Any]:
         if (options := self._options[index]) is None:
-            position, name = self._options_table(index)
-            options = self._options[index] = self._reader.read(position, name) if name else {}
+            table = self._options_table(index)
+            options = self._options[index] = self._reader.read(*table) if table else {}
         return options
 
     def custom_options(self, index: int) -> memoryview:
@@ -140,9 +136,7 @@ class FileNodes:
         self._budget.spend_on_demand(sum(reader.lengths(self._tables.data, positions)))
         return positions
 
-    def _options_table(self, index: int) -> tuple[int, str | None]:
+    def _options_table(self, index: int) -> tuple[int, str] | None:
         """Its position and name. Of a node that has both unions, the first counts."""
-        for field, tag, union in _OPTIONS_UNIONS:
-            if (member := self._tables.byte(index, tag)) and (position := self._tables.target(index, field)):
-                return position, enum_name(union, member)
-        return 0, None
+        tables = self._tables
+        return tables.member(index, "builtin_options") or tables.member(index, "builtin_options_2")
