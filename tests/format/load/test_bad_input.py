@@ -24,6 +24,8 @@ def chain():
     [
         (b"", "empty"),
         (b"\x1c\0\0", "truncated"),
+        (b" \0\0\0TFL", "truncated"),
+        (b"hello\n", "this is text"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n", "Git LFS pointer"),
         (b"\xef\xbb\xbf\n<!DOCTYPE html><title>404</title>", "HTML page"),
         (gzip.compress(b"model", mtime=0), "gzip"),

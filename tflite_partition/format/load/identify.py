@@ -82,7 +82,8 @@ def _recognise(head: bytes) -> tuple[str, str] | None:
 
     characters = str(head, detect_encoding(head), "replace")
     is_readable = all(each >= " " or each.isspace() for each in characters)
-    if len(head) >= 8 and is_readable and any(map(str.isascii, characters)):
+    may_be_cut_model = len(head) < 4 or (len(head) < 8 and 0 in head)  # it begins with a small offset
+    if not may_be_cut_model and is_readable and any(map(str.isascii, characters)):
         return _JSON if text.startswith((b"{", b"[")) else _TEXT, ""
     if len(head) >= 8 and not any(head):
         return "a run of zero bytes", "the download or copy may have failed"
