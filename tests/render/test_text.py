@@ -46,6 +46,11 @@ def test_many_models_give_one_table(run_cli, models, tmp_path):
     assert "the file is empty" in run.err
 
 
+def test_the_table_puts_nothing_on_a_cpu_that_micro_lacks_kernels_for(run_cli, models):
+    run = run_cli(models / "cnn_flex.tflite", models / "cnn_float.tflite", "-d", "micro")
+    assert run.out.splitlines()[2].split() == ["Nodes", "micro", "no", "kernel", "Work", "Model"]
+
+
 def output_under(environment, path):
     clean = {name: value for name, value in os.environ.items() if "COLOR" not in name}
     command = [sys.executable, "-m", "tflite_partition", path, "-v"]

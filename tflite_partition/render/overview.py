@@ -8,6 +8,7 @@ from tflite_partition.analysis.report import Report
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted, percent
+from tflite_partition.render.palette import undelegated
 from tflite_partition.render.verdict import BAD, GOOD, MIXED, Headline
 from tflite_partition.render.verdict import caveats as caveats_of
 
@@ -20,6 +21,7 @@ class Row(NamedTuple):
     path: str
     nodes: int
     delegates: list[tuple[str, Headline]]
+    undelegated: str  # the heading for the nodes that no delegate takes
     cpu_nodes: int
     needs_flex: bool
     fails: bool
@@ -32,7 +34,7 @@ class Row(NamedTuple):
 
     @property
     def headings(self) -> list[str]:
-        return ["Nodes", *(name for name, _ in self.delegates), "CPU", "Work"]
+        return ["Nodes", *(name for name, _ in self.delegates), self.undelegated, "Work"]
 
     @property
     def cells(self) -> list[Headline]:
@@ -56,6 +58,7 @@ def row(report: Report) -> Row:
         report.model.path,
         total.nodes,
         cells,
+        undelegated(report.plan),
         total.cpu.nodes,
         total.flex_nodes > 0,
         bool(report.failures),
