@@ -53,11 +53,11 @@ def command_line(subcommand: str, path: str, flags: Sequence[str], suffix: str) 
     return quoted(["tflite-partition", *subcommand.split(), model, *flags, "-o", f"{stem}_{suffix}.tflite"])
 
 
-def quoted(words: Sequence[str]) -> str:
+def quoted(arguments: Sequence[str]) -> str:
     if sys.platform == "win32":
         from subprocess import list2cmdline
 
-        return list2cmdline(words)
+        return list2cmdline(arguments)
     from shlex import join
 
-    return join(words)
+    return join(arguments)

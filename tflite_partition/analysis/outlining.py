@@ -55,8 +55,8 @@ def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> Coverage:
         taken.append(_taken_in_body(outcome, scope, macro, body))
     macs = scope.facts.macs(subgraph.index)
     after, today = [node for each in taken for node in each], [node.index for node in offer.taken]
-    work = sum(macs[node] for node in after) - sum(macs[node] for node in today)
-    return Coverage(len(after) - len(today), sum(map(bool, taken)) - len(offer.made), work)
+    macs_gained = sum(macs[node] for node in after) - sum(macs[node] for node in today)
+    return Coverage(len(after) - len(today), sum(map(bool, taken)) - len(offer.made), macs_gained)
 
 
 def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer, offer: Offer) -> None:

@@ -181,8 +181,8 @@ def _range_rule(id: str, name: str, table: TomlTable, kind: type) -> Rule:
         high = _as_stored(table.require("max", kind))
     if not (table.values and low <= high):
         raise table.error("needs min, max or both, with min at most max")
-    words = {"min": "at least", "max": "at most"}
-    bounds = " and ".join(f"{words[key]} {table.values[key]}" for key in words if key in table)
+    labels = {"min": "at least", "max": "at most"}
+    bounds = " and ".join(f"{labels[key]} {table.values[key]}" for key in labels if key in table)
     return Rule(
         id, f"The option {name} is {bounds}.", checks.option(name, lambda value: low <= value <= high)
     )

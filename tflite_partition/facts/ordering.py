@@ -12,7 +12,7 @@ from tflite_partition.lazy import cached_property
 
 RANDOM_OPS = frozenset({"RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"})
 _VARIABLE_OPS = frozenset({"READ_VARIABLE", "ASSIGN_VARIABLE"})  # old ones take no resource tensor
-_EFFECT_WORDS = ("Random", "Multinomial", "TruncatedNormal", "Restore", "ReadFile", "Print")
+_SIDE_EFFECT_NAMES = ("Random", "Multinomial", "TruncatedNormal", "Restore", "ReadFile", "Print")
 
 
 class Ordering:
@@ -38,7 +38,7 @@ class Ordering:
     def _has_effect(self, node: Node) -> bool:
         """Effects that the runtime's own partitioner overlooks."""
         if node.op == "CUSTOM":
-            return not node.outputs or any(word in node.name for word in _EFFECT_WORDS)
+            return not node.outputs or any(name in node.name for name in _SIDE_EFFECT_NAMES)
         return node.op in _VARIABLE_OPS or (bool(called_subgraphs(node)) and self._has_resources)
 
     @cached_property

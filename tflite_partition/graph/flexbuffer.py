@@ -7,7 +7,7 @@ from tflite_partition.errors import ModelError
 
 MAX_DEPTH = 64
 # Offsets may be shared, so a few bytes can spell a huge value. Decoding may cost this much and no more.
-_WORK_PER_BYTE, _FREE_WORK = 8, 4096
+_BUDGET_PER_BYTE, _BASE_BUDGET = 8, 4096
 
 _NULL, _INT, _UINT, _FLOAT, _KEY, _STRING = range(6)
 _MAP, _VECTOR, _BLOB, _BOOL = 9, 10, 25, 26
@@ -46,7 +46,7 @@ def _damaged(why: str) -> ModelError:
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._work_left = _WORK_PER_BYTE * len(data) + _FREE_WORK
+        self._budget = _BUDGET_PER_BYTE * len(data) + _BASE_BUDGET
         self._texts: dict[tuple[int, int], bytes] = {}
         self._names: dict[bytes, str] = {}
 
@@ -130,7 +130,7 @@ class _Reader:
             raise _damaged("it points outside itself")
         return self._data[at : at + size]
 
-    def _spend(self, work: int) -> None:
-        self._work_left -= work
-        if self._work_left < 0:
+    def _spend(self, cost: int) -> None:
+        self._budget -= cost
+        if self._budget < 0:
             raise _damaged("it describes far more values than it holds")

@@ -17,7 +17,7 @@ def library_by_op() -> dict[str, str]:
 
 
 def _read(name: str) -> dict[str, list[str]]:
-    """After a comment, each row is `key: words`, and goes on in indented lines."""
+    """After a comment, each row is `key: names`, and goes on in indented lines."""
     with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
         rows = file.read().replace("\n ", " ").splitlines()[1:]
-    return {key: words.split() for key, _, words in (row.partition(":") for row in rows)}
+    return {key: names.split() for key, _, names in (row.partition(":") for row in rows)}

@@ -61,9 +61,9 @@ def _arena_lines(arena: Arena, model: Model) -> list[str]:
             f"AllocateTensors needs about {arena.planning:,} bytes in the head's place while it plans."
         )
     if arena.peak:
-        held = [f"{_label(each, model)} ({each.size:,} bytes)" for each in arena.peak[:_NAMED]]
+        largest = [f"{_label(each, model)} ({each.size:,} bytes)" for each in arena.peak[:_NAMED]]
         more = f", and {len(arena.peak) - _NAMED:,} more" * (len(arena.peak) > _NAMED)
-        lines.append(f"The peak is{_place(arena, model)} set by {', '.join(held)}{more}.")
+        lines.append(f"The peak is{_place(arena, model)} set by {', '.join(largest)}{more}.")
     if (gaps := arena.head - sum(each.size for each in arena.peak)) > 0:
         lines.append(f"The other {gaps:,} bytes of the head are gaps in its layout.")
     return lines

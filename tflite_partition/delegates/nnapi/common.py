@@ -12,11 +12,11 @@ from tflite_partition.graph.model import Node, Tensor
 FLOAT, HALF, INT32, UINT8, BOOL = ("FLOAT32",), ("FLOAT16",), ("INT32",), ("UINT8",), ("BOOL",)
 EIGHT_BIT = ("INT8", "UINT8")
 BOTH_INPUTS = checks.inputs(0, 1)
-_WORDS = {"FLOAT32": "float", "FLOAT16": "half"}
+_TYPE_LABELS = {"FLOAT32": "float", "FLOAT16": "half"}
 
 
 def _named(types: tuple[str, ...]) -> str:
-    return "-".join(_WORDS.get(each, each.lower()) for each in types).replace("int8-uint8", "8-bit")
+    return "-".join(_TYPE_LABELS.get(each, each.lower()) for each in types).replace("int8-uint8", "8-bit")
 
 
 @cache

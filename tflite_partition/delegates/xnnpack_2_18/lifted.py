@@ -62,8 +62,8 @@ def _negative_overrun(node: Node, scope: Scope) -> str | None:
 
 def _after_paddings(scope: Scope) -> dict[bytes, tuple[int, int]]:
     """The two numbers after each single row of paddings, found in the file by its length and bytes."""
-    held = (scope.input(node, 1) for node in scope.nodes if node.op == "PAD")
-    rows = {bytes(each.data) for each in held if each and each.shape == (1, 2) and each.data is not None}
+    paddings = (scope.input(node, 1) for node in scope.nodes if node.op == "PAD")
+    rows = {bytes(each.data) for each in paddings if each and each.shape == (1, 2) and each.data is not None}
     found: dict[bytes, tuple[int, int]] = {}
     for match in re.finditer(rb"\x08\0\0\0(?=(.{8})(.{8}))", scope.model.data, re.DOTALL):
         if match[1] in rows:

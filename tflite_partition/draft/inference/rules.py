@@ -16,8 +16,8 @@ from tflite_partition.draft.inference.sizes import (
     Size,
     Symbol,
     as_size,
-    derived,
     is_fixed,
+    symbol_of,
     unknown,
 )
 from tflite_partition.draft.inference.slices import slice_dims, strided_slice_dims
@@ -83,7 +83,7 @@ def _broadcast_size(first: Size, second: Size) -> Size:
     if first == 1:
         return second
     if isinstance(first, Symbol) and isinstance(second, Symbol):
-        return derived(max, first, second)
+        return symbol_of(max, first, second)
     if is_fixed((first, second)):
         raise ValueError("the shapes do not broadcast")
     return second if isinstance(first, Symbol) else first

@@ -41,7 +41,7 @@ class Symbol:
         else:
             coefficient, factors = operator.index(other), self.factors
         if len(factors) > _MOST_FACTORS or abs(coefficient * self.coefficient) > LARGEST_SIZE:
-            return derived(operator.mul, self, other)
+            return symbol_of(operator.mul, self, other)
         example, positive = _example(operator.mul, self, other), _are_of_sizes(self, other)
         return coefficient and Symbol(coefficient * self.coefficient, factors, example, positive)
 
@@ -51,7 +51,7 @@ class Symbol:
         )
         own, divided = Counter(self.factors), Counter(factors)
         if self.coefficient % coefficient or not divided <= own:
-            return derived(operator.floordiv, self, other)
+            return symbol_of(operator.floordiv, self, other)
         quotient, rest = self.coefficient // coefficient, tuple((own - divided).elements())
         example = _example(operator.floordiv, self, other)
         return Symbol(quotient, rest, example, _are_of_sizes(self, other)) if rest else quotient
@@ -60,7 +60,7 @@ class Symbol:
         if isinstance(other, Symbol) and other.factors == self.factors:
             total, example = self.coefficient + other.coefficient, _example(operator.add, self, other)
             return total and Symbol(total, self.factors, example, self.is_of_sizes)
-        return self if other == 0 else derived(operator.add, self, other)
+        return self if other == 0 else symbol_of(operator.add, self, other)
 
     def __neg__(self) -> "Size":
         return self * -1
@@ -72,13 +72,13 @@ class Symbol:
         return -self + other
 
     def __rfloordiv__(self, other: int) -> "Size":
-        return derived(operator.floordiv, other, self)
+        return symbol_of(operator.floordiv, other, self)
 
     def __mod__(self, other: "Size") -> "Size":
-        return derived(operator.mod, self, other)
+        return symbol_of(operator.mod, self, other)
 
     def __rmod__(self, other: int) -> "Size":
-        return derived(operator.mod, other, self)
+        return symbol_of(operator.mod, other, self)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -92,14 +92,14 @@ def unknown(example: int | None = None, is_size: bool = True) -> Symbol:
 
 
 @lru_cache(maxsize=1024)
-def derived(function: Callable[..., int], *operands: Size) -> Symbol:
+def symbol_of(function: Callable[..., int], *operands: Size) -> Symbol:
     """The same function of the same operands is the same number. It must take sizes to a size."""
     return unknown(_example(function, *operands), function is abs or all(map(is_size, operands)))
 
 
 def as_size(size: Size) -> Size:
     """A number that has become a tensor's size, and so is not negative."""
-    return size if isinstance(size, int) or size.is_size else derived(abs, size)
+    return size if isinstance(size, int) or size.is_size else symbol_of(abs, size)
 
 
 def is_size(size: Size) -> bool:

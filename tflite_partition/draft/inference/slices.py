@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from tflite_partition.draft.inference.context import NodeContext
-from tflite_partition.draft.inference.sizes import LARGEST_SIZE, Dims, Size, derived, is_fixed, unknown
+from tflite_partition.draft.inference.sizes import LARGEST_SIZE, Dims, Size, is_fixed, symbol_of, unknown
 from tflite_partition.facts.prepare.slices import strided_slice
 
 
@@ -55,7 +55,7 @@ def _picked(size: Size, begin: Size | None, end: Size | None, stride: Size) -> S
         return size
     given = [each for each in (size, begin, end, stride) if each is not None]
     length = _length(begin is None, end is None)
-    return length(*given) if is_fixed(given) else derived(length, *given)
+    return length(*given) if is_fixed(given) else symbol_of(length, *given)
 
 
 @cache

@@ -13,11 +13,11 @@ SLACK_PERCENT = 10  # how much slower than the best possible the slowest stage m
 _Price = tuple[int, int]  # bytes that cross, then distance from equal shares
 
 
-def segment_cuts(flow: CuttableGraph, work: Sequence[int], segments: int) -> list[int]:
-    """`work` is for each placed node. There are fewer stages only where there are too few places to cut."""
+def segment_cuts(flow: CuttableGraph, node_macs: Sequence[int], segments: int) -> list[int]:
+    """`node_macs` has one entry per placed node. Too few places to cut give fewer stages."""
     places = [0, *free_positions(flow, flow.ties()), len(flow.placed)]
-    work_before, crossing = [0, *accumulate(max(each, 1) for each in work)], _crossing_bytes(flow)
-    done = [work_before[place] for place in places]
+    macs_before, crossing = [0, *accumulate(max(each, 1) for each in node_macs)], _crossing_bytes(flow)
+    done = [macs_before[place] for place in places]
     stages = min(segments, len(places) - 1)
     if stages == 1:
         return []

@@ -35,7 +35,7 @@ class Cutter:
         self._original, self._model = original, original.model
         self.subgraphs = sorted({entry.subgraph for entry in original.entries})
         self._ordering = Ordering(self._model)
-        self._work_of_calls: dict[frozenset[int], int] = {}
+        self._callee_macs: dict[frozenset[int], int] = {}
         self._initialisers = repeatable_initialisers(self._model, self.subgraphs, original.state)
 
     def _flow(self, index: int, order: Sequence[int]) -> CuttableGraph:
@@ -45,7 +45,7 @@ class Cutter:
 
     def in_segments(self, index: int, segments: int) -> Steps:
         flow = self._flow(index, range(len(self._model.subgraphs[index].nodes)))
-        cuts = segment_cuts(flow, [self._work(node, flow) for node in flow.placed], segments)
+        cuts = segment_cuts(flow, [self._macs(node, flow) for node in flow.placed], segments)
         steps = [SplitStep(index, stretch) for stretch in flow.stretches(cuts)]
         if len(steps) == segments:
             return Steps(steps, [])
@@ -54,14 +54,14 @@ class Cutter:
         why += f", and some must stay together: {ties[0].why}" if ties else ""
         return Steps(steps, [f"made {counted(len(steps), 'segment')}, not {segments}: {why}"])
 
-    def _work(self, node: Node, flow: CuttableGraph) -> int:
+    def _macs(self, node: Node, flow: CuttableGraph) -> int:
         """A called subgraph counts once: how often a loop runs is not in the file."""
         called = frozenset(called_subgraphs(node))
-        if called not in self._work_of_calls:
+        if called not in self._callee_macs:
             reached = {index for each in called for index in reachable_subgraphs(self._model, each)}
             bodies = [self._model.subgraphs[index] for index in reached]
-            self._work_of_calls[called] = sum(macs(n, body.tensors) for body in bodies for n in body.nodes)
-        return macs(node, flow.prepared.tensors) + self._work_of_calls[called]
+            self._callee_macs[called] = sum(macs(n, body.tensors) for body in bodies for n in body.nodes)
+        return macs(node, flow.prepared.tensors) + self._callee_macs[called]
 
     def by_subsets(self, index: int, plan: Plan) -> Steps:
         subsets = plan.subsets[index]

@@ -21,7 +21,7 @@ from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Re
 
 def _sliced(call: KernelCall) -> list[int]:
     """The kernel reads INT32 bounds for every axis, and knows no ellipsis, new axis or offset."""
-    begins, ends, strides = (_words(call, position) for position in (1, 2, 3))
+    begins, ends, strides = (_int32_values(call, position) for position in (1, 2, 3))
     sizes = []
     for axis, size in enumerate(call.input.shape):
         bit = 1 << axis
@@ -32,7 +32,7 @@ def _sliced(call: KernelCall) -> list[int]:
     return sizes
 
 
-def _words(call: KernelCall, position: int) -> memoryview:
+def _int32_values(call: KernelCall, position: int) -> memoryview:
     data = call.inputs[position].data or memoryview(b"")
     return data[: len(data) // 4 * 4].cast("i")
 
@@ -44,7 +44,7 @@ def _slice_masks(call: KernelCall) -> str | None:
 
 
 def _slice_bounds(call: KernelCall) -> str | None:
-    count, needed = len(_words(call, 1)), call.input.rank
+    count, needed = len(_int32_values(call, 1)), call.input.rank
     return f"it has {count} bounds, for rank {needed}" if count < needed else None
 
 

@@ -97,8 +97,8 @@ def _unusable_blocks(tensor: Tensor, scales: int, block_size: int, scope: Scope)
     count = scope.tensors[scales].elements if 0 <= scales < len(scope.tensors) else 0
     if not count or tensor.elements // count != block_size:
         return f"{count} scales are for {tensor.elements} values in blocks of {block_size}"
-    held = scope.tensors[scales]
-    data = held.data if held.type == "FLOAT16" else None
+    stored = scope.tensors[scales]
+    data = stored.data if stored.type == "FLOAT16" else None
     # The high byte of a positive, finite half is below 0x7C. Millions of scales take no Python loop this way.
     if data is not None and bytes(data[1::2]).translate(None, bytes(range(0x7C))):
         return "a block's scale is negative or not finite"
