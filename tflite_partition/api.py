@@ -63,14 +63,15 @@ class Fixed:
         return self._result.draft is not None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .tflite file, whole or not at all. Weights in other files are copied beside it."""
-        from tflite_partition.atomic import atomic_file, is_same_file
+        """Write a .tflite file or a C array, whole or not at all. Weights in other files are copied too."""
+        from tflite_partition.atomic import is_same_file
         from tflite_partition.format.save.beside import weight_files_beside
+        from tflite_partition.format.save.target import model_file
 
         model, target = self._result.before.model, os.fspath(path)
         if is_same_file(split_member(model.path)[0], target):
             raise ConfigError(f"{target} is the original; choose another name for the result")
-        with weight_files_beside(model, model.external_files, target), atomic_file(target) as file:
+        with weight_files_beside(model, model.external_files, target), model_file(target) as file:
             self._result.write(file)
 
     def to_bytes(self) -> bytes:

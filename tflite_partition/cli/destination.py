@@ -8,7 +8,7 @@ from tflite_partition.cli import progress
 from tflite_partition.cli.console import discard
 from tflite_partition.cli.inputs import protect_files
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.format.load.identify import C_ARRAY_SUFFIXES, MODEL_SUFFIXES
+from tflite_partition.format.load.identify import BUNDLE_SUFFIXES, MODEL_SUFFIXES, SOURCE_SUFFIXES
 from tflite_partition.render.escape import without_commands
 from tflite_partition.render.formats import SUFFIXES, View
 
@@ -68,7 +68,10 @@ def choose_destination(output: str | None, format_name: str | None, inputs: Iter
         raise ConfigError(f"-o needs the name of a file, not {output!r}")
     protect_files(output, inputs)
     suffix = os.path.splitext(output)[1].lower()
-    if suffix in MODEL_SUFFIXES + C_ARRAY_SUFFIXES:
+    if suffix in MODEL_SUFFIXES + SOURCE_SUFFIXES + BUNDLE_SUFFIXES:
+        from tflite_partition.format.save.target import check_model_name
+
+        check_model_name(output)
         return Destination(format_name or "text", model_path=output)
     if format_name is None and suffix not in SUFFIXES:
         known = ", ".join(filter(None, [*SUFFIXES, MODEL_SUFFIXES[0]]))

@@ -4,12 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
 from tflite_partition.analysis.runtime_versions import oldest_runtime
-from tflite_partition.atomic import atomic_file
 from tflite_partition.cli.console import print_note, print_warning
 from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.inputs import protect_inputs
@@ -19,12 +17,11 @@ from tflite_partition.delegates.plan import Plan
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.facts.runtime_versions import parse_release, release_of
-from tflite_partition.format.c_array import write_c_array
-from tflite_partition.format.load.identify import C_ARRAY_SUFFIXES
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save, save_unchanged
 from tflite_partition.format.save.beside import weight_files_beside
 from tflite_partition.format.save.labels import has_truncated_zip
+from tflite_partition.format.save.target import check_model_name, model_file
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import View
@@ -59,7 +56,7 @@ def model_output(
     so that nothing is written. `delegates` are as the user named them; some may be files.
     """
     check_output(model, path, verify is not None, delegates)
-    with _model_file(path) as file, ExitStack() as copies:
+    with model_file(path) as file, ExitStack() as copies:
         output = Output(file, [])
         yield output
         file.flush()
@@ -75,22 +72,9 @@ def model_output(
 def check_output(model: Model, path: str, verify: bool, delegates: Iterable[str] = ()) -> None:
     """`model_output` asks this too. A command asks first where much work comes before it."""
     protect_inputs(path, model, delegates)
+    check_model_name(path)
     if verify and os.path.exists(path) and not os.path.isfile(path):
         raise ConfigError(f"--verify reads the result back, and {path} is not a regular file")
-
-
-@contextmanager
-def _model_file(path: str) -> Iterator[BinaryIO]:
-    if not path.lower().endswith(C_ARRAY_SUFFIXES):
-        with atomic_file(path) as file:
-            yield file
-        return
-    with TemporaryDirectory() as folder:
-        binary = os.path.join(folder, "model.tflite")
-        with atomic_file(binary) as file:
-            yield file
-        with open(binary, "rb") as model:
-            write_c_array(model, path)
 
 
 def _verify_whole(model: Model, result: Model, verify: Callable[[Model], str]) -> str:

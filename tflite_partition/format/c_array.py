@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import IO
 
 from tflite_partition.atomic import atomic_file
-from tflite_partition.format.load.identify import HEADER_SUFFIXES
 
 _ALIGNMENT = 16  # Micro reads weights in place, and the file aligns them to this from its start
 _BYTES_PER_LINE = 12
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc")
 
 
 def array_name(path: str) -> str:
@@ -26,12 +26,13 @@ def write_c_array(model: IO[bytes], path: str) -> None:
 
 def _source(model: IO[bytes], path: str) -> Iterator[str]:
     name, size = array_name(path), 0
-    is_header = path.lower().endswith(HEADER_SUFFIXES)
+    is_header = path.lower().endswith(_HEADER_SUFFIXES)
     storage = "static const" if is_header else "const"
     yield "// A TFLite model, written by tflite-partition.\n\n"
     if is_header:
-        yield "#pragma once\n\n#ifndef __cplusplus\n#include <stdalign.h>\n#endif\n\n"
-    else:  # without these, C++ would hide the constants from other files
+        yield "#pragma once\n\n"
+    yield "#ifndef __cplusplus\n#include <stdalign.h>\n#endif\n\n"
+    if not is_header:  # without these, C++ would hide the constants from other files
         yield f"extern const unsigned char {name}[];\nextern const unsigned int {name}_len;\n\n"
     yield f"alignas({_ALIGNMENT}) {storage} unsigned char {name}[] = {{\n"
     while line := model.read(_BYTES_PER_LINE):

@@ -7,8 +7,6 @@ MODEL_SUFFIXES = (".tflite", ".lite", ".tfl")
 ARCHIVE_SUFFIXES = (".zip", ".apk", ".aar", ".aab", ".xapk", ".apks", ".ipa")  # these need not hold a model
 BUNDLE_SUFFIXES = (".task", ".litertlm", *ARCHIVE_SUFFIXES)
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".ino")
-HEADER_SUFFIXES = (".h", ".hpp")
-C_ARRAY_SUFFIXES = (".cc", ".cpp", *HEADER_SUFFIXES)  # a model is written as C to these
 EMPTY_BUNDLE = "the bundle holds no TFLite model"
 
 _CONVERT = "convert it to .tflite first"
