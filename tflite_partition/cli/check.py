@@ -137,7 +137,9 @@ def _status(results: Sequence[Result], is_update: bool) -> int:
     elif policies and is_update:
         print_note("A baseline excuses no breach of a policy; an override in the configuration does.")
     if FAILURE in policies:
-        print_note("If a predicted failure does not apply to your app, accept it with --allow-failures ID.")
+        print_note(
+            "If a failure or wrong result does not apply to your app, accept it with --allow-failures ID."
+        )
     if any(result.error for result in results):
         if any(result.error and os.path.isfile(split_member(result.path)[0]) for result in results):
             print_note("If a file is not meant to be checked, leave it out with --exclude GLOB.")

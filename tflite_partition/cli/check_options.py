@@ -81,7 +81,7 @@ _OPTIONS = (
         multiple=True,
         callback=_names,
         metavar="IDS",
-        help="Accept these predicted failures to load. Any other is a breach under every policy.",
+        help="Accept these predicted failures and wrong results. Any other is a breach under every policy.",
     ),
     options.delegate,
     options.max_partitions,

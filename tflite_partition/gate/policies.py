@@ -41,12 +41,24 @@ def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
 
 
 def _failures(plan: Plan, chain: ChainPolicy, allowed: Sequence[str]) -> Iterator[Finding]:
-    for failure in plan.failures:
-        if not any(fnmatchcase(failure.id, name) for name in allowed):
-            op = plan.model.subgraphs[failure.subgraph].nodes[failure.node].name
-            text = " ".join(filter(None, (failure.message, failure.workaround, "Failing:")))
-            culprit = Culprit(op, [(failure.subgraph, failure.node)])
-            yield Finding(BREACH, FAILURE, f"{chain.label}: {failure.id}: {text}", [culprit], chain.label)
+    """A model that a delegate computes wrongly is no better than one that does not load."""
+    found: list[tuple[str, int, Sequence[int], Sequence[str | None]]] = [
+        (each.id, each.subgraph, (each.node,), [each.message, each.workaround, "Failing:"])
+        for each in plan.failures
+    ]
+    found += [
+        (each.id, each.subgraph, each.nodes, [each.message, "The outputs can be wrong, with no error. At:"])
+        for each in plan.hazards
+        if each.is_wrong_result
+    ]
+    for id, subgraph, nodes, sentences in found:
+        if not any(fnmatchcase(id, name) for name in allowed):
+            by_op: dict[str, list[tuple[int, int]]] = {}
+            for node in nodes:
+                by_op.setdefault(plan.model.subgraphs[subgraph].nodes[node].name, []).append((subgraph, node))
+            culprits = [Culprit(op, places) for op, places in by_op.items()]
+            text = " ".join(filter(None, sentences))
+            yield Finding(BREACH, FAILURE, f"{chain.label}: {id}: {text}", culprits, chain.label)
 
 
 def _arena_breaches(evidence: Evidence, policy: Policy, most: int) -> Iterator[Finding]:
