@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tflite_partition.delegates.plan import Plan
+from tflite_partition.graph.model import Node
 
 # Nodes that hold code for an NPU: the device, and the library that runs it.
 COMPILED_OPS = {
@@ -34,6 +35,14 @@ _PROVIDERS_BY_PREFIX = {
     "TFSentencepiece": "MediaPipe's or the Task Library's text tasks",
     "Signal": "TFLite Micro's signal library",
 }
+
+
+def may_keep_state(node: Node) -> bool:
+    """Whether preparing a custom op again could reset it. Flex keeps its state outside the nodes."""
+    is_known = (
+        node.is_flex or node.name in COMPILED_OPS or node.name in STOCK_OPS or node.name in _MEDIAPIPE_OPS
+    )
+    return node.op == "CUSTOM" and not is_known
 
 
 class CustomOp(NamedTuple):

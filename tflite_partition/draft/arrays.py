@@ -45,3 +45,55 @@ def constant(values: Any, type: str, quantization: Quantization | None = None, n
     """`values` are the stored numbers, not the real ones that a quantized constant stands for."""
     array = np.asarray(values, DTYPES[type])
     return Value(type, array.shape, array.shape, name, quantization, data=memoryview(array.tobytes()))
+
+
+def dense_array(sparse: Value) -> Array | None:
+    """The elements of a sparse constant; None if it is damaged.
+
+    Each level of the traversal multiplies the positions so far by its own, which are all or some.
+    """
+    if sparse.sparsity is None or sparse.data is None or sparse.type not in DTYPES:
+        return None
+    dtype, rank = DTYPES[sparse.type], sparse.rank
+    order, levels = sparse.sparsity["traversal_order"], sparse.sparsity["dim_metadata"]
+    blocked = sparse.sparsity.get("block_map") or ()
+    places, coordinates = np.zeros(1, np.int64), list[Array]()
+    for level in levels:
+        if level.get("format", 0) in (0, "DENSE"):
+            size = level["dense_size"]
+            if len(places) * size > sparse.elements:
+                return None
+            counts, own = np.full(len(places), size), np.tile(np.arange(size), len(places))
+            places = np.repeat(places, size) * size + own
+        else:
+            segments = np.array(level["array_segments"]["values"], np.int64)
+            indices = np.array(level["array_indices"].get("values") or (), np.int64)
+            counts = segments[places + 1] - segments[places]
+            if counts.sum() > len(indices):
+                return None
+            places = np.repeat(segments[places] - (np.cumsum(counts) - counts), counts) + np.arange(
+                counts.sum()
+            )
+            own = indices[places]
+        coordinates = [*(np.repeat(each, counts) for each in coordinates), own]
+    index = dict(zip(order[:rank], coordinates, strict=False))
+    for level in range(rank, len(order)):
+        axis = blocked[order[level] - rank]
+        index[axis] = index[axis] * levels[level]["dense_size"] + coordinates[level]
+    array = np.zeros(sparse.shape, dtype)
+    array[tuple(index[axis] for axis in range(rank))] = np.frombuffer(sparse.data, dtype, len(places))
+    return array
+
+
+def stored_unpacked(value: Value) -> Value | None:
+    """A constant with the elements that DEQUANTIZE, DENSIFY or both make of stored weights."""
+    node = value.producer
+    if node is None or node.op not in ("DEQUANTIZE", "DENSIFY") or len(node.operands) != 1:
+        return None
+    packed = node.operands[0] if node.operands[0].is_constant else stored_unpacked(node.operands[0])
+    try:
+        array = packed and (dense_array(packed) if node.op == "DENSIFY" else real_array(packed))
+    except (LookupError, ValueError):  # positions that lie outside the tensor
+        return None
+    quantization = value.quantization if value.is_quantized else None
+    return None if array is None else constant(array, value.type, quantization, f"{value.name}/stored")

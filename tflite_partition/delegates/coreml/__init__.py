@@ -1,7 +1,13 @@
 """The Core ML delegate, from tflite/delegates/coreml."""
 
+from collections.abc import Iterator
+
+from tflite_partition.delegates.coreml.hazards import PATTERNS, SOURCE
 from tflite_partition.delegates.coreml.rules import RULES
+from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.float16 import Float16Delegate
+from tflite_partition.delegates.patterns import pattern_hazards
+from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import Reason, RuleBook
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits
@@ -22,6 +28,9 @@ class CoreMl(Float16Delegate):
         "other nodes are off Core ML",
     )
     rules = RuleBook(RULES, afterwards=[(left_on_cpu.rule, left_on_cpu.sentence)])
+
+    def hazards(self, offer: Offer) -> Iterator[Hazard]:
+        return pattern_hazards(self.name, offer, PATTERNS, SOURCE)
 
     def assumptions(self, model: Model) -> list[str]:
         return ["The device has a Neural Engine, and the delegate uses Core ML 3, its default from iOS 13."]

@@ -24,6 +24,7 @@ from tflite_partition.delegates.gpu import (
     wrong_results,
 )
 from tflite_partition.delegates.gpu.common import MAX_RANK
+from tflite_partition.delegates.patterns import pattern_hazards
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
@@ -75,9 +76,7 @@ class GpuClassic(_GpuDelegate):
     tie_break = staticmethod(as_libstdcxx)
 
     def hazards(self, offer: "Offer") -> Iterator[Hazard]:
-        yield from hazards.wrong_results(
-            self.name, offer, wrong_results.CLASSIC, wrong_results.CLASSIC_SOURCE
-        )
+        yield from pattern_hazards(self.name, offer, wrong_results.CLASSIC, wrong_results.CLASSIC_SOURCE)
         yield from hazards.computed_scalars(self.name, offer)
         yield from hazards.batch_mismatch(self.name, offer)
 
@@ -111,7 +110,7 @@ class Gpu(_GpuDelegate):
         )
 
     def hazards(self, offer: "Offer") -> Iterator[Hazard]:
-        yield from hazards.wrong_results(self.name, offer, wrong_results.LITERT, wrong_results.LITERT_SOURCE)
+        yield from pattern_hazards(self.name, offer, wrong_results.LITERT, wrong_results.LITERT_SOURCE)
         yield from hazards.rejoined_splits(self.name, offer, wrong_results.LITERT_SOURCE)
         yield from hazards.composite_crash(self.name, offer)
         yield from hazards.batch_mismatch(self.name, offer)

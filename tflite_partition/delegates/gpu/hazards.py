@@ -1,12 +1,10 @@
 """Known trouble with nodes that a GPU delegate takes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.findings import Hazard
-from tflite_partition.delegates.float16 import half_weights
 from tflite_partition.delegates.gpu import composites
-from tflite_partition.delegates.gpu.wrong_results import WrongPattern
 from tflite_partition.graph.model import OPTIONAL
 
 if TYPE_CHECKING:
@@ -87,23 +85,4 @@ def composite_crash(delegate: str, offer: "Offer") -> Iterator[Hazard]:
             tuple(nodes),
             "The WebGPU back end of ai-edge-litert 2.4.1 for Linux crashes when it takes a composite.",
             "compiling such a model with that wheel",
-        )
-
-
-def wrong_results(
-    delegate: str, offer: "Offer", patterns: Mapping[str, Sequence[WrongPattern]], source: str
-) -> Iterator[Hazard]:
-    scope = offer.scope
-    rewired, found = half_weights(scope).rewired, dict[WrongPattern, list[int]]()
-    for node in offer.taken:
-        if node.op in patterns:
-            seen = node.replace(inputs=rewired[node.index]) if node.index in rewired else node
-            operands = [None if index == OPTIONAL else scope.tensors[index] for index in seen.inputs]
-            result = scope.output(node)
-            for pattern in patterns[node.op]:
-                if result and pattern.is_in(node, operands, result):
-                    found.setdefault(pattern, []).append(node.index)
-    for pattern, nodes in found.items():
-        yield Hazard(
-            pattern.id, delegate, scope.subgraph.index, tuple(sorted(nodes)), pattern.message, source
         )

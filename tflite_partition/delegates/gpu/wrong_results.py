@@ -1,35 +1,15 @@
 """Nodes that a GPU delegate takes, and then computes wrongly or crashes on."""
 
-from collections.abc import Callable, Sequence
 from struct import pack, unpack
-from typing import NamedTuple
 
 from tflite_partition.delegates.gpu.common import FLOATS, HIGHEST_RANK, four_axes
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
+from tflite_partition.delegates.patterns import patterns_by_op, wrong_pattern
 from tflite_partition.graph.model import Node, Tensor
 
 _SLICE = 4  # a GPU stores channels in fours, and fills the last four with zeros
 _ORDERED = "ATAN2 DIV FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL POW RIGHT_SHIFT SUB"
 _BINARY = f"{_ORDERED} {COMPARISONS} ADD LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM MUL SQUARED_DIFFERENCE"
-
-# It gets the node, its output, and its first inputs, all of which are present.
-Test = Callable[..., object]
-
-
-class WrongPattern(NamedTuple):
-    id: str
-    message: str
-    ops: str
-    inputs: int | None  # how many `test` takes; None for all
-    test: Test
-
-    def is_in(self, node: Node, operands: Sequence[Tensor | None], result: Tensor) -> bool:
-        first = operands[: self.inputs]
-        return self.inputs in (None, len(first)) and all(first) and bool(self.test(node, result, *first))
-
-
-def _pattern(id: str, ops: str, inputs: int | None, message: str) -> Callable[[Test], WrongPattern]:
-    return lambda test: WrongPattern(f"wrong-{id}", message, ops, inputs, test)
 
 
 def _padded(tensor: Tensor, rank: int) -> tuple[int, ...]:
@@ -50,7 +30,7 @@ def _has_ragged_channels(data: Tensor, axis: Tensor) -> bool:
     return is_last and data.rank > 1 and data.shape[-1] % _SLICE != 0
 
 
-@_pattern(
+@wrong_pattern(
     "constant-axes", _BINARY, 2, "The GPU lines a constant operand up with the wrong axes of the other."
 )
 def _constant_axes(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bool:
@@ -65,13 +45,15 @@ def _constant_axes(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bo
     return _is_real(constant) and axes[0] > four_axes(data)[0]
 
 
-@_pattern("operand-order", _ORDERED, 2, "The GPU swaps the operands where the first is an integer constant.")
+@wrong_pattern(
+    "operand-order", _ORDERED, 2, "The GPU swaps the operands where the first is an integer constant."
+)
 def _operand_order(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bool:
     is_table = first.is_constant and first.elements > 1 and not _is_real(first)
     return is_table and not second.is_constant and second.elements == result.elements
 
 
-@_pattern(
+@wrong_pattern(
     "power",
     "POW",
     2,
@@ -83,35 +65,37 @@ def _power(_: Node, __: Tensor, base: Tensor, exponent: Tensor) -> bool:
     return exponent.values != (3,) and any(each % 2 == 1 for each in exponent.values or ())
 
 
-@_pattern("integer-activation", "ADD DIV MUL SUB", 0, "The GPU gets the fused activation of integers wrong.")
+@wrong_pattern(
+    "integer-activation", "ADD DIV MUL SUB", 0, "The GPU gets the fused activation of integers wrong."
+)
 def _integer_activation(node: Node, result: Tensor) -> bool:
     return result.type == "INT32" and node.options.get("fused_activation_function") not in (None, "NONE")
 
 
-@_pattern("integer-scalar", _BINARY, 2, "The GPU rounds an INT32 scalar above 16,777,216 to a float.")
+@wrong_pattern("integer-scalar", _BINARY, 2, "The GPU rounds an INT32 scalar above 16,777,216 to a float.")
 def _integer_scalar(_: Node, __: Tensor, *operands: Tensor) -> bool:
     scalars = [tensor.values or () for tensor in operands if tensor.type == "INT32" and tensor.elements == 1]
     return any(number != int(unpack("f", pack("f", number))[0]) for values in scalars for number in values)
 
 
-@_pattern("leaky-relu", "LEAKY_RELU", 0, "The GPU's LEAKY_RELU is right only for an alpha from 0 to 1.")
+@wrong_pattern("leaky-relu", "LEAKY_RELU", 0, "The GPU's LEAKY_RELU is right only for an alpha from 0 to 1.")
 def _leaky_relu(node: Node, _: Tensor) -> bool:
     return not 0 <= node.options.get("alpha", 0) <= 1
 
 
-@_pattern("softmax", "SOFTMAX", 0, "The GPU takes the only axis of a SOFTMAX for a batch.")
+@wrong_pattern("softmax", "SOFTMAX", 0, "The GPU takes the only axis of a SOFTMAX for a batch.")
 def _softmax(_: Node, result: Tensor) -> bool:
     return result.rank == 1 and result.elements > 1
 
 
-@_pattern(
+@wrong_pattern(
     "cumsum", "CUMSUM", 2, "The GPU's CUMSUM is never exclusive or reversed, and needs an axis above 0."
 )
 def _cumsum(node: Node, _: Tensor, __: Tensor, axis: Tensor) -> bool:
     return bool(node.options.get("exclusive") or node.options.get("reverse") or min(axis.values or (1,)) <= 0)
 
 
-@_pattern(
+@wrong_pattern(
     "arg-max",
     "ARG_MAX",
     2,
@@ -122,19 +106,21 @@ def _arg_max(_: Node, __: Tensor, data: Tensor, axis: Tensor) -> bool:
     return _has_ragged_channels(data, axis)
 
 
-@_pattern("top-k", "TOPK_V2", 1, "The GPU's TOPK_V2 can miss values where their number is no multiple of 4.")
+@wrong_pattern(
+    "top-k", "TOPK_V2", 1, "The GPU's TOPK_V2 can miss values where their number is no multiple of 4."
+)
 def _top_k(_: Node, __: Tensor, data: Tensor) -> bool:
     return data.rank > 0 and data.shape[-1] % _SLICE != 0
 
 
-@_pattern(
+@wrong_pattern(
     "reverse", "REVERSE_V2", 2, "The GPU reverses the last axis wrongly where its size is no multiple of 4."
 )
 def _reverse(_: Node, __: Tensor, data: Tensor, axes: Tensor) -> bool:
     return _has_ragged_channels(data, axes) and data.shape[-1] > _SLICE
 
 
-@_pattern(
+@wrong_pattern(
     "pad",
     "MIRROR_PAD PAD PADV2",
     1,
@@ -146,29 +132,31 @@ def _pad(node: Node, result: Tensor, data: Tensor) -> bool:
     return four_axes(result)[0] > 1 and (data.rank == 3 or data.shape[:1] == (1,))
 
 
-@_pattern(
+@wrong_pattern(
     "one-hot", "ONE_HOT", 1, "The GPU's ONE_HOT is wrong for indices of rank 3 with a middle size above 1."
 )
 def _one_hot(_: Node, __: Tensor, indices: Tensor) -> bool:
     return indices.rank == 3 and indices.shape[1] > 1
 
 
-@_pattern("condition-axes", "SELECT_V2", 1, "The GPU lines a condition of lower rank up with the wrong axes.")
+@wrong_pattern(
+    "condition-axes", "SELECT_V2", 1, "The GPU lines a condition of lower rank up with the wrong axes."
+)
 def _condition_axes(_: Node, result: Tensor, condition: Tensor) -> bool:
     return four_axes(condition) != _broadcast_axes(condition, result)
 
 
-@_pattern("gather-batches", "GATHER", 0, "The GPU's GATHER ignores batch_dims.")
+@wrong_pattern("gather-batches", "GATHER", 0, "The GPU's GATHER ignores batch_dims.")
 def _gather_batches(node: Node, _: Tensor) -> bool:
     return bool(node.options.get("batch_dims"))
 
 
-@_pattern("lookup-table", "EMBEDDING_LOOKUP", 2, "The GPU crashes on a float table whose rank is not 2.")
+@wrong_pattern("lookup-table", "EMBEDDING_LOOKUP", 2, "The GPU crashes on a float table whose rank is not 2.")
 def _lookup_table(_: Node, __: Tensor, ___: Tensor, table: Tensor) -> bool:
     return table.type == "FLOAT32" and table.rank != 2
 
 
-@_pattern(
+@wrong_pattern(
     "repeated-input", "BATCH_MATMUL PACK", None, "The GPU crashes where this op reads one tensor twice."
 )
 def _repeated_input(_: Node, __: Tensor, *operands: Tensor) -> bool:
@@ -176,12 +164,14 @@ def _repeated_input(_: Node, __: Tensor, *operands: Tensor) -> bool:
     return len(set(computed)) < len(computed)
 
 
-@_pattern("rows", "FULLY_CONNECTED", 2, "The GPU's FULLY_CONNECTED does not arrange its input into rows.")
+@wrong_pattern(
+    "rows", "FULLY_CONNECTED", 2, "The GPU's FULLY_CONNECTED does not arrange its input into rows."
+)
 def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
     return four_axes(data)[-1:] != weights.shape[-1:]
 
 
-@_pattern(
+@wrong_pattern(
     "bias",
     "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
     3,
@@ -191,7 +181,7 @@ def _bias(node: Node, _: Tensor, __: Tensor, weights: Tensor, bias: Tensor) -> b
     return not bias.is_constant or (node.op == "FULLY_CONNECTED" and not weights.is_constant)
 
 
-@_pattern(
+@wrong_pattern(
     "computed-filter",
     "CONV_2D DEPTHWISE_CONV_2D",
     2,
@@ -201,7 +191,7 @@ def _computed_filter(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool
     return not weights.is_constant and data.shape[-1:] != weights.shape[-1:]
 
 
-@_pattern(
+@wrong_pattern(
     "transposed-padding",
     "TRANSPOSE_CONV",
     3,
@@ -216,7 +206,7 @@ def _transposed_padding(node: Node, result: Tensor, _: Tensor, weights: Tensor, 
     )
 
 
-@_pattern(
+@wrong_pattern(
     "quantized-constant",
     "DEQUANTIZE",
     1,
@@ -227,7 +217,7 @@ def _quantized_constant(_: Node, __: Tensor, packed: Tensor) -> bool:
     return is_integer and four_axes(packed) != _padded(packed, HIGHEST_RANK)
 
 
-@_pattern(
+@wrong_pattern(
     "fused-tanh",
     "ADD AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D DIV MAX_POOL_2D MUL SUB",
     0,
@@ -237,17 +227,19 @@ def _fused_tanh(node: Node, _: Tensor) -> bool:
     return node.options.get("fused_activation_function") == "TANH"
 
 
-@_pattern("transposed-activation", "TRANSPOSE_CONV", 0, "The GPU drops a TRANSPOSE_CONV's fused activation.")
+@wrong_pattern(
+    "transposed-activation", "TRANSPOSE_CONV", 0, "The GPU drops a TRANSPOSE_CONV's fused activation."
+)
 def _transposed_activation(node: Node, _: Tensor) -> bool:
     return str(node.options.get("fused_activation_function")).startswith("RELU")
 
 
-@_pattern("boolean-arg-max", "ARG_MAX", 1, "The GPU's ARG_MAX is wrong for booleans.")
+@wrong_pattern("boolean-arg-max", "ARG_MAX", 1, "The GPU's ARG_MAX is wrong for booleans.")
 def _boolean_arg_max(_: Node, __: Tensor, data: Tensor) -> bool:
     return data.type == "BOOL"
 
 
-@_pattern(
+@wrong_pattern(
     "update-axes",
     "DYNAMIC_UPDATE_SLICE",
     1,
@@ -257,37 +249,31 @@ def _update_axes(_: Node, __: Tensor, data: Tensor) -> bool:
     return four_axes(data) != _padded(data, HIGHEST_RANK)
 
 
-@_pattern("shift-left", "STABLEHLO_SHIFT_LEFT", 0, "The GPU fails to build a SHIFT_LEFT.")
+@wrong_pattern("shift-left", "STABLEHLO_SHIFT_LEFT", 0, "The GPU fails to build a SHIFT_LEFT.")
 def _shift_left(_: Node, __: Tensor) -> bool:
     return True
 
 
-@_pattern("adjoint", "BATCH_MATMUL", 0, "The classic GPU delegate ignores adj_x and adj_y.")
+@wrong_pattern("adjoint", "BATCH_MATMUL", 0, "The classic GPU delegate ignores adj_x and adj_y.")
 def _adjoint(node: Node, _: Tensor) -> bool:
     return bool(node.options.get("adj_x") or node.options.get("adj_y"))
 
 
-@_pattern("constant-table", "GATHER", 1, "The classic GPU delegate fails to build a GATHER from a constant.")
+@wrong_pattern(
+    "constant-table", "GATHER", 1, "The classic GPU delegate fails to build a GATHER from a constant."
+)
 def _constant_table(_: Node, __: Tensor, table: Tensor) -> bool:
     return table.is_constant
 
 
-@_pattern("one-hot", "ONE_HOT", 1, "The classic GPU delegate's ONE_HOT reads one index for each batch.")
+@wrong_pattern("one-hot", "ONE_HOT", 1, "The classic GPU delegate's ONE_HOT reads one index for each batch.")
 def _one_index(_: Node, __: Tensor, indices: Tensor) -> bool:
     return any(size > 1 for size in indices.shape[1:])
 
 
-def _by_op(*patterns: WrongPattern) -> dict[str, list[WrongPattern]]:
-    by_op: dict[str, list[WrongPattern]] = {}
-    for pattern in patterns:
-        for op in pattern.ops.split():
-            by_op.setdefault(op, []).append(pattern)
-    return by_op
-
-
-CLASSIC = _by_op(_adjoint, _constant_table, _cumsum, _one_index, _rows)
+CLASSIC = patterns_by_op(_adjoint, _constant_table, _cumsum, _one_index, _rows)
 CLASSIC_SOURCE = "the op's parser and kernel in LiteRT's tflite/delegates/gpu/common"
-LITERT = _by_op(
+LITERT = patterns_by_op(
     _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
     _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,
     _repeated_input, _rows, _bias, _computed_filter, _transposed_padding, _quantized_constant, _fused_tanh,

@@ -20,6 +20,8 @@ def older_plan_note(model: Model, facts: Facts | None = None) -> str | None:
     for failure in old.failures:
         if (failure.id, failure.subgraph, failure.node) not in known:
             return f"On 2.18, node {failure.node} of subgraph {failure.subgraph} fails. {failure.message}"
+    for hazard in old.hazards:
+        return f"On 2.18, node {hazard.nodes[0]} of subgraph {hazard.subgraph} is wrong. {hazard.message}"
     before, now = _partitions(old), _partitions(new)
     if before == now:
         return None

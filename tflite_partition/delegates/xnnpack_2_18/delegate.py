@@ -1,8 +1,13 @@
 """The default CPU delegate of TensorFlow Lite 2.18."""
 
+from collections.abc import Iterator
+
+from tflite_partition.delegates.findings import Hazard
+from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.xnnpack import Xnnpack
 from tflite_partition.delegates.xnnpack.weights import READ_ELSEWHERE
 from tflite_partition.delegates.xnnpack_2_18.failures import FAULTS
+from tflite_partition.delegates.xnnpack_2_18.hazards import wrong_results
 from tflite_partition.delegates.xnnpack_2_18.rules import RULES
 from tflite_partition.graph.model import Model
 
@@ -13,6 +18,9 @@ class Xnnpack218(Xnnpack):
     checked_against = "TensorFlow 2.18.1"
     rules = Xnnpack.rules._replace(ops=RULES, afterwards=[READ_ELSEWHERE])
     faults = FAULTS
+
+    def hazards(self, offer: Offer) -> Iterator[Hazard]:
+        return wrong_results(self.name, offer)
 
     def assumptions(self, model: Model) -> list[str]:
         return []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tflite_partition.analysis.custom_ops import may_keep_state
 from tflite_partition.analysis.fusion import fused_pairs
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
@@ -44,6 +45,7 @@ class _Shared:
         self.ordering, self.state, self.preparer = Ordering(model), StateUses(model), Preparer(model)
         self.inspected = reasons.inspected_subgraphs(model)
         self.flex_subgraphs = subgraphs_reaching(model, lambda node: node.is_flex)
+        self.stateful_subgraphs = subgraphs_reaching(model, may_keep_state)
         self.has_case = any(node.op == "STABLEHLO_CASE" for each in model.subgraphs for node in each.nodes)
         self.named: dict[int, set[int]] = {}
         for signature in model.signatures:
@@ -97,6 +99,8 @@ class _Planner:
             yield index, reasons.EMPTY_OUTPUT
         for index in reasons.turning_dynamic(subgraph, claimed, shared.flex_subgraphs):
             yield index, reasons.TURNS_DYNAMIC
+        for index in reasons.with_custom_state(subgraph, shared.stateful_subgraphs):
+            yield index, reasons.CUSTOM_STATE
         planned = shared.ordering.planned[subgraph.index]
         yield from reasons.never_inside(subgraph, shared.state, self.overwritten, planned)
 

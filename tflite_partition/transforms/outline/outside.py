@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from tflite_partition.analysis.custom_ops import may_keep_state
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import RANDOM_OPS
 from tflite_partition.facts.prepare import DynamicTensor, PreparedSubgraph
@@ -13,6 +14,7 @@ from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 # Each completes "... stay outside, because ".
 ORDERED = "a tensor there is written twice, or read before it is written"
 RANDOM = "a random generator in a body starts again at every invoke"
+CUSTOM_STATE = "a custom op may keep state, which it could lose in a body at every invoke"
 OLD_LSTM = "the basic LSTM kernel keeps its state in its input tensors"
 ROW_SUMS = "a hybrid kernel keeps the sums of its first weights, and in a body it would not"
 STATEFUL_CALL = "a subgraph that keeps state is called there"
@@ -55,6 +57,13 @@ def never_inside(
             yield node.index, ROW_SUMS
         elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
             yield node.index, STATEFUL_CALL
+
+
+def with_custom_state(subgraph: Subgraph, stateful_subgraphs: Collection[int]) -> Iterator[int]:
+    """The nodes that are, or call, a custom op which may keep state."""
+    for node in subgraph.nodes:
+        if may_keep_state(node) or any(index in stateful_subgraphs for index in called_subgraphs(node)):
+            yield node.index
 
 
 def _has_changing_hybrid_weights(node: Node, subgraph: Subgraph) -> bool:

@@ -1,8 +1,6 @@
 """Weights in the form that a delegate reads."""
 
-import numpy as np
-
-from tflite_partition.draft.arrays import DTYPES, Array, real_array
+from tflite_partition.draft.arrays import DTYPES, dense_array, real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
@@ -16,38 +14,11 @@ def _check_size(value: Value, item_bytes: int) -> None:
 
 
 def _dense(build: Builder, sparse: Value) -> Value:
-    """Each level of the traversal multiplies the positions so far by its own, which are all or some."""
-    if sparse.sparsity is None or sparse.data is None or sparse.type not in DTYPES:
+    if sparse.data is None or sparse.type not in DTYPES:
         raise CannotBuild("its weights are not in this file")
-    dtype, rank = DTYPES[sparse.type], sparse.rank
-    _check_size(sparse, dtype.itemsize)
-    order, levels = sparse.sparsity["traversal_order"], sparse.sparsity["dim_metadata"]
-    blocked = sparse.sparsity.get("block_map") or ()
-    places, coordinates = np.zeros(1, np.int64), list[Array]()
-    for level in levels:
-        if level.get("format", 0) in (0, "DENSE"):
-            size = level["dense_size"]
-            if len(places) * size > sparse.elements:
-                raise CannotBuild("its sparse weights are damaged")
-            counts, own = np.full(len(places), size), np.tile(np.arange(size), len(places))
-            places = np.repeat(places, size) * size + own
-        else:
-            segments = np.array(level["array_segments"]["values"], np.int64)
-            indices = np.array(level["array_indices"].get("values") or (), np.int64)
-            counts = segments[places + 1] - segments[places]
-            if counts.sum() > len(indices):
-                raise CannotBuild("its sparse weights are damaged")
-            places = np.repeat(segments[places] - (np.cumsum(counts) - counts), counts) + np.arange(
-                counts.sum()
-            )
-            own = indices[places]
-        coordinates = [*(np.repeat(each, counts) for each in coordinates), own]
-    index = dict(zip(order[:rank], coordinates, strict=False))
-    for level in range(rank, len(order)):
-        axis = blocked[order[level] - rank]
-        index[axis] = index[axis] * levels[level]["dense_size"] + coordinates[level]
-    array = np.zeros(sparse.shape, dtype)
-    array[tuple(index[axis] for axis in range(rank))] = np.frombuffer(sparse.data, dtype, len(places))
+    _check_size(sparse, DTYPES[sparse.type].itemsize)
+    if (array := dense_array(sparse)) is None:
+        raise CannotBuild("its sparse weights are damaged")
     return build.constant(array, sparse.type, sparse.quantization)
 
 
