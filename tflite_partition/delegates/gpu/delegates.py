@@ -112,6 +112,7 @@ class Gpu(_GpuDelegate):
     def hazards(self, offer: "Offer") -> Iterator[Hazard]:
         yield from pattern_hazards(self.name, offer, wrong_results.LITERT, wrong_results.LITERT_SOURCE)
         yield from hazards.rejoined_splits(self.name, offer, wrong_results.LITERT_SOURCE)
+        yield from hazards.sparse_weights(self.name, offer)
         yield from hazards.composite_crash(self.name, offer)
         yield from hazards.batch_mismatch(self.name, offer)
 

@@ -86,3 +86,25 @@ def composite_crash(delegate: str, offer: "Offer") -> Iterator[Hazard]:
             "The WebGPU back end of ai-edge-litert 2.4.1 for Linux crashes when it takes a composite.",
             "compiling such a model with that wheel",
         )
+
+
+def sparse_weights(delegate: str, offer: "Offer") -> Iterator[Hazard]:
+    """The DENSIFY nodes of float16 weights that the GPU reads, through a DEQUANTIZE."""
+    scope = offer.scope
+    halves = {
+        result.index: node.index
+        for node in scope.subgraph.nodes
+        if node.op == "DENSIFY" and (result := scope.output(node)) and result.type == "FLOAT16"
+    }
+    read = {index for node in offer.taken for index in node.inputs} if halves else set()
+    readers = [node for node in scope.subgraph.nodes if node.op == "DEQUANTIZE"] if read else []
+    used = {index for node in readers if not read.isdisjoint(node.outputs) for index in node.inputs}
+    if nodes := tuple(node for index, node in halves.items() if index in used):
+        yield Hazard(
+            "wrong-sparse-weights",
+            delegate,
+            scope.subgraph.index,
+            nodes,
+            "The GPU computes garbage with float16 weights that a DENSIFY unpacks on the CPU.",
+            "running such models on the WebGPU back end of ai-edge-litert 2.4.1",
+        )
