@@ -5,7 +5,7 @@ import pytest
 
 from scripts import make_fix_table
 from tests.support.fixing import assert_same, make_model, tensor
-from tflite_partition import load
+from tflite_partition import ConfigError, api, load
 from tflite_partition.transforms.fixes.catalog import FIXES, RULES
 from tflite_partition.transforms.fixes.rule import fix
 
@@ -50,7 +50,7 @@ def test_verifying_gives_the_error_and_the_times(run_cli, model, output, tmp_pat
 
 
 def test_a_faulty_rewrite_is_named_and_nothing_is_written(run_cli, monkeypatch, tmp_path, output):
-    @fix("faulty", "LOG_SOFTMAX is dropped.", ops=["LOG_SOFTMAX"])
+    @fix("faulty", "LOG_SOFTMAX is dropped.", ops=["LOG_SOFTMAX"], resizable=True)
     def faulty(node, build):
         return build.op("SIN", node.operands[0])
 
@@ -113,3 +113,46 @@ def test_the_list_has_one_sentence_for_each_id(run_cli):
 def test_the_docs_table_is_current():
     assert make_fix_table.PAGE.read_text("utf-8") == make_fix_table.page()
     assert all(f"`{rule.id}`" in make_fix_table.page() for rule in RULES)
+
+
+def commands(model):
+    return [
+        ["fix", model, "-d", "gpu"],
+        ["extract", model, "--output", "T#1"],
+        [model, "-d", "gpu", "--format", "text"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "name", ["old.task", "new.APK", "new.litertlm", "old.task::m.tflite", "new.zip::a/m.tflite"]
+)
+def test_no_bare_model_is_written_under_a_bundles_name(run_cli, model, tmp_path, name):
+    (tmp_path / "old.task").write_bytes(b"a bundle")
+    for command in commands(model):
+        run = run_cli(*command, "-o", tmp_path / name)
+        assert run.status == 2 and "writes no bundles" in run.err
+    with pytest.raises(ConfigError, match="writes no bundles"):
+        api.fix(model, "gpu").save(tmp_path / name)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["model.tflite", "old.task"]
+    assert (tmp_path / "old.task").read_bytes() == b"a bundle"
+
+
+@pytest.mark.parametrize("suffix", [".c", ".cxx", ".hh", ".inc", ".cc"])
+def test_a_c_suffix_gives_c(run_cli, model, tmp_path, suffix):
+    for at, command in enumerate(commands(model)):
+        assert run_cli(*command, "-o", tmp_path / f"{at}{suffix}").status == 0
+    api.fix(model, "gpu").save(tmp_path / f"saved{suffix}")
+    written = list(tmp_path.glob(f"*{suffix}"))
+    assert len(written) == 4 and all(each.read_text().startswith("// ") and load(each) for each in written)
+
+
+def test_check_fails_on_a_wrong_result_until_it_is_cured_or_allowed(run_cli, repository, tmp_path):
+    path, cured = tmp_path / "model.tflite", tmp_path / "cured.tflite"
+    path.write_bytes(make_model(lambda b, x: b.op("LEAKY_RELU", x, alpha=3.0), tensor([1, 8])))
+    flags = ["-d", "gpu", "--no-flex"]
+    run = run_cli("check", path, *flags)
+    assert run.status == 1 and "wrong-leaky-relu" in run.out
+    assert run_cli("check", path, *flags, "--allow-failures", "wrong-leaky-relu").status == 0
+    assert (
+        run_cli("fix", path, "-d", "gpu", "-o", cured).status == run_cli("check", cured, *flags).status == 0
+    )

@@ -51,6 +51,12 @@ def make_model(body: Callable[..., Value | Sequence[Value]], *inputs: Value) -> 
     return saved(draft)
 
 
+def finite_model(body: Callable[..., Value | Sequence[Value]], *shapes: Sequence[int]) -> bytes:
+    """`body` gets floats that are known to be finite: dequantized inputs, in steps of 1/16."""
+    inputs = [tensor(shape, "INT8", scaled(1 / 16)) for shape in shapes]
+    return make_model(lambda build, *steps: body(build, *(build.op("DEQUANTIZE", x) for x in steps)), *inputs)
+
+
 def saved(draft: Draft) -> bytes:
     file = io.BytesIO()
     save(draft, file)
@@ -89,6 +95,12 @@ def fixed(
 
 def op_names(data: bytes) -> list[str]:
     return [node.name for subgraph in load(data).subgraphs for node in subgraph.nodes]
+
+
+def unguarded_ops(data: bytes) -> list[str]:
+    """Without the nodes that guard against a resize."""
+    nodes = ((graph, node) for graph in load(data).subgraphs for node in graph.nodes)
+    return [node.name for graph, node in nodes if "/size_guard" not in graph.tensors[node.outputs[0]].name]
 
 
 def run(data: bytes, inputs: Sequence[Any], xnnpack: bool = False) -> list[Any]:

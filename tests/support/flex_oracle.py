@@ -48,8 +48,8 @@ class FlexOracle:
             self._process.communicate()
             self._process = None
 
-    def run(self, model, inputs):
-        return self.ask("run", model, inputs)
+    def run(self, model, inputs, xnnpack=False):
+        return self.ask("run", model, inputs, xnnpack)
 
     def node(self, build, op, *operands, **attributes):
         """Add a Flex node. An operand is a value, or a list of values."""

@@ -38,8 +38,9 @@ def describe(op, operands, attributes):
     return node_def.SerializeToString(), [each.dtype.name for each in node.outputs], shapes
 
 
-def run(model, inputs):
-    kernels = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+def run(model, inputs, xnnpack=False):
+    resolvers = tf.lite.experimental.OpResolverType
+    kernels = resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     interpreter = tf.lite.Interpreter(
         model_content=model, num_threads=1, experimental_op_resolver_type=kernels
     )

@@ -1,8 +1,12 @@
 """A fixed model passes within its tolerance, and only there."""
 
+import zipfile
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from tests.support.fixing import make_model, tensor
 from tests.support.model_builder import ModelBuilder
 from tests.verify.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
 from tflite_partition.errors import ConfigError
@@ -26,13 +30,13 @@ def judge(pair, tmp_path):
 def test_the_largest_error_is_held_against_the_tolerance(judge):
     close = judge(with_constant("MUL", 2), with_constant("MUL", 2.001), timed=True)
     assert close.kind == "close"
-    assert close.error / close.tolerance == pytest.approx(0.5, abs=0.01)
+    assert close.error / close.tolerance == pytest.approx(0.45, abs=0.05)
     assert (
         close.seconds_before >= 0 and close.seconds_after >= 0 and close.timed_on == "in LiteRT with XNNPACK"
     )
     far = judge(with_constant("MUL", 2), with_constant("MUL", 2.004))
     assert (far.kind, far.seconds_before) == ("different", None)
-    assert far.error / far.tolerance == pytest.approx(2, abs=0.01)
+    assert far.error / far.tolerance == pytest.approx(1.8, abs=0.2)
 
 
 def test_other_nodes_with_the_same_values_are_identical(judge):
@@ -46,8 +50,13 @@ def one_in(count, value, type):
 @pytest.mark.parametrize(
     ("expected", "actual", "terms", "passes"),
     [
-        (np.float32([100, 0]), [100, 0.09], {}, True),
-        (np.float32([100, 0]), [100, 0.11], {}, False),
+        (np.float32([100, 0]), [100.1, 0.009], {}, True),
+        (np.float32([100, 0]), [100, 0.011], {}, False),
+        (np.float32([100, 0]), [100.12, 0], {}, False),
+        (np.float32([-1e9, -1e9, 100]), [-1.0001e9, -1e9, 100], {}, True),
+        (np.float32([-1e9, -1e9, 100]), [-1e9, -1e9, 99], {}, False),
+        (np.float32([-1e9, 0]), [-1e9, 1], {}, False),
+        (np.float32([1, np.inf]), [1, np.finfo("float32").max], {}, True),
         (np.float32([100, 0]), [100, 1.9], {"has_8_bit_tensors": True}, True),
         (np.float16([100, 0]), [100, 1.9], {}, True),
         (np.float16([100, 0]), [100, 2.1], {}, False),
@@ -62,9 +71,7 @@ def one_in(count, value, type):
         (np.int8([0, 5]), [2, 3], {}, True),
         (np.int8([0, 5]), [3, 5], {}, False),
         (np.int8([-128]), [127], {}, False),
-        (one_in(100, 7, "int32"), [0] * 100, {}, True),
-        (one_in(99, 7, "int32"), [0] * 99, {}, False),
-        (one_in(100, 7, "int32"), [0] * 100, {"rounds": False}, False),
+        (one_in(1000, 7, "int32"), [0] * 1000, {}, False),
         (np.array([True, False]), [True, True], {}, False),
     ],
 )
@@ -73,10 +80,72 @@ def test_tolerances_by_type(expected, actual, terms, passes):
     assert gap(terms, True, expected, np.array(actual, expected.dtype)).is_within == passes
 
 
-def test_pinned_shapes_are_the_only_ones_tried(judge):
-    assert judge(reduced("SUM"), reduced("MEAN", resizable=False)).kind == "identical"
-    assert judge(reduced("SUM"), reduced("MEAN", 3, resizable=False)).kind == "different"
+def test_a_fixed_size_is_resized_too_and_the_result_may_then_only_fail(judge):
+    verdict = judge(reduced("SUM"), reduced("MEAN", resizable=False))
+    assert verdict.kind == "different" and "after resizing to [2, 4]" in verdict.detail
+    pinned = ModelBuilder()
+    graph = pinned.main
+    graph.outputs = [graph.apply("RESHAPE", [graph.input([1, 4]), graph.constant([4], "INT32")], [4])]
+    assert judge(reduced("SUM"), pinned).kind == "identical"
     assert judge(reduced("SUM"), reduced("MEAN")).kind == "different"
+
+
+def built(body, *inputs):
+    return SimpleNamespace(pack=lambda: make_model(body, *inputs or [tensor([4, 50])]))
+
+
+def guarded_by_select(b, x):
+    return b.select(b.binary("LESS", x, -2e9), 0, x)
+
+
+def guarded_by_product(b, x):
+    return b.op(
+        "REDUCE_PROD", b.op("PACK", x, b.cast(b.binary("GREATER", x, -2e9), "FLOAT32"), values_count=2), [0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("original", "result", "pattern"),
+    [
+        (lambda b, x: b.op("ROUND", x), lambda b, x: b.op("FLOOR", b.add(x, 0.5)), "ties"),
+        (
+            lambda b, x: b.op("TANH", x),
+            lambda b, x: b.op(
+                "TANH",
+                b.add(x, b.cast(b.binary("EQUAL", b.sum(b.op("ABS", x), [1], keep_dims=True), 0), "FLOAT32")),
+            ),
+            "zeros",
+        ),
+        (lambda b, x: b.op("NEG", x), lambda b, x: b.op("NEG", b.maximum(x, -1e5)), "masks"),
+        (guarded_by_select, guarded_by_product, "infinite masks"),
+        (lambda b, x: b.op("NEG", x), lambda b, x: b.op("NEG", b.minimum(x, 2048)), "large values"),
+    ],
+)
+def test_inputs_beyond_noise_find_a_difference(judge, original, result, pattern):
+    verdict = judge(built(original), built(result))
+    assert verdict.kind == "different" and f"on {pattern}:" in verdict.detail
+
+
+def test_an_id_that_the_original_rejects_may_not_get_an_answer(judge):
+    def lookup(clip):
+        def body(b, ids):
+            return b.op("GATHER", b.constant(np.arange(9)), b.minimum(ids, 8) if clip else ids)
+
+        return built(body, tensor([6], "INT32"))
+
+    assert judge(lookup(False), lookup(False)).kind == "identical"
+    assert "the original rejects large ids" in judge(lookup(False), lookup(True)).detail
+
+
+def test_an_integer_may_differ_only_where_a_nudge_moves_the_original_too(judge):
+    def steps(factor):
+        return built(
+            lambda b, x: b.cast(b.mul(b.op("TANH", b.add(x, 0.123)), factor), "INT32"), tensor([40, 50])
+        )
+
+    near = judge(steps(10_000), steps(10_000.002))
+    assert near.kind == "close" and "when its inputs are nudged" in near.detail
+    assert judge(steps(10_000), steps(10_001)).kind == "different"
 
 
 def test_int64_may_become_int32(judge):
@@ -200,3 +269,19 @@ def test_a_flex_original_runs_in_tensorflow_and_its_result_on_litert_too(judge, 
     assert verdict.passed
     assert "in TensorFlow 2.18.1 on the CPU kernels and with XNNPACK" in verdict.detail
     assert "agrees on LiteRT" in verdict.detail
+
+
+def test_every_damaged_npz_is_a_usage_error_that_names_the_file(given, tmp_path):
+    path, random = tmp_path / "in.npz", np.random.default_rng(0)
+    headers = [b"{'descr': '<f4', ", b"{'descr': (", b"{'descr': 1, 'fortran_order': 0, 'shape': 1}", b"'\\"]
+    for header in headers:
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("x.npy", b"\x93NUMPY\x01\x00" + bytes([len(header), 0]) + header)
+        with pytest.raises(ConfigError, match=r"in\.npz"):
+            given()
+    np.savez_compressed(path, x=X)
+    whole = path.read_bytes()
+    for at in random.integers(len(whole), size=60):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x5A]) + whole[at + 1 :])
+        with pytest.raises(ConfigError, match=r"in\.npz"):
+            given()

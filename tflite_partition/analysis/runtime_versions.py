@@ -20,6 +20,7 @@ __all__ = [
     "Need",
     "Release",
     "format_release",
+    "is_newer",
     "oldest_runtime",
     "parse_release",
     "too_new_for",
@@ -37,6 +38,10 @@ class Need(NamedTuple):
 def oldest_runtime(model: Model) -> Need | None:
     """The need that decides, or None for a model without builtin ops."""
     return max(_needs(model), key=_rank, default=None)
+
+
+def is_newer(need: Need, other: Need | None) -> bool:
+    return _rank(need) > (_rank(other) if other else (False, FIRST_RELEASE))
 
 
 def too_new_for(model: Model, release: Release) -> list[Need]:

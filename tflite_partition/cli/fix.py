@@ -35,7 +35,7 @@ _NOT_RUN = "The result was not run. Add --verify to compare it with the original
     "--allow",
     multiple=True,
     metavar="LIST",
-    help="Opt in to changes of the interface, precision or size. "
+    help="Opt in to changes of the interface, precision, size or speed. "
     + "; ".join(f"{name}: {meaning}" for name, meaning in OPT_INS.items())
     + ".",
 )

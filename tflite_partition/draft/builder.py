@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflite_partition.draft.arrays import DTYPES, Array
+from tflite_partition.draft.dead import CHECK_MARK
 from tflite_partition.draft.emitter import CannotBuild, Emitter, Operand
 from tflite_partition.draft.graph import Graph, Value
 
@@ -71,6 +72,7 @@ class Builder(Emitter):
                 break
             x = source
         if x.signature == shape:
+            self.assume_sizes(x)
             return x
         sizes = self.constant(np.reshape(shape, len(shape)), "INT32")
         return self.rearranged(x, lambda array: array.reshape(shape)) or self.op(
@@ -92,11 +94,23 @@ class Builder(Emitter):
 
     def copy(self, x: Value) -> Value:
         """Always a node: a subgraph's output needs a writer of its own."""
+        if x.is_constant and x.type == "FLOAT32" and x.elements:
+            # XNNPACK 2.18 would take a RESHAPE, and fails on a partition of constants that is prepared twice.
+            return self.op("BROADCAST_TO", x, self.constant(np.reshape(x.shape, x.rank), "INT32"), like=x)
         if x.signature is not None and x.signature.count(-1) <= 1 and 0 not in x.signature:
+            self.assume_sizes(x)
             sizes = self.constant(np.reshape(x.signature, x.rank), "INT32")
         else:
             sizes = self.op("SHAPE", x, out_type="INT32", shape=[-1])
         return self.op("RESHAPE", x, sizes, like=x)
+
+    def require_zero(self, codes: Value, type: str = "INT64") -> None:
+        """Stop the model with an error, whenever it runs and one of these integers or booleans is not 0.
+
+        The check is a GATHER from a table of one element. With INT64 indices no delegate takes it.
+        """
+        if codes.array is None or codes.array.any():
+            self.op("GATHER", self.constant([0]), self.cast(codes, type)).name += CHECK_MARK
 
     def rearranged(self, x: Value, rearrange: Callable[[Array], Array]) -> Value | None:
         """A constant with its elements moved, stored as it was: float16 weights stay float16.

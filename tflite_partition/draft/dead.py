@@ -1,6 +1,6 @@
 """Dropping what no output depends on: nodes, values with their weights, and subgraphs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.facts.ordering import RANDOM_OPS
@@ -9,22 +9,38 @@ from tflite_partition.graph.dataflow import called_subgraphs
 _KEPT_OPS = frozenset({"CALL_ONCE", "ASSIGN_VARIABLE", "HASHTABLE_IMPORT", *RANDOM_OPS})
 
 
+# In the name of a node's output, it marks a node that is there to fail on bad input. A file keeps names.
+CHECK_MARK = "/input_check"
+
+
+def is_check(node: DraftNode) -> bool:
+    return node.op == "GATHER" and any(CHECK_MARK in value.name for value in node.results)
+
+
 def has_effect(node: DraftNode) -> bool:
     """It may do more than write its outputs. Nothing tells what a custom op does, so one always may."""
-    return _has_effect(node, set())
+    return _reaches(node, _has_own_effect, set())
 
 
-def _has_effect(node: DraftNode, entered: set[Graph]) -> bool:
+def _has_own_effect(node: DraftNode) -> bool:
     if node.op in _KEPT_OPS or node.op == "CUSTOM" or not node.outputs:
         return True
     if node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":  # its inputs hold its state
         return True
-    for value in node.inputs + node.outputs:
-        if value is not None and value.is_variable:
-            return True
+    return any(value is not None and value.is_variable for value in node.inputs + node.outputs)
+
+
+def _is_kept(node: DraftNode) -> bool:
+    return _has_own_effect(node) or is_check(node)
+
+
+def _reaches(node: DraftNode, test: Callable[[DraftNode], bool], entered: set[Graph]) -> bool:
+    """Whether the test holds for the node, or for one that it calls."""
+    if test(node):
+        return True
     called = [graph for graph in node.calls if graph not in entered]
     entered.update(called)
-    return any(_has_effect(inner, entered) for graph in called for inner in graph.nodes)
+    return any(_reaches(inner, test, entered) for graph in called for inner in graph.nodes)
 
 
 def remove_unread(graph: Graph, nodes: Iterable[DraftNode], kept: Collection[Value | None] = ()) -> None:
@@ -34,7 +50,7 @@ def remove_unread(graph: Graph, nodes: Iterable[DraftNode], kept: Collection[Val
         node = pending.pop()
         if node.graph is not graph or any(value.uses or value in kept for value in node.results):
             continue
-        if not (has_effect(node) or any(value in graph.outputs for value in node.results)):
+        if not (_reaches(node, _is_kept, set()) or any(value in graph.outputs for value in node.results)):
             graph.remove(node)
             pending += [value.producer for value in node.operands if value.producer]
 

@@ -35,6 +35,10 @@ class Emitter:
     def __init__(self, draft: Draft, graph: Graph, before: DraftNode | None = None, prefix: str = "") -> None:
         self.draft, self.graph, self.before, self.prefix = draft, graph, before, prefix
         self.added: list[DraftNode] = []
+        self.sized: list[Value] = []  # the new nodes are right only for the sizes that these have now
+
+    def assume_sizes(self, *values: Value) -> None:
+        self.sized += [value for value in values if not value.is_constant]
 
     def op(
         self,

@@ -267,6 +267,13 @@ class Draft:
     graphs: list[Graph]
     signatures: list[DraftSignature]
     metadata: dict[str, memoryview]  # control edges and the memory plan are written anew from the graphs
+    # The values whose fixed sizes some rewrite has built on, with the signature that it saw.
+    assumed_sizes: dict[Value, Shape] = field(default_factory=dict)
+
+    def assume_sizes(self, values: Iterable[Value]) -> None:
+        for value in values:
+            if value.signature and not value.is_constant:
+                self.assumed_sizes.setdefault(value, value.signature)
 
     def add_graph(self, name: str) -> Graph:
         self.graphs.append(Graph(name))

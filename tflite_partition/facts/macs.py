@@ -1,12 +1,14 @@
 """An estimate of the multiply-accumulates (MACs) that a node does, from its tensors' shapes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
+from typing import Any
 
 from tflite_partition.facts.prepare.operands import Shape
 from tflite_partition.graph.model import LARGEST_COUNT, OPTIONAL, Node, Tensor
 
-Estimate = Callable[[Node, list[Shape], int], int]  # node, input shapes, output elements
+Options = Mapping[str, Any]
+Estimate = Callable[[Options, list[Shape], int], int]  # options, input shapes, output elements
 _OPERANDS = 3  # the most that an estimate indexes
 
 
@@ -15,23 +17,23 @@ def _per_output(first: int, last: int | None) -> Estimate:
     return lambda _, shapes, outputs: outputs * prod(shapes[1][first:last])
 
 
-def _transposed_convolution(_: Node, shapes: list[Shape], outputs: int) -> int:
+def _transposed_convolution(_: Options, shapes: list[Shape], outputs: int) -> int:
     return prod(shapes[2]) * prod(shapes[1][:-1])
 
 
-def _batch_matmul(node: Node, shapes: list[Shape], outputs: int) -> int:
-    return outputs * prod(shapes[0][-2:-1] if node.options.get("adj_x") else shapes[0][-1:])
+def _batch_matmul(options: Options, shapes: list[Shape], outputs: int) -> int:
+    return outputs * prod(shapes[0][-2:-1] if options.get("adj_x") else shapes[0][-1:])
 
 
-def _pool(node: Node, _: list[Shape], outputs: int) -> int:
-    return int(outputs * node.options.get("filter_width", 1) * node.options.get("filter_height", 1))
+def _pool(options: Options, _: list[Shape], outputs: int) -> int:
+    return int(outputs * options.get("filter_width", 1) * options.get("filter_height", 1))
 
 
-def _first_input(_: Node, shapes: list[Shape], outputs: int) -> int:
+def _first_input(_: Options, shapes: list[Shape], outputs: int) -> int:
     return prod(shapes[0])
 
 
-def _nothing(_: Node, shapes: list[Shape], outputs: int) -> int:
+def _nothing(_: Options, shapes: list[Shape], outputs: int) -> int:
     return 0
 
 
@@ -69,13 +71,19 @@ def macs(node: Node, tensors: Sequence[Tensor]) -> int:
     return count if 0 <= count <= LARGEST_COUNT else min(abs(count), LARGEST_COUNT)
 
 
+def macs_for_shapes(name: str, options: Options, inputs: Sequence[Shape], outputs: int) -> int:
+    """The same for an op that is in no file yet. `outputs` counts their elements."""
+    estimate = _ESTIMATES.get(name)
+    return estimate(options, [*inputs, *[()] * _OPERANDS], outputs) if estimate else outputs
+
+
 def _estimate(node: Node, tensors: Sequence[Tensor], outputs: int) -> int:
     if estimate := _ESTIMATES.get(node.name):
         shapes: list[Shape] = [()] * _OPERANDS
         for position, index in enumerate(node.inputs[:_OPERANDS]):
             if index != OPTIONAL:
                 shapes[position] = tensors[index].shape
-        return estimate(node, shapes, outputs)
+        return estimate(node.options, shapes, outputs)
     if node.op in _RECURRENT and node.inputs and node.inputs[0] != OPTIONAL:
         operands = [tensors[index] for index in node.inputs[1:] if index != OPTIONAL]
         matrices = sum(tensor.elements for tensor in operands if tensor.rank == 2 and not tensor.is_variable)

@@ -1,6 +1,6 @@
 """Finding the nodes whose kernels would reject their operands once the inputs are resized."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.facts.prepare.calls import SELECTORS
@@ -27,17 +27,31 @@ class Misfit(NamedTuple):
 
 
 class Misfits:
-    """What follows a misfit, or a size that only Invoke knows, is not judged."""
+    """What follows a misfit, or a size that only Invoke knows, is not judged.
 
-    def __init__(self, model: Model, entry: int, shapes: Mapping[int, Shape]) -> None:
+    With `known`, it passes over the misfits at these (subgraph, node), and stops at the first other one.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        entry: int,
+        shapes: Mapping[int, Shape],
+        known: Collection[tuple[int, int]] | None = None,
+    ) -> None:
         self.found: list[Misfit] = []
-        self._model = model
+        self._model, self._known = model, known
         self._returned: dict[object, list[Shape | None]] = {}
+        self._states: dict[int, list[WalkState]] = {}
         subgraph = model.subgraphs[entry]
         arguments = [
             None if t == OPTIONAL else shapes.get(t, subgraph.tensors[t].shape) for t in subgraph.inputs
         ]
         self._walk(entry, arguments, [frozenset({t} & shapes.keys()) for t in subgraph.inputs], 0)
+
+    def shapes_of(self, subgraph: int, tensor: int) -> list[Shape | None]:
+        """One for each way in which the subgraph is called; None where the shape cannot be told."""
+        return [_shapes(state, [tensor])[0] for state in self._states.get(subgraph, ())]
 
     def _walk(
         self, index: int, arguments: Sequence[Shape | None], causes: Sequence[frozenset[int]], depth: int
@@ -48,7 +62,10 @@ class Misfits:
         self._returned[key] = []
         state, sources = WalkState(subgraph), dict(zip(subgraph.inputs, causes, strict=False))
         _resize(state, subgraph.inputs, arguments)
+        self._states.setdefault(index, []).append(state)
         for node in subgraph.nodes:
+            if self.found and self._known is not None:
+                return []
             op, own = KernelContext(node, state), [sources.get(t, _NO_INPUTS) for t in node.inputs]
             inputs = _NO_INPUTS.union(*own)
             sources.update(dict.fromkeys(node.outputs, inputs))
@@ -57,7 +74,7 @@ class Misfits:
                 shapes = self._call(op, own, depth)
             elif state.unsized.isdisjoint(node.inputs):
                 shapes = _output_shapes(op, bool(inputs))
-            if shapes is None:
+            if shapes is None and (index, node.index) not in (self._known or ()):
                 operands = tuple(state.tensors[t].shape for t in node.inputs if t != OPTIONAL)
                 self.found.append(Misfit(index, node, operands, inputs))
             _resize(state, node.outputs, shapes or ())

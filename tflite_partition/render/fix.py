@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.formatting import shorten
+from tflite_partition.formatting import magnitude, shorten
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, paint, paragraph
 from tflite_partition.render.verdict import verdicts
-from tflite_partition.transforms.fixes.rule import OPT_INS, Fix, Pass
+from tflite_partition.transforms.fixes.rule import OPT_INS, SLOWER, Fix, Pass
 from tflite_partition.transforms.fixing.summary import SCHEMA_VERSION, FixSummary, layers_of
 
 _MOST_LAYERS, _LAYER_WIDTH, _MOST_LEFT = 3, 48, 12
@@ -22,6 +22,10 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
     result = summary.result
     yield from paragraph(_verdict(result.before), view, lead="Before: ")
     yield from paragraph(_verdict(result.after), view, "bold", lead="After:  ")
+    if result.draft:
+        yield from paragraph(_work(result.before, result.after), view, lead="Work:   ")
+    for consequence in summary.consequences:
+        yield from paragraph(consequence, view, "yellow", "Note:   ")
     for warning in result.after.warnings:
         yield from paragraph(warning, view, "yellow", "Warning: ", hang=8)
     if result.changes:
@@ -42,9 +46,15 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
         yield from paragraph(f"and {more:,} more, which --format json lists", view, lead="  ")
     if summary.further:
         yield []
-        yield from paragraph(
-            f"With {' '.join(summary.further.flags)}: {_verdict(summary.further.after)}", view
-        )
+        flags, reached = summary.further
+        work = f". Work: {_work(result.before, reached)}" if SLOWER in flags[-1] else ""
+        yield from paragraph(f"With {' '.join(flags)}: {_verdict(reached)}{work}", view)
+
+
+def _work(before: Report, after: Report) -> str:
+    old, new = before.totals.macs, after.totals.macs
+    change = f" ({new / old:.1f} times as much)" if old and not 0.95 <= new / old < 1.05 else ""
+    return f"{magnitude(old)} MACs before, {magnitude(new)} after{change}"
 
 
 def _verdict(report: Report) -> str:

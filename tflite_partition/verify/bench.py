@@ -64,14 +64,16 @@ class Bench:
                     raise ResultFails(f"the result fails on {label} {when}: {first_line(error)}") from None
                 for wire, value in values:
                     other = others[position].outputs[wire] if others else None
-                    if found := self.difference(session, (label, wire), run.outputs[wire], value, other):
+                    if found := self.difference(session, runs, position, wire, value, other):
                         self.require_repeatable(session, position, (others or runs)[position], wire)
                         raise Stop(Verdict("different", f"{wire} of {label} differs {when}: {found}"))
         self.saw_xnnpack |= side.is_delegated
 
-    def difference(self, session: Session, key: Key, expected: Any, actual: Any, other: Any) -> str | None:
-        self.compared.add(key)
-        return unequal_bits(expected, actual)
+    def difference(
+        self, session: Session, runs: Sequence[Run], position: int, wire: str, actual: Any, other: Any
+    ) -> str | None:
+        self.compared.add((runs[position].trial.label, wire))
+        return unequal_bits(runs[position].outputs[wire], actual)
 
     def are_distinct(self, key: Key, one: Any, another: Any, margin: float = 1) -> bool:
         """Whether the comparison would tell two values of the original apart, by `margin` tolerances."""
@@ -103,6 +105,8 @@ def _when(session: Session, run: Run) -> str:
     when = f"at invoke {place + 1} {session.kernels}"
     if run.step.style == GIVEN:
         return f"{when}, on your inputs"
+    if run.step.pattern:
+        return f"{session.kernels}, on {run.step.pattern}"
     if any(step.growth for step in session.steps[: place + 1]):
         shapes = " ".join(str(list(value.shape)) for value in run.inputs.values())
         return f"{when}, after resizing {'' if run.step.growth else 'back '}to {shorten(shapes, 80)}"

@@ -59,7 +59,12 @@ class Comparison:
             self.before_saturation()
         if self.job.with_xnnpack:
             self.with_xnnpack()
+        if style != GIVEN:
+            self.beyond_noise(style)
         return self.verdict()
+
+    def beyond_noise(self, style: Style) -> None:
+        """Nothing, for a result whose ops are the original's."""
 
     def at_first_shape(self) -> Style:
         return self.first_that_runs(STYLES, "does not run on the CPU kernels")

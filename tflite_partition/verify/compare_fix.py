@@ -1,19 +1,38 @@
 """The comparison of a fixed model, in the child process."""
 
+import faulthandler
 import pickle
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
 
 from tflite_partition.formatting import counted
 from tflite_partition.verify.bench import Announce, ResultFails, Stop, Tell, runtime_for
 from tflite_partition.verify.compare import Comparison
 from tflite_partition.verify.fix_bench import FixBench
-from tflite_partition.verify.inputs import GIVEN, STYLES, Step, Style
-from tflite_partition.verify.job import INSTALL_ADVICE, Job, Key, Verdict
-from tflite_partition.verify.recording import Run
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, find_runtime
+from tflite_partition.verify.inputs import (
+    FORCED_BATCH,
+    FORCED_LENGTH,
+    GIVEN,
+    INFINITIES,
+    LARGE_IDS,
+    PATTERNS,
+    STYLES,
+    Step,
+    Style,
+)
+from tflite_partition.verify.job import INSTALL_ADVICE, Call, Job, Key, Verdict
+from tflite_partition.verify.recording import Run, in_empty_folder, inputs_for, output_shapes
+from tflite_partition.verify.runtime import RUNTIME_ERRORS, Side, Values, find_runtime
 from tflite_partition.verify.session import Session, first_session
 from tflite_partition.verify.timing import cpu_seconds
+
+_OTHER_SIZES = "other sizes"
+_LEAST_SECONDS, _PATIENCE = 10, 50
 
 
 def compare_fix(job: Job, announce: Announce, tell: Tell) -> Verdict:
@@ -33,6 +52,7 @@ class _FixComparison(Comparison):
     def __init__(self, bench: FixBench, tell: Tell) -> None:
         super().__init__(bench, tell)
         self.terms = bench.terms
+        self.slowest = 0.0  # seconds of the result's longest session
         self.ran_with_xnnpack: set[tuple[Step, ...]] = set()  # the steps on which the original did
 
     def run(self) -> Verdict:
@@ -87,6 +107,71 @@ class _FixComparison(Comparison):
                 return None
         return f"{runs}, and the result fails too"
 
+    def beyond_noise(self, style: Style) -> None:
+        """One invoke for each pattern that changes an input, and for each size that the file calls fixed."""
+        side, tried = Side(self.runtime, False), []
+        steps = [Step(style, 1, pattern=pattern) for pattern in PATTERNS]
+        steps += [Step(style, 1, growth) for growth in (FORCED_BATCH, FORCED_LENGTH)]
+        usual = _fingerprint(self.job, side, Step(style, 1))
+        for step in steps:
+            if _fingerprint(self.job, side, step) != usual and self.on_unusual(step):
+                tried.append(step.pattern or _OTHER_SIZES)
+        if tried:
+            self.notes.append(f"also on {', '.join(dict.fromkeys(tried))}")
+
+    def on_unusual(self, step: Step) -> bool:
+        """Returns whether anything could be compared. After a forced resize the result may fail."""
+        session, name = Session((step,)), step.pattern or _OTHER_SIZES
+        with _time_limit(self.slowest):
+            runs = self.attempt(session)
+        if isinstance(runs, str):
+            return step.pattern == LARGE_IDS and runs != "crashes" and self.require_rejected(step)
+        if step.pattern and any(_has_nan(value) for run in runs for value in run.outputs.values()):
+            return False  # kernels agree on nothing that follows a NaN
+        checks: list[tuple[Session, list[Run]]] = [(session, [])]
+        if step.pattern != INFINITIES and self.is_with_xnnpack:
+            fast = self.attempt(session._replace(xnnpack=True))
+            if not isinstance(fast, str) and output_shapes(fast) == output_shapes(runs):
+                checks.append((session._replace(xnnpack=True), fast))
+        for each, others in checks:
+            self.announce(
+                Verdict(
+                    "different",
+                    f"the result crashes {self.runtime.name} {each.kernels}, on {name}",
+                )
+            )
+            try:
+                self.bench.hold(each, runs, others)
+            except ResultFails as failure:
+                if step.pattern:
+                    raise Stop(Verdict("different", str(failure))) from None
+            except Stop as stop:
+                if stop.verdict.kind == "different":  # not where the original reads memory that nothing wrote
+                    raise
+                return False
+        return True
+
+    def require_rejected(self, step: Step) -> bool:
+        """The original fails on these inputs, so the result has to fail too, or give NaN."""
+        if not self.may_try(f"the result alone {step}"):
+            return False
+        original, result = Side(self.runtime, False), Side(self.runtime, False, narrows=True)
+        with in_empty_folder(), _time_limit(self.slowest):
+            for trial in self.job.trials:
+                inputs = inputs_for(self.job, original, trial, step) or {}
+                if _outputs(original, trial.original, inputs) is None:
+                    outputs = _outputs(result, trial.result[0], inputs)
+                    if outputs is not None and not any(map(_has_nan, outputs.values())):
+                        why = f"the original rejects {step.pattern} in {trial.label}, and the result answers"
+                        raise Stop(Verdict("different", why))
+                    break
+        return True
+
+    def agree(self, session: Session, runs: list[Run]) -> None:
+        start = monotonic()
+        super().agree(session, runs)
+        self.slowest = max(self.slowest, monotonic() - start)
+
     def saturated(self) -> set[Key]:
         return super().saturated() - self.terms.random
 
@@ -96,9 +181,37 @@ class _FixComparison(Comparison):
             notes.append(f"{counted(len(random), 'output')} of random ops compared only by shape")
         if self.bench.passed_over_nan:
             notes.append("elements that are NaN in the original were not compared")
+        if self.bench.passed_over_unsteady:
+            notes.append("some elements differ where the original's own move when its inputs are nudged")
         verdict = super().verdict(*notes, *more)
         is_inexact = notes or (self.bench.worst and self.bench.worst.error)
         return verdict._replace(kind="close") if verdict.kind == "identical" and is_inexact else verdict
+
+
+@contextmanager
+def _time_limit(usual_seconds: float) -> Iterator[None]:
+    """End the process if a loop does not end on unusual inputs. The parent then goes on without them."""
+    faulthandler.dump_traceback_later(_LEAST_SECONDS + _PATIENCE * usual_seconds, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _fingerprint(job: Job, side: Side, step: Step) -> list[object]:
+    inputs = (inputs_for(job, side, trial, step) or {} for trial in job.trials)
+    return [(value.shape, hash(value.tobytes())) for each in inputs for value in each.values()]
+
+
+def _has_nan(value: Any) -> bool:
+    return value.dtype.kind in "fc" and bool(np.isnan(value).any())
+
+
+def _outputs(side: Side, call: Call, inputs: Values) -> Values | None:
+    try:
+        return side.run(call, inputs)
+    except RUNTIME_ERRORS:
+        return None
 
 
 def _on_litert(job: Job, handover: Path, announce: Announce, tell: Tell) -> Verdict:

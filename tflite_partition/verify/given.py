@@ -1,9 +1,7 @@
 """The user's own inputs, from an .npz file."""
 
-import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -66,7 +64,11 @@ def _arrays(path: str) -> dict[str, Any]:
                 return arrays
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, MemoryError, RuntimeError, BadZipFile, zlib.error) as error:
+    except ConfigError:
+        raise
+    except (
+        Exception
+    ) as error:  # numpy parses each header as Python, and zipfile has a decoder for each method
         why = "it holds Python objects; save a plain array" if "allow_pickle" in str(error) else error
         raise ConfigError(f"cannot read {f'{key!r} in ' if key else ''}{path}: {why}") from None
 
@@ -94,7 +96,9 @@ def _checked(value: Any, wanted: _Input, what: str) -> Any:
         shown = ", ".join("?" if size == -1 else str(size) for size in sizes)
         raise ConfigError(f"{what} has shape {list(value.shape)}, and the model takes [{shown}]")
     if wanted.type == "STRING" and value.dtype.kind in "SU":
-        return np.asarray(np.char.encode(value, "utf-8")) if value.dtype.kind == "U" else value
+        return (
+            np.asarray(np.char.encode(value, "utf-8", "surrogatepass")) if value.dtype.kind == "U" else value
+        )
     type = wanted.type.lower()
     if value.dtype.name not in (type, tensor.type.lower()):
         raise ConfigError(f"{what} is {value.dtype.name}, and the model takes {type}")

@@ -35,10 +35,12 @@ class Growth(NamedTuple):
     batch: int  # added to the first dimension
     least: int  # each of the others doubles, to at least this; 0 leaves them
     is_forced: bool = False  # a batch of 1 grows even where the file calls it fixed
+    forced_axis: int = 0  # from 1 up, an axis that doubles even where the file calls it fixed
 
 
 GROWTHS = (Growth(1, 16), Growth(1, 64), Growth(1, 2), Growth(0, 16), Growth(0, 64), Growth(1, 0))
 FORCED_BATCH = Growth(1, 0, is_forced=True)
+FORCED_LENGTH = Growth(0, 0, forced_axis=1)
 
 
 class Level(NamedTuple):
@@ -57,6 +59,13 @@ LEVELS = (
 )
 
 
+# What apps bring and noise does not. Each completes "on ...".
+TIES, ZEROS, MASKS, INFINITIES = "ties", "zeros", "masks", "infinite masks"
+LARGE_VALUES, LARGE_IDS = "large values", "large ids"
+PATTERNS = (TIES, ZEROS, MASKS, INFINITIES, LARGE_VALUES, LARGE_IDS)
+_MOST_SIZES = 4  # a longer list of integers is data; large sizes would only exhaust the memory
+
+
 class Step(NamedTuple):
     """The inputs of one invoke."""
 
@@ -64,6 +73,7 @@ class Step(NamedTuple):
     turn: int
     growth: Growth | None = None
     level: Level | None = None
+    pattern: str | None = None
 
 
 class Slot(NamedTuple):
@@ -77,7 +87,49 @@ class Slot(NamedTuple):
 
 def seeded(slot: Slot, step: Step, place: int) -> Any:
     """The value of the input at `place` for one invoke."""
-    style, turn, _, level = step
+    noise = _noise(slot, step, place)
+    return _patterned(noise, slot, step.pattern, place) if step.pattern else noise
+
+
+def _patterned(noise: Any, slot: Slot, pattern: str, place: int) -> Any:
+    """The noise itself, where the pattern is not for this type."""
+    random, dtype = np.random.default_rng([PATTERNS.index(pattern), place]), noise.dtype
+    is_masked, values = random.random(noise.shape) < 0.4, noise
+    if pattern == ZEROS and dtype.kind in "biuf":
+        values = np.zeros_like(noise)
+    elif dtype.kind == "f":
+        huge = min(1e9, float(np.finfo(dtype).max))
+        values = {
+            TIES: np.round(noise * 6) / 2,
+            MASKS: np.where(is_masked, -huge, noise),
+            INFINITIES: np.where(is_masked, -np.inf, noise),
+            LARGE_VALUES: noise * min(30_000, huge**0.5),  # so that their products stay finite
+        }.get(pattern, noise)
+    elif pattern == TIES and slot.is_quantized:
+        values = noise // 64 * 64
+    elif dtype.kind in "iu" and dtype.itemsize > 2 and noise.size > _MOST_SIZES:
+        if pattern == LARGE_IDS:
+            values = random.integers(0, 50_000, noise.shape)
+        elif pattern == MASKS:
+            values = ~is_masked
+    return np.asarray(values, dtype)
+
+
+def nudged(value: Any, seed: int, share: float, moves_steps: bool) -> Any:
+    """The input, moved as by rounding. Small whole and half numbers stay: a mask of 0 and 1 is exact."""
+    signs = np.random.default_rng(seed // 2).choice([-1, 1], value.shape) * (-1) ** seed
+    if value.dtype.kind in "fc":
+        with np.errstate(invalid="ignore"):
+            is_exact = (value * 2 == np.round(value * 2)) & (abs(value) < 100)
+        return np.asarray(np.where(is_exact, value, value * (1 + share * signs)), value.dtype)
+    if moves_steps and value.dtype.kind in "iu" and value.dtype.itemsize <= 2:
+        limits = np.iinfo(value.dtype)
+        return np.asarray(np.clip(value + signs, limits.min, limits.max), value.dtype)
+    return value
+
+
+def _noise(slot: Slot, step: Step, place: int) -> Any:
+    style, turn, _, level, _ = step
     shape, dtype = shape_at(slot, step), np.dtype(slot.dtype)
     random = np.random.default_rng([turn, place])
     if dtype.kind in "SUO":
@@ -115,6 +167,8 @@ def shape_at(slot: Slot, step: Step) -> tuple[int, ...]:
         sizes = {axis: max(2 * shape[axis], growth.least) for axis in free if growth.least}
         if batch in free or (growth.is_forced and batch == 0 and shape[0] == 1):
             sizes[0] = shape[0] + growth.batch
+        if 0 < growth.forced_axis < len(shape):
+            sizes[growth.forced_axis] = 2 * shape[growth.forced_axis]
         shape = _resized(shape, sizes)
     return shape
 

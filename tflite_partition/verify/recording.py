@@ -38,7 +38,7 @@ def record(job: Job, side: Side, steps: Sequence[Step], probes: Probes) -> Itera
         for step in steps:
             for trial in _restores_last(job.trials):
                 call = trial.original
-                if (inputs := _inputs(job, side, trial, step)) is None:
+                if (inputs := inputs_for(job, side, trial, step)) is None:
                     continue
                 outputs = side.run(call, inputs)
                 for probe in probes.get(trial.label, ()):
@@ -64,7 +64,7 @@ def _slots(job: Job, side: Side, trial: SignatureTrial) -> dict[str, Slot]:
     return slots
 
 
-def _inputs(job: Job, side: Side, trial: SignatureTrial, step: Step) -> Values | None:
+def inputs_for(job: Job, side: Side, trial: SignatureTrial, step: Step) -> Values | None:
     """None for a signature that the user's inputs leave out."""
     slots = _slots(job, side, trial)
     if not job.fix or step.style != GIVEN:

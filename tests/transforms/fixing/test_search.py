@@ -1,30 +1,29 @@
 """The search, with rewrites and delegates that are made for each test."""
 
-import numpy as np
 import pytest
 
-from tests.support.fixing import assert_same, fixed, make_model, op_names, tensor
+from tests.support.fixing import assert_same, fixed, make_model, op_names, tensor, unguarded_ops
 from tflite_partition import load
 from tflite_partition.transforms.fixes.rule import Skip, fix
 from tflite_partition.transforms.fixing.leftovers import leftovers
 
 
-@fix("square-as-power", "", ops=["SQUARE"])
+@fix("square-as-power", "", ops=["SQUARE"], resizable=True)
 def square_as_power(node, build):
     return build.binary("POW", node.operands[0], 2)
 
 
-@fix("square-as-product", "", ops=["SQUARE"])
+@fix("square-as-product", "", ops=["SQUARE"], resizable=True)
 def square_as_product(node, build):
     return build.mul(node.operands[0], node.operands[0])
 
 
-@fix("squared-difference", "", ops=["SQUARED_DIFFERENCE"])
+@fix("squared-difference", "", ops=["SQUARED_DIFFERENCE"], resizable=True)
 def squared_difference(node, build):
     return build.op("SQUARE", build.sub(*node.operands))
 
 
-@fix("negation", "", ops=["NEG"], opt_in="float32")
+@fix("negation", "", ops=["NEG"], opt_in="float32", resizable=True)
 def negation(node, build):
     return build.mul(node.operands[0], -1)
 
@@ -32,6 +31,11 @@ def negation(node, build):
 @fix("wrong-shape", "", ops=["ABS"])
 def wrong_shape(node, build):
     return build.concat(node.operands * 2, 0)
+
+
+@fix("sized", "", ops=["FLOOR"])
+def sized(node, build):
+    return build.mul(node.operands[0], 0)
 
 
 @fix("never", "", ops=["COS"])
@@ -42,7 +46,7 @@ def never(node, build):
 
 @pytest.fixture(autouse=True)
 def only_these_rules(monkeypatch):
-    rules = [square_as_power, square_as_product, squared_difference, negation, wrong_shape, never]
+    rules = [square_as_power, square_as_product, squared_difference, negation, wrong_shape, sized, never]
     monkeypatch.setattr("tflite_partition.transforms.fixing.attempt.FIXES", rules)
     monkeypatch.setattr("tflite_partition.transforms.fixing.attempt.PASSES", [])
 
@@ -109,14 +113,18 @@ def test_a_failed_attempt_leaves_nothing_behind(npu):
 
 
 def test_a_resizable_model_stays_so_unless_its_shapes_are_pinned(npu):
-    data = chain("TANH SQUARE", (-1, 3))
+    data = chain("TANH" + " FLOOR" * 5, (-1, 3))
     new, result = fixed(data, npu)
     assert new == data and "--batch" in leftovers(result)[0].flag
     pinned, _ = fixed(data, npu, batch=4)
     graph = load(pinned).subgraphs[0]
     assert {graph.tensors[index].shape_signature for index in graph.inputs + graph.outputs} == {(4, 3)}
-    assert op_names(pinned) == ["TANH", "MUL"]
-    assert_same(data, pinned, [np.ones((4, 3))])
+    assert unguarded_ops(pinned) == ["TANH"] + ["MUL"] * 5
+
+
+def test_a_rewrite_whose_guard_costs_what_it_gains_is_left_out(npu):
+    new, result = fixed(data := chain("TANH FLOOR"), npu)
+    assert new == data and "a guard against a resize" in leftovers(result)[0].why
 
 
 def test_cheap_rewrites_that_displace_the_work_are_undone_and_the_others_kept(npu):

@@ -289,3 +289,10 @@ def test_a_hybrid_op_whose_weights_change_stays_outside(outline):
     done = outline(builder, "-d", "ops:TANH,FULLY_CONNECTED")
     assert done.ops() == [COMPOSITE, "FULLY_CONNECTED"]
     assert done.verdict() == "identical"
+
+
+def test_a_custom_op_that_may_keep_state_stays_outside(outline):
+    builder, graph, x = started()
+    graph.outputs = [graph.apply("ABS", [graph.apply("RunningMean", [graph.apply("TANH", [x])])])]
+    outlined = outline(builder, "-d", "nodes:0-2")
+    assert outlined.ops() == [COMPOSITE, "RunningMean", COMPOSITE] and "may keep state" in outlined.said

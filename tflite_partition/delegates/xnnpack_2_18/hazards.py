@@ -15,12 +15,13 @@ from tflite_partition.graph.model import Model, Node, Tensor
 _SOURCE = "running TensorFlow 2.18.1 with XNNPACK against its CPU kernels"
 
 # The operands that it copies, the filter first.
-_COPIED = {
+COPIED_OPERANDS = {
     "BATCH_MATMUL": (1,), "CONV_2D": (1, 2), "DEPTHWISE_CONV_2D": (1, 2), "FULLY_CONNECTED": (1, 2),
     "PRELU": (1,), "TRANSPOSE_CONV": (1, 3),
 }  # fmt: skip
 _DELEGATED = frozenset({
-    *_COPIED, "ABS", "ADD", "ASSIGN_VARIABLE", "AVERAGE_POOL_2D", "CEIL", "CONCATENATION", "DEPTH_TO_SPACE",
+    *COPIED_OPERANDS,
+    "ABS", "ADD", "ASSIGN_VARIABLE", "AVERAGE_POOL_2D", "CEIL", "CONCATENATION", "DEPTH_TO_SPACE",
     "DIV", "ELU", "FLOOR", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "MAX_POOL_2D", "MAXIMUM", "MEAN",
     "MINIMUM", "MUL", "NEG", "PAD", "QUANTIZE", "RELU", "RELU6", "RELU_N1_TO_1", "RESHAPE", "RESIZE_BILINEAR",
     "ROUND", "RSQRT", "SLICE", "SOFTMAX", "SPACE_TO_DEPTH", "SPLIT", "SQRT", "SQUARE", "SQUARED_DIFFERENCE",
@@ -43,7 +44,7 @@ def wrong_results(delegate: str, offer: Offer) -> Iterator[Hazard]:
 
 def buffered_operands(node: Node, constants: Constants) -> list[int]:
     """The places of the inputs that the node would read from the shared buffer at each invoke."""
-    copied = _COPIED.get(node.op, ())
+    copied = COPIED_OPERANDS.get(node.op, ())
     if not any(tensor in constants.weights for tensor in node.inputs[1:2]):  # the bias of a changing filter
         copied = ()
     inputs = enumerate(node.inputs if node.op in _DELEGATED else ())

@@ -10,12 +10,14 @@ from tflite_partition.draft.graph import Draft, DraftNode, Value
 EXACT = "exact"
 ROUNDING = "within float rounding"
 ANY_OP = "*"
+SLOWER = "slower"
 PIN_FLAG = "--input-shape or --batch"
 
 OPT_INS = {
     "int32-io": "INT64 inputs and outputs become INT32",
     "float32": "float64 ops are computed in float32",
     "unroll": "loops of a fixed count are unrolled, which makes the file larger",
+    SLOWER: "rewrites may add much work or size, so that the delegate takes more nodes",
 }
 
 
@@ -47,6 +49,10 @@ class Fix(NamedTuple):
     opens_body: bool
     cures: str | None
     rank: int
+    exact_for: Callable[[DraftNode], bool] | None
+
+    def is_exact(self, node: DraftNode) -> bool:
+        return self.error == EXACT or bool(self.exact_for and self.exact_for(node))
 
 
 class Pass(NamedTuple):
@@ -70,18 +76,25 @@ def fix(
     opens_body: bool = False,
     cures: str | None = None,
     rank: int = 0,
+    exact_for: Callable[[DraftNode], bool] | None = None,
 ) -> Callable[[Rewrite], Fix]:
     """The fixes for an op are tried by rising `rank`, until the delegate takes all that one builds.
 
     `error` is EXACT, ROUNDING, or a bound such as "within 2e-7".
+    `exact_for` picks the nodes whose bits it keeps all the same. Only those are rewritten before a decision.
     `opt_in` is the name in `--allow` without which the fix is only suggested.
     `resizable` says that it is right for every shape; other fixes see only nodes whose shapes are static.
     `opens_body` keeps the result even where blockers are left in it, as in a subgraph that it inlines.
-    `cures` reserves the fix for nodes with the hazard of this id.
+    `cures` reserves the fix for nodes with the hazard or failure of this id.
     """
     return lambda rewrite: Fix(
-        id, sentence, rewrite, tuple(ops), error, opt_in, resizable, opens_body, cures, rank
+        id, sentence, rewrite, tuple(ops), error, opt_in, resizable, opens_body, cures, rank, exact_for
     )
+
+
+def always(_: DraftNode) -> bool:
+    """For `exact_for`, where a fix shares its id with others that round."""
+    return True
 
 
 def draft_pass(

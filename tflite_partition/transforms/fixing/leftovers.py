@@ -1,6 +1,6 @@
 """What still stands in a delegate's way after `fix`, why, and which flags would get further."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
@@ -9,15 +9,15 @@ from tflite_partition.draft.graph import DraftNode
 from tflite_partition.errors import ConfigError
 from tflite_partition.facts.input_shapes import model_inputs, resolve_input_shapes
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.fixes.rule import OPT_INS, PIN_FLAG, Skip
-from tflite_partition.transforms.fixing.attempt import Attempt
+from tflite_partition.transforms.fixes.rule import PIN_FLAG, SLOWER, Skip
+from tflite_partition.transforms.fixing.attempt import Attempt, key_of
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.result import FixResult, fix_model, why_locked
 from tflite_partition.transforms.fixing.rewriter import NO_REWRITE
 from tflite_partition.transforms.fixing.score import score_of
+from tflite_partition.transforms.fixing.search import NO_GAIN
 from tflite_partition.transforms.fixing.verdicts import FLEX_OP, obstacles
 
-_NO_GAIN = Skip("it can be rewritten, but that gains nothing while the other blockers remain")
 _MOST_NODES_FOR_TRIALS = 3000  # trying other flags repeats all the work
 
 
@@ -49,7 +49,11 @@ def leftovers(result: FixResult) -> list[Leftover]:
     for delegate, subgraph, index, found in _blocked(report):
         graph = report.model.subgraphs[subgraph]
         node = graph.nodes[index]
-        skip = _skip(attempt, nodes[subgraph][index]) if attempt and nodes else Skip(locked or NO_REWRITE.why)
+        skip = (
+            _skip(attempt, result.reasons, nodes[subgraph][index])
+            if attempt and nodes
+            else Skip(locked or NO_REWRITE.why)
+        )
         group = groups.setdefault(
             (delegate, node.name, skip), Leftover(delegate, node.name, found, *skip, [])
         )
@@ -77,10 +81,9 @@ def _blocked(report: Report) -> Iterator[tuple[str | None, int, int, str]]:
                     yield name, subgraph, index, f"its output is dynamic, because {cause}"
 
 
-def _skip(attempt: Attempt, node: DraftNode) -> Skip:
-    if attempt.sites.get(node) in attempt.omitted and node not in attempt.skips:
-        return _NO_GAIN
-    skip = attempt.skips.get(node, NO_REWRITE)
+def _skip(attempt: Attempt, reasons: Mapping[Hashable, Skip], node: DraftNode) -> Skip:
+    is_omitted = attempt.sites.get(node) in attempt.omitted
+    skip = attempt.skips.get(node) or reasons.get(key_of(node), NO_GAIN if is_omitted else NO_REWRITE)
     is_resizable = any(
         not value.is_static for graph in attempt.draft.entry_graphs() for value in graph.inputs if value
     )
@@ -92,30 +95,35 @@ def _skip(attempt: Attempt, node: DraftNode) -> Skip:
 
 
 def further(model: Model, request: FixRequest, result: FixResult) -> Further | None:
-    """Try every opt-in, and a batch of 1 where only the batch is resizable."""
+    """Try every opt-in, and a batch of 1 where only the batch is resizable. `slower` comes last."""
     size = sum(len(subgraph.nodes) for subgraph in model.subgraphs)
-    reached = score_of(result.after)
-    if reached.is_perfect or size > _MOST_NODES_FOR_TRIALS:
+    if score_of(result.after).is_perfect or size > _MOST_NODES_FOR_TRIALS:
         return None
-    allowed = request.allowed | _opt_ins_that_may_apply(model)
-    trials: list[tuple[list[str], FixRequest]] = []
-    if allowed != request.allowed:
-        trials.append(([], request._replace(allowed=allowed)))
+    wider = request._replace(allowed=request.allowed | _opt_ins_that_may_apply(model))
+    trials = [wider] if wider != request else []
     signatures = [each.tensor.shape_signature for each in model_inputs(model)]
     has_open_batch = any(each[:1] == (-1,) for each in signatures)
     if has_open_batch and not request.input_shapes and not any(-1 in each[1:] for each in signatures):
-        shapes = resolve_input_shapes(model, (), 1)
-        trials.append((["--batch 1"], request._replace(allowed=allowed, input_shapes=shapes)))
-    best = None
-    for flags, wider in trials:
+        trials.append(wider := wider._replace(input_shapes=resolve_input_shapes(model, (), 1)))
+    best, best_request = result, request
+    for trial in [*trials, None]:
+        if trial is None:
+            if SLOWER in request.allowed or score_of(best.after).is_perfect:
+                break
+            trial = wider._replace(allowed=wider.allowed | {SLOWER})
         try:
-            tried = fix_model(model, wider)
+            tried = fix_model(model, trial)
         except ConfigError:  # a resizable batch may still not take 1
+            wider = wider._replace(input_shapes=request.input_shapes)
             continue
-        if (score := score_of(tried.after)).rank < reached.rank:
-            used = sorted({change.opt_in for change in tried.changes if change.opt_in} | request.allowed)
-            best, reached = Further([*flags, *[f"--allow {','.join(used)}"] * bool(used)], tried.after), score
-    return best
+        if score_of(tried.after).rank < score_of(best.after).rank:
+            best, best_request = tried, trial
+    if best is result:
+        return None
+    used = {change.opt_in for change in best.changes if change.opt_in} | request.allowed
+    used |= {SLOWER} & best_request.allowed
+    flags = ["--batch 1"] if best_request.input_shapes != request.input_shapes else []
+    return Further([*flags, f"--allow {','.join(sorted(used))}"] if used else flags, best.after)
 
 
 def _opt_ins_that_may_apply(model: Model) -> set[str]:
@@ -126,4 +134,4 @@ def _opt_ins_that_may_apply(model: Model) -> set[str]:
         "float32": not types.isdisjoint(("FLOAT64", "COMPLEX128")),
         "unroll": len(model.subgraphs) > 1,
     }
-    return {name for name in OPT_INS if applies.get(name, True)}
+    return {name for name, may_apply in applies.items() if may_apply}

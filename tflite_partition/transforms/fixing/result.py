@@ -1,6 +1,7 @@
 """`fix` from start to end, and what it did."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from types import MappingProxyType
 from typing import BinaryIO, NamedTuple
 
 from tflite_partition.analysis.reorder import best_order
@@ -11,7 +12,7 @@ from tflite_partition.draft.graph import Draft
 from tflite_partition.facts.ordering import overwritten_tensors
 from tflite_partition.format.save import save, save_unchanged
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.fixes.rule import EXACT
+from tflite_partition.transforms.fixes.rule import EXACT, Skip
 from tflite_partition.transforms.fixing.attempt import Attempt
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.score import score_of
@@ -35,6 +36,7 @@ class FixResult(NamedTuple):
     draft: Draft | None  # None where nothing helps
     changes: list[Change]
     attempt: Attempt | None
+    reasons: Mapping[Hashable, Skip] = MappingProxyType({})  # why nodes of the source stay, by `key_of`
 
     def write(self, file: BinaryIO) -> None:
         if self.draft is None:
@@ -50,15 +52,17 @@ def fix_model(
     score = score_of(before)
     if (score.is_perfect and not request.input_shapes) or why_locked(model):
         return FixResult(before, before, None, [], None)
-    best = Search(model, request, score, progress).best()
+    search = Search(model, request, score, progress)
+    best = search.best()
+    reasons = search.reasons()
     after, changes = best.report, list(_changes(best))
     progress("Reordering")
     if reordered := _reordered(best.draft, best.frozen, after, request):
         after = reordered
         changes.append(Change("reorder", "Nodes are put in an order that joins partitions.", EXACT, []))
     if not request.input_shapes and score_of(after).rank >= score.rank:
-        return FixResult(before, before, None, [], best)
-    return FixResult(before, after, best.draft, changes, best)
+        return FixResult(before, before, None, [], best, reasons)
+    return FixResult(before, after, best.draft, changes, best, reasons)
 
 
 def why_locked(model: Model) -> str | None:
@@ -99,4 +103,7 @@ def _changes(attempt: Attempt) -> Iterator[Change]:
         by_id.setdefault(rule.id, Change(rule.id, rule.sentence, rule.error, [], rule.opt_in)).tensors.append(
             tensor
         )
+    if attempt.guards:
+        sentence = "Nodes that stop the model after a resize for which other rewrites do not hold."
+        by_id["size-guard"] = Change("size-guard", sentence, EXACT, [])
     return iter(by_id.values())

@@ -9,7 +9,9 @@ from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.replace import fitted, replace
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.formatting import shorten
-from tflite_partition.transforms.fixes.rule import ANY_OP, PIN_FLAG, Fix, Skip
+from tflite_partition.transforms.fixes.budget import Addition, Allowance, growth
+from tflite_partition.transforms.fixes.rule import ANY_OP, PIN_FLAG, SLOWER, Fix, Skip
+from tflite_partition.transforms.fixing.harm import Harm, Harmful
 from tflite_partition.transforms.fixing.verdicts import Obstacle
 
 # Which of these new nodes are not taken, and why. The mapping gives the old values that they will write.
@@ -25,6 +27,7 @@ NO_REWRITE = Skip("no rewrite is known for it")
 class Rewritten(NamedTuple):
     fixes: list[Fix]  # the node's own, then those for the nodes that it built
     added: list[DraftNode]
+    is_slower: bool  # it needed `--allow slower`
 
 
 class _Candidate(NamedTuple):
@@ -32,21 +35,40 @@ class _Candidate(NamedTuple):
     added: list[DraftNode]
     replacement: dict[Value, Value]
     refused_adapters: int
+    assumed: list[Value]  # it is right only for the sizes that these have now
 
 
 class Rewriter:
-    def __init__(self, draft: Draft, fixes: Sequence[Fix], allowed: Collection[str], judge: Judge) -> None:
+    def __init__(
+        self,
+        draft: Draft,
+        fixes: Sequence[Fix],
+        allowed: Collection[str],
+        judge: Judge,
+        budget: Allowance | None = None,
+    ) -> None:
         self._draft, self._fixes, self._allowed, self._judge = draft, fixes, allowed, judge
+        self._budget, self._harm = budget, Harm(draft)
         self._by_op: dict[str, list[Fix]] = {}
         self._added: list[DraftNode] = []  # by the attempts in progress
+        self._assumed: list[Value] = []  # by those of them that were committed
         self._named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
         self._named.update(value for signature in draft.signatures for _, value in signature.outputs)
+        self._is_last_resort = False  # nothing exact and cheap removes a fault, so any fix may
+        self._was_strict = self._is_slower = False
         self.may_leave_adapters = True
 
     def rewrite(self, node: DraftNode, obstacle: Obstacle) -> Rewritten | Skip:
-        self._added = []
+        self._added, self._assumed = [], []
+        self._is_last_resort, self._was_strict, self._is_slower = node.is_flex, False, False
         found = self._rewrite(node, obstacle, ())
-        return found if isinstance(found, Skip) else Rewritten(found, [n for n in self._added if n.graph])
+        if isinstance(found, Skip) and obstacle.is_fault and self._was_strict:
+            self._is_last_resort = True
+            found = self._rewrite(node, obstacle, ())
+        if isinstance(found, Skip):
+            return found
+        self._draft.assume_sizes(self._assumed)
+        return Rewritten(found, [each for each in self._added if each.graph], self._is_slower)
 
     def _rewrite(
         self, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
@@ -57,20 +79,20 @@ class Rewriter:
         for fix in self._fixes_for(node, obstacle):
             if (fix.id, node.name) in stack:
                 continue
-            mark = len(self._added)
+            marks = len(self._added), len(self._assumed)
             found = self._attempt(fix, node, obstacle, stack)
             if isinstance(found, _Candidate):
-                if flag := self._missing_flag(found.fixes):
-                    skips.append(Skip(f"the rewrite {fix.id} needs your consent", flag))
+                if skip := self._needs_consent(found, is_nested=bool(stack)):
+                    skips.append(skip)
                 elif not found.refused_adapters:
-                    return self._commit(node.graph, found)
+                    return self._commit(node.graph, found, is_nested=bool(stack))
                 elif self.may_leave_adapters and (best is None or found.refused_adapters < best[0]):
                     best = found.refused_adapters, fix
             elif found:
                 skips.append(found)
-            self._take_back(mark)
+            self._take_back(*marks)
         if best and isinstance(found := self._attempt(best[1], node, obstacle, stack), _Candidate):
-            return self._commit(node.graph, found)
+            return self._commit(node.graph, found, is_nested=bool(stack))
         return min(skips, key=lambda skip: skip.flag is None, default=NO_REWRITE)
 
     def _fixes_for(self, node: DraftNode, obstacle: Obstacle) -> Iterator[Fix]:
@@ -83,9 +105,22 @@ class Rewriter:
             if (fix.cures in obstacle.hazards if fix.cures else not obstacle.is_tolerable)
         )
 
-    def _missing_flag(self, fixes: Sequence[Fix]) -> str | None:
-        missing = sorted({fix.opt_in for fix in fixes if fix.opt_in and fix.opt_in not in self._allowed})
-        return f"--allow {','.join(missing)}" if missing else None
+    def _needs_consent(self, candidate: _Candidate, is_nested: bool) -> Skip | None:
+        fixes = candidate.fixes
+        if missing := sorted({fix.opt_in for fix in fixes if fix.opt_in and fix.opt_in not in self._allowed}):
+            return Skip(f"the rewrite {fixes[0].id} needs your consent", f"--allow {','.join(missing)}")
+        if is_nested or self._budget is None or self._is_last_resort or SLOWER in self._allowed:
+            return None
+        if excess := self._budget.excess(self._growth(candidate)):
+            self._was_strict = True
+            return Skip(f"the rewrite {fixes[0].id} {excess}", f"--allow {SLOWER}")
+        return None
+
+    def _growth(self, candidate: _Candidate) -> Addition:
+        results = set(candidate.replacement.values())
+        removed = _unread_without(candidate.replacement, self._named | results)
+        added = [node for node in candidate.added if node.graph and node not in removed]
+        return growth(added, removed, results)
 
     def _attempt(
         self, fix: Fix, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
@@ -93,15 +128,25 @@ class Rewriter:
         if not fix.resizable and not all(value.is_static for value in node.operands + node.results):
             return None if ANY_OP in fix.ops else Skip("its shapes can change while the app runs", PIN_FLAG)
         mark = len(self._added)
-        replacement = self._build(fix, node, is_nested=bool(stack))
+        build = self._builder(fix, node)
+        replacement = self._build(fix, node, build, is_nested=bool(stack))
         if not isinstance(replacement, dict):
             return replacement
+        is_sized = build.sized or not fix.resizable
+        assumed = [*build.sized, *node.operands, *node.results, *replacement] if is_sized else []
+        built = [each for each in self._added[mark:] if each.graph]
+        refused = self._judge(built, replacement) if built and not fix.opens_body else {}
         fixes, adapters = [fix], 0
+        harm = self._harm.of_infinities(node, [] if fix.opens_body else built, replacement)
+        if not (harm or self._is_last_resort or fix.is_exact(node)):
+            harm = self._harm.of_rounding(replacement)
+            self._was_strict |= harm is not None
+        if harm:
+            return harm
         pending = set(replacement.values()) - self._named
         self._named |= pending  # the fixes of the new nodes must keep these
+        self._harm.pending.append(replacement)
         try:
-            built = [each for each in self._added[mark:] if each.graph]
-            refused = self._judge(built, replacement) if built and not fix.opens_body else {}
             for new, why in refused.items():
                 if new.graph is None:
                     continue
@@ -116,12 +161,17 @@ class Rewriter:
                     fixes += found
         finally:
             self._named -= pending
-        return _Candidate(fixes, self._added[mark:], replacement, adapters)
+            self._harm.pending.pop()
+        return _Candidate(fixes, self._added[mark:], replacement, adapters, assumed)
 
-    def _build(self, fix: Fix, node: DraftNode, is_nested: bool) -> dict[Value, Value] | Skip | None:
+    def _builder(self, fix: Fix, node: DraftNode) -> Builder:
         assert node.graph is not None
         label = node.results[0].name.partition(";")[0] if node.results else ""
-        build = Builder(self._draft, node.graph, node, shorten(label, _PREFIX_WIDTH) or fix.id)
+        return Builder(self._draft, node.graph, node, shorten(label, _PREFIX_WIDTH) or fix.id)
+
+    def _build(
+        self, fix: Fix, node: DraftNode, build: Builder, is_nested: bool
+    ) -> dict[Value, Value] | Skip | None:
         try:
             result = fix.rewrite(node, build)
             if result is None or isinstance(result, Skip):
@@ -140,19 +190,40 @@ class Rewriter:
         finally:
             self._added += build.added
 
-    def _commit(self, graph: Graph, candidate: _Candidate) -> list[Fix]:
+    def _commit(self, graph: Graph, candidate: _Candidate, is_nested: bool) -> list[Fix]:
+        if self._budget and not (is_nested or self._is_last_resort):
+            more = self._growth(candidate)
+            self._is_slower = self._budget.excess(more) is not None
+            self._budget.spend(more)
         replace(graph, candidate.replacement, [node for node in candidate.added if node.graph], self._named)
+        self._assumed += candidate.assumed
+        if not is_nested:
+            self._harm.inherit(candidate.replacement)
         return candidate.fixes
 
-    def _take_back(self, mark: int) -> None:
-        for node in reversed(self._added[mark:]):
+    def _take_back(self, added: int, assumed: int) -> None:
+        for node in reversed(self._added[added:]):
             if node.graph:
                 node.graph.remove(node)
-        del self._added[mark:]
+        del self._added[added:], self._assumed[assumed:]
+
+
+def _unread_without(replaced: Collection[Value], kept: Collection[Value | None]) -> set[DraftNode]:
+    """The nodes that go once nothing reads the replaced values."""
+    gone: set[DraftNode] = set()
+    pending = [value.producer for value in replaced]
+    while pending:
+        node = pending.pop()
+        if node is None or node in gone:
+            continue
+        if all(v in replaced or (v not in kept and gone >= v.uses.keys()) for v in node.results):
+            gone.add(node)
+            pending += [value.producer for value in node.operands]
+    return gone
 
 
 def _needs(new: DraftNode, why: str, inner: Skip, is_no_news: bool) -> Skip | None:
-    if inner.flag or new.is_flex:
+    if inner.flag or new.is_flex or isinstance(inner, Harmful):
         return inner
     if is_no_news:
         return None if inner is NO_REWRITE else inner

@@ -5,14 +5,20 @@ from collections.abc import Callable, Hashable, Iterable, Set
 
 from tflite_partition.graph.model import Model
 from tflite_partition.transforms.fixes.catalog import FLEX_RULES, PASSES
-from tflite_partition.transforms.fixes.rule import Fix, Pass
-from tflite_partition.transforms.fixing.attempt import BLOCKERS, Attempt
+from tflite_partition.transforms.fixes.rule import Fix, Pass, Skip
+from tflite_partition.transforms.fixing.attempt import BLOCKERS, EVERYTHING, FAULTY, Attempt, key_of
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.score import Score
+from tflite_partition.transforms.fixing.stock import StockFaults
 
 # Each trial rewrites the whole model again. Trials of single groups may cover this many nodes in all,
 # so that time stays linear; a large model's groups are only tried together.
 _NODE_BUDGET = 6000
+_MOST_TRIALS = 200  # after so many, faulty rewrites are no longer left out one by one
+NO_GAIN = Skip("it can be rewritten, but that gains nothing while the other blockers remain")
+_GUARD_COSTS_MORE = Skip(
+    "its rewrite holds only for the file's sizes, and a guard against a resize would cost what it gains"
+)
 _OPTIONAL = frozenset({BLOCKERS, *(each.id for each in PASSES if each.id not in FLEX_RULES)})
 
 
@@ -21,20 +27,48 @@ class Search:
         self, model: Model, request: FixRequest, before: Score, progress: Callable[[str], None]
     ) -> None:
         self._model, self._request, self._progress = model, request, progress
-        self._floor = before  # no result may cost more than this
+        self._before = self._floor = before  # no result may cost more than this
         self._trials = 0
+        self._stock = StockFaults(model, request.input_shapes)
+        self._first = self._attempt(frozenset())  # it makes every rewrite, so it knows why each node stays
+        self._dropped = NO_GAIN  # why the best attempt leaves nodes that the first rewrote
 
     def best(self) -> Attempt:
-        best = self._attempt(frozenset())
+        """A finished attempt. Rewrites are left out until XNNPACK has no fault that the original lacked."""
+        omitted: frozenset[Hashable] = frozenset()
+        while True:
+            best = self._most_gaining(self._attempt(omitted) if omitted else self._first)
+            faulty = best.finish(self._stock)
+            if best.guards and not (faulty or best.score.is_perfect or best.omitted >= _OPTIONAL):
+                plain = self._attempt(omitted | _OPTIONAL)
+                if not plain.finish(self._stock) and not _pays(best.score, plain.score):
+                    self._dropped = _GUARD_COSTS_MORE
+                    return plain
+            if not faulty or EVERYTHING in omitted:
+                return best
+            self._dropped = FAULTY
+            culprits = {best.makers[node] for node in faulty if node in best.makers} - omitted
+            if not culprits or self._trials > _MOST_TRIALS:
+                culprits = {EVERYTHING} if omitted >= _OPTIONAL else set(_OPTIONAL)
+            omitted |= culprits
+
+    def reasons(self) -> dict[Hashable, Skip]:
+        """Why each node of the source would stay, for those that the best attempt did not try."""
+        skips = {key_of(node): skip for node, skip in self._first.skips.items() if node.origin}
+        return skips | dict.fromkeys(self._first.rewritten, self._dropped)
+
+    def _most_gaining(self, best: Attempt) -> Attempt:
+        plainest = best.omitted | _OPTIONAL
         # Flex ops go and shapes are pinned whether or not that pays, so the rest is measured from there.
-        if (self._floor.flex_nodes or self._request.input_shapes) and not best.score.is_perfect:
-            self._floor = self._attempt(_OPTIONAL).score
+        self._floor = self._before
+        if (self._before.flex_nodes or self._request.input_shapes) and not best.score.is_perfect:
+            self._floor = self._attempt(plainest).score
         best = self._without_idle_passes(self._without_idle_cures(best))
         if not best.score.is_perfect:
             best = self._without_idle_sites(best)
         if not self._is_acceptable(best):
             best = self._without(best, {BLOCKERS})
-        return best if self._is_acceptable(best) else self._attempt(_OPTIONAL)
+        return best if self._is_acceptable(best) else self._attempt(plainest)
 
     def _without_idle_cures(self, best: Attempt) -> Attempt:
         """One node that keeps a hazard makes the cures of the others pointless."""
@@ -85,6 +119,10 @@ class Search:
             "Rewriting" if self._trials == 1 else f"Undoing what gains nothing (trial {self._trials})"
         )
         return Attempt(self._model, self._request, omitted)
+
+
+def _pays(score: Score, plain: Score) -> bool:
+    return score.rank < plain.rank and score.costs_nothing(plain)
 
 
 def _rules(attempt: Attempt) -> list[Fix | Pass]:

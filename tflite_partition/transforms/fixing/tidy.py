@@ -1,7 +1,13 @@
 """The last touches to a rewritten draft."""
 
+from tflite_partition.delegates.xnnpack.common import MAX_RANK
+from tflite_partition.draft.arrays import DTYPES
+from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.dead import remove_dead
+from tflite_partition.draft.freeze import Frozen
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
+from tflite_partition.facts.ordering import RANDOM_OPS
+from tflite_partition.facts.prepare import Preparer
 from tflite_partition.transforms.fixes.editable import editable_graphs
 from tflite_partition.transforms.fixing.views import protect_shared_views
 
@@ -16,8 +22,44 @@ def tidy(draft: Draft) -> None:
         for value in graph.listed:  # the plan was made for other lifetimes
             value.address = None
     remove_dead(draft)
+    protect_views(draft)
+
+
+def protect_views(draft: Draft) -> None:
     for graph in editable_graphs(draft):
         protect_shared_views(graph)
+
+
+def keep_empty_outputs_readable(draft: Draft) -> bool:
+    """Copy empty outputs to the arena, the only place where Python reads them. Returns whether any were."""
+    has_changed = False
+    for graph in draft.entry_graphs():
+        for value in dict.fromkeys(filter(None, graph.outputs)):
+            writer = value.producer
+            is_empty = value.is_static and not value.elements and value.type in DTYPES
+            if is_empty and writer and writer.origin is None and value.rank <= MAX_RANK:
+                build, inner = Builder(draft, graph, writer.next, value.name), value.copy()
+                inner.name = f"{value.name}/empty"
+                graph.set_outputs(writer, [inner if each is value else each for each in writer.outputs])
+                graph.hand_over(build.op("TRANSPOSE", inner, [*range(value.rank)], like=value), value)
+                has_changed = True
+    return has_changed
+
+
+def unseed_random_ops(frozen: Frozen) -> bool:
+    """Drop the seeds of random ops that new dynamic tensors would make repeat. Returns whether any went.
+
+    What follows a dynamic tensor is prepared at every invoke, and a random op then seeds itself again.
+    """
+    preparer, has_changed = Preparer(frozen.model), False
+    for index, nodes in enumerate(frozen.nodes):
+        seeded = [
+            n for n in nodes if n.op in RANDOM_OPS and (n.options.get("seed") or n.options.get("seed2"))
+        ]
+        if seeded and any(nodes[each.node].origin is None for each in preparer.subgraph(index).dynamic):
+            for node in seeded:
+                node.options, has_changed = {**node.options, "seed": 0, "seed2": 0}, True
+    return has_changed
 
 
 def _drop_if_idle(graph: Graph, reshape: DraftNode, named: set[Value | None]) -> None:

@@ -18,23 +18,30 @@ _UNPACKING_OPS = ("DEQUANTIZE", "DENSIFY")
 
 class Obstacle(NamedTuple):
     found: str  # "rank is 5 (input 0)"
-    hazards: tuple[str, ...] = ()  # their ids
+    hazards: tuple[str, ...] = ()  # the ids of its hazards and failures
     is_tolerable: bool = False  # the delegate takes the node, and fails only on some back ends
+    is_fault: bool = False  # the model fails or is wrong with it, where other obstacles only cost speed
 
 
-FLEX_OP = Obstacle("it is a Flex op")
+FLEX_OP = Obstacle("it is a Flex op", is_fault=True)
 
 
 def obstacles(outcome: Outcome) -> dict[tuple[int, int], Obstacle]:
     """By (subgraph, node): those that the delegate refuses, cannot build, or has known trouble with."""
-    found = {(each.subgraph, each.node): Obstacle(each.message) for each in outcome.failures}
+    failing = {
+        (each.subgraph, each.node): Obstacle(each.message, (each.id,), is_fault=True)
+        for each in outcome.failures
+    }
+    found = dict(failing)
     for index, offer in outcome.offers.items():
-        found |= {(index, node): Obstacle(reason.found) for node, reason in offer.rejected.items()}
+        for node, reason in offer.rejected.items():
+            found[index, node] = failing.get((index, node), Obstacle(""))._replace(found=reason.found)
         for hazard in outcome.delegate.hazards(offer):
             for node in hazard.nodes:
-                why, ids, is_tolerable = found.get((index, node), (hazard.message, (), True))
+                why, ids, is_tolerable, is_fault = found.get((index, node), (hazard.message, (), True, False))
+                is_wrong = hazard.is_wrong_result
                 found[index, node] = Obstacle(
-                    why, (*ids, hazard.id), is_tolerable and not hazard.is_wrong_result
+                    why, (*ids, hazard.id), is_tolerable and not is_wrong, is_fault or is_wrong
                 )
     return found
 
@@ -71,6 +78,14 @@ def refused_by(
     found = obstacles(outcome)
     verdicts = ((node, found.get((0, index))) for index, node in enumerate(nodes, len(before)))
     return {node: obstacle for node, obstacle in verdicts if obstacle and not obstacle.is_tolerable}
+
+
+def faulty_on(
+    delegate: Delegate, source: Model, nodes: Sequence[DraftNode], replacement: Mapping[Value, Value]
+) -> dict[DraftNode, Obstacle]:
+    """As `refused_by`, for a delegate that need not take the nodes."""
+    found = refused_by(delegate, source, nodes, replacement)
+    return {node: obstacle for node, obstacle in found.items() if obstacle.is_fault}
 
 
 def _neighbours(nodes: Sequence[DraftNode | None], others: set[DraftNode | None]) -> list[DraftNode]:

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check_whole, shapes
-from tests.support.fixing import make_model, run, tensor
+from tests.support.fixing import finite_model, make_model, run, tensor
 from tflite_partition.transforms.fixes.arithmetic.operands import COMPARISONS, SELECTS
 
 
@@ -16,8 +16,8 @@ def test_xnnpack_takes_a_comparison_and_its_select(comparison, select, shape, is
         condition = build.op("LOGICAL_NOT", condition) if is_negated else condition
         return build.op(select, condition, build.op("TANH", x), y), build.cast(condition, "FLOAT32")
 
-    data = make_model(body, tensor(shape), tensor(shape))
-    inputs = list(np.random.default_rng(shape).choice(np.float32([-3e4, 0, 1e-20, 0.5]), [2, *shape]))
+    data = finite_model(body, shape, shape)
+    inputs = list(np.random.default_rng(shape).choice(np.int8([-128, 0, 1, 8]), [2, *shape]))
     new = check_whole(data, "xnnpack", inputs=inputs)
     np.testing.assert_allclose(run(new, inputs, xnnpack=True), run(data, inputs), atol=1e-5)
 
@@ -28,7 +28,7 @@ def test_rows_of_padding_are_masked_as_keras_does_it():
         return build.op("SELECT", is_real, x, build.add(x, 7))
 
     inputs = [np.float32([[0, 0, 0], [0, -2, 0], [1, 2, 3]])]
-    check_whole(make_model(body, tensor([3, 3])), "xnnpack", inputs=inputs)
+    check_whole(finite_model(body, [3, 3]), "xnnpack", inputs=inputs)
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,10 @@ def test_rows_of_padding_are_masked_as_keras_does_it():
 )
 def test_a_select_that_hides_what_is_not_finite_stays(body):
     assert changes(make_model(body, tensor([1, 8])), "xnnpack") == []
+
+
+def test_a_select_of_finite_values_that_divides_stays():
+    def body(build, x):
+        return build.select(build.binary("EQUAL", x, 0), 0, build.div(1, x))
+
+    assert changes(finite_model(body, [1, 8]), "xnnpack") == []

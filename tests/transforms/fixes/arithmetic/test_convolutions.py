@@ -108,4 +108,4 @@ def test_conv_3d(planes, stride, dilation, options):
     ids=["multiplier", "pool", "conv-3d"],
 )
 def test_delegates_take_the_result(data, delegate):
-    check_whole(data, delegate, 1e-5)
+    check_whole(data, delegate, 1e-5, allow=["slower"])

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
-from tests.support.fixing import make_model, random_inputs, tensor
+from tests.support.fixing import finite_model, make_model, random_inputs, tensor
 from tflite_partition.transforms.fixes.arithmetic import elementwise
 
-EXACT = "ABS CEIL NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SQUARE".split()  # noqa: SIM905
+EXACT = "ABS CEIL NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SQUARE".split()  # noqa: SIM905
 EDGES = np.float32(
     [0, 1e-30, 0.49999997, 0.5, 0.50000006, 1.5, 2.5, 7, 2**22 + 0.5, 2**23 - 0.5, 2**23 + 1, 1e18]
 )
@@ -68,7 +68,10 @@ def test_only_a_power_of_2_divides_alike(op):
 
 @pytest.mark.parametrize("exponent", [-3, -1, -0.5, 0.3, 0.5, 1, 2, 5, 12])
 def test_a_constant_exponent(exponent):
-    data = model("POW", [3, 9], exponent)
+    def body(build, x):
+        return build.binary("POW", build.op("ABS", x) if exponent % 1 else x, exponent)
+
+    data = make_model(body, tensor([3, 9]))
     (x,) = random_inputs(data)
     x[0, 0] = exponent < 0  # 0, unless that would give an infinity
     check(data, elementwise.constant_exponent, "POW", inputs=[x])
@@ -81,8 +84,11 @@ def test_a_constant_base(shape, base):
     check(data, elementwise.constant_base, "POW")
 
 
-@pytest.mark.parametrize(
-    ("op", "delegate"), [("ROUND", "gpu-classic"), ("SIGN", "xnnpack"), ("RELU_0_TO_1", "gpu")]
-)
+@pytest.mark.parametrize(("op", "delegate"), [("ROUND", "gpu-classic"), ("RELU_0_TO_1", "gpu")])
 def test_delegates_take_the_result(op, delegate):
     check_whole(model(op, [1, 3, 9]), delegate)
+
+
+def test_a_sign_is_rewritten_only_where_no_value_is_nan():
+    check_whole(finite_model(lambda build, x: build.op("SIGN", x), [1, 3, 9]), "xnnpack")
+    assert changes(model("SIGN", [1, 3, 9]), "xnnpack") == []

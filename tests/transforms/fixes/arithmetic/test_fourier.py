@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole
-from tests.support.fixing import make_model, tensor
+from tests.support.fixing import finite_model
 from tflite_partition.transforms.fixes.arithmetic.fourier import fourier
 
 
@@ -12,7 +12,7 @@ def spectrum(op, frames, samples, length):
         z = build.op("RFFT2D", x, [1, length], type="COMPLEX64", shape=[frames, 1, length // 2 + 1])
         return build.op(op, build.reshape(z, [frames, -1]))
 
-    return make_model(body, tensor([frames, 1, samples]))
+    return finite_model(body, [frames, 1, samples])
 
 
 @settings(max_examples=15)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, weights
-from tests.support.fixing import fixed, make_model, run, tensor
+from tests.support.fixing import finite_model, fixed, make_model, run, tensor
 from tflite_partition import load
 from tflite_partition.draft.read import draft_of
 from tflite_partition.transforms.fixes.arithmetic.int64 import int32_cast, int32_inside
@@ -81,9 +81,9 @@ def test_the_gpu_takes_indices_that_stay_inside():
 
 @pytest.mark.parametrize("delegate", ["gpu", "gpu-classic"])
 def test_an_output_is_narrowed_only_with_consent(delegate):
-    data = make_model(positions, tensor([1, 3, 8]))
-    assert types(fixed(data, delegate)[0]) == ["FLOAT32", "INT64"]
-    assert types(check_whole(data, delegate, allow=["int32-io"])) == ["FLOAT32", "INT32"]
+    data = finite_model(positions, [1, 3, 8])
+    assert types(fixed(data, delegate)[0]) == ["INT8", "INT64"]
+    assert types(check_whole(data, delegate, allow=["int32-io"])) == ["INT8", "INT32"]
 
 
 def test_wrapped_token_ids_are_narrowed_with_their_input():

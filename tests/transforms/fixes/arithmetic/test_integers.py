@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
+from tests.support.arithmetic import changes, check, check_whole, few, shapes
 from tests.support.fixing import make_model, random_inputs, tensor
 from tflite_partition.transforms.fixes.arithmetic import integers, masks
 from tflite_partition.transforms.fixes.arithmetic.operands import COMPARISONS
@@ -24,16 +24,18 @@ def test_small_integers_are_exact(op, number):
 
 
 def embedding(rows):
-    def body(build, ids):
+    def body(build, ids, table):
         wrapped = build.select(build.binary("LESS", ids, 0), build.add(ids, rows), ids)
-        return build.op("GATHER", weights(build, rows, 2), wrapped)
+        return build.op("GATHER", table, wrapped)
 
-    return make_model(body, tensor([1, 4], "INT32"))
+    return make_model(body, tensor([4], "INT32"), tensor([rows, 2]))
 
 
 def test_indices_pass_through_floats_only_up_to_2048():
-    check_whole(embedding(2048), "gpu-classic", inputs=[np.int32([[0, -2048, 2047, -1]])])
-    assert "integers-in-float" not in changes(embedding(2050), "gpu-classic")
+    inputs = [np.int32([0, -2048, 2047, -1]), np.arange(4096).reshape(2048, 2)]
+    check(embedding(2048), integers.integers_in_float, tolerance=0, inputs=inputs)
+    with pytest.raises(AssertionError, match="within 2,048"):
+        check(embedding(2050), integers.integers_in_float)
 
 
 def test_integers_of_unknown_size_stay():

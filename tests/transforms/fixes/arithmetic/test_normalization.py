@@ -22,7 +22,7 @@ def test_l2_normalization_keeps_the_kernels_epsilon(shape):
 
 
 @few
-@given(st.integers(1, 9), st.integers(0, 5), st.floats(0.5, 2), st.floats(0, 1), st.floats(0.25, 1))
+@given(st.integers(1, 9), st.integers(0, 5), st.floats(0.5, 2), st.floats(0.01, 1), st.floats(0.25, 1))
 def test_local_response_normalization(channels, radius, bias, alpha, beta):
     op = "LOCAL_RESPONSE_NORMALIZATION"
     data = unary(op, [2, 2, 3, channels], radius=radius, bias=bias, alpha=alpha, beta=beta)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, shapes
-from tests.support.fixing import make_model, random_inputs, run, scaled, tensor
+from tests.support.fixing import finite_model, make_model, random_inputs, run, scaled, tensor
 from tflite_partition.transforms.fixes.arithmetic import reductions
 
 axes = st.integers(-4, 3)
@@ -15,6 +15,8 @@ def within(shape, axis):
 
 
 def extreme(op, shape, axis, type="FLOAT32", output_type="INT32"):
+    if type == "FLOAT32":
+        return finite_model(lambda build, x: build.op(op, x, axis, output_type=output_type), shape)
     x = tensor(shape, type, scaled(0.1, 3) if "8" in type else None)
     return make_model(lambda build, x: build.op(op, x, axis, output_type=output_type), x)
 
@@ -43,7 +45,7 @@ def test_indices_that_float16_would_round_are_left():
 @few
 @given(shapes)
 def test_top_one(shape):
-    data = make_model(lambda build, x: build.ops("TOPK_V2", x, 1, like=2), tensor(shape))
+    data = finite_model(lambda build, x: build.ops("TOPK_V2", x, 1, like=2), shape)
     check(data, reductions.top_one, "TOPK_V2", 0, with_ties(data))
 
 

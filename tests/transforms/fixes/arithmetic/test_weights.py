@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, quantizations
-from tests.support.fixing import make_model, tensor
-from tflite_partition import load
+from tests.support.fixing import finite_model, fixed, make_model, tensor
+from tflite_partition import load, partition
 from tflite_partition.transforms.fixes.arithmetic.weights import dense_filter, densify, float_constant
 
 
@@ -60,6 +60,8 @@ def test_densify(seed, block, type):
     data = make_model(body, tensor([1, 4, 8]))
     check(data, densify, "DENSIFY", 0)
     check_whole(data, "gpu")
+    hazards = [each["id"] for each in partition(data, "gpu").to_dict()["hazards"]]
+    assert ("wrong-sparse-weights" in hazards) == (type == "FLOAT16")
 
 
 @pytest.mark.parametrize("block", [(1, 1), (1, 4)])
@@ -68,7 +70,8 @@ def test_a_sparse_filter(block):
         matrix = sparse(build, mostly_zeros(0), block, "FLOAT32")
         return build.op("FULLY_CONNECTED", x, matrix, build.constant(np.ones(4)))
 
-    data = make_model(body, tensor([2, 8]))
+    assert not fixed(make_model(body, tensor([2, 8])), "xnnpack")[1].changes  # its zeros hide an infinity
+    data = finite_model(body, [2, 8])
     check(data, dense_filter)
     check_whole(data, "xnnpack", 1e-5)
 

@@ -38,7 +38,10 @@ CASES = [
         for op in ("Abs", "Neg", "Sign", "Square", "Relu", "Relu6", "Invert")
         for t in ("int32", "int64")
     ),
-    *(case(op, x(2, 2, 2, 1, 2, 2, 3), x(2, 1, 1, 3)) for op in ("Mul", "RealDiv", "Less", "Maximum")),
+    *(case(op, x(2, 2, 2, 1, 2, 2, 3), x(2, 1, 1, 3)) for op in ("Mul", "RealDiv", "Less")),
+    case(
+        "Maximum", x(2, 2, 2, 1, 2, 2, 3), x(2, 1, 1, 3), needs_pin=True
+    ),  # XNNPACK 2.18 fails on seven axes
     *(
         case(op, x(3, 4, type=t), x(4, type=t))
         for op in ("AddV2", "RealDiv", "Greater")

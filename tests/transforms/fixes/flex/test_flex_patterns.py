@@ -103,12 +103,15 @@ def test_random_numbers_keep_their_distribution(oracle, op, operands, attributes
         assert abs((actual <= limit).mean() - (expected <= limit).mean()) < 0.04
 
 
-def test_an_assertion_is_dropped(oracle):
+def test_an_assertion_still_stops_the_model(oracle):
     def body(b, x):
         oracle.node(b, "Assert", b.op("REDUCE_ALL", b.binary("LESS", x, 9), [0]), [x])
         return b.op("ABS", x)
 
-    assert op_names(check_model(oracle, make_model(body, tensor([3])), [weights(3)])) == ["ABS"]
+    new = check_model(oracle, make_model(body, tensor([3])), [weights(3)])
+    for model in (new, fixed(new, "xnnpack", shapes=["x0=3"])[0]):
+        with pytest.raises(RuntimeError):
+            run(model, [np.float32([1, 10, 1])])
 
 
 def test_attributes_are_read_exactly(oracle):

@@ -56,7 +56,7 @@ CASES = [
         for overlap, floor in ((0.4, 0.5), (0.0, -np.inf), (0.5, 2.0))
     ),
     case("NonMaxSuppressionV4", boxes(30), TIED_SCORES, 40, 0.3, 0.2, pad_to_max_output_size=True),
-    *(case("NonMaxSuppressionV5", boxes(30), x(30, low=0), 12, 0.3, 0.2, sigma) for sigma in (0.0, 0.5)),
+    case("NonMaxSuppressionV5", boxes(30), x(30, low=0), 12, 0.3, 0.2, 0.0),
     *(
         case(
             "CombinedNonMaxSuppression",

@@ -362,11 +362,24 @@ def windows(s):
     )
 
 
+@sample("TILE")
+def tile_of_finite_floats(s):
+    s.type, s.scale = "INT8", scaled(0.05, 7)
+    s.takes([2, 1, 3])
+    return lambda x: s.build.op(s.op, s.build.op("DEQUANTIZE", x), [1, 6, 1])
+
+
 @sample("GATHER", "EMBEDDING_LOOKUP")
 def lookup(s):
     table = [s.choice([3, 50]), *s.shape(1, 2)]
     s.takes_indices(s.shape(0, 3) if s.op == "GATHER" else s.shape(1, 1), table[0])
-    return lambda at: s.build.op(s.op, *[s.weights(table), at][:: 1 if s.op == "GATHER" else -1])
+    is_bounded = s.random() < 0.5
+
+    def body(at):
+        at = s.build.binary("FLOOR_MOD", at, table[0]) if is_bounded else at
+        return s.build.op(s.op, *[s.weights(table), at][:: 1 if s.op == "GATHER" else -1])
+
+    return body
 
 
 @sample("GATHER_ND")

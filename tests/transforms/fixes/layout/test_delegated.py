@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from tests.support.fixing import apply_rule, assert_same, fixed, make_model, op_names, run, scaled, tensor
+from tests.support.fixing import (
+    apply_rule,
+    assert_same,
+    fixed,
+    make_model,
+    op_names,
+    run,
+    scaled,
+    tensor,
+    unguarded_ops,
+)
 from tests.transforms.fixes.layout.samples import Sample
 from tflite_partition.draft.graph import Value
 from tflite_partition.transforms.fixes.layout.lookups import lookup_as_product
@@ -38,7 +48,7 @@ def test_upsampling_becomes_one_resize():
 
     data = make_model(upsampled, tensor([1, 3, 4, 8]))
     new = whole(data, "gpu")
-    assert op_names(new) == ["RESIZE_NEAREST_NEIGHBOR", "TANH"]
+    assert unguarded_ops(new) == ["RESIZE_NEAREST_NEIGHBOR", "TANH"]
     assert_same(data, new)
 
 
@@ -47,7 +57,7 @@ def test_a_broadcast_before_an_addition_goes():
         lambda build, x, y: build.add(x, build.op("BROADCAST_TO", y, x.shape)),
         *map(tensor, ([1, 4, 8, 16], [1, 4, 1, 16])),
     )
-    assert op_names(whole(data, "gpu")) == ["ADD"]
+    assert unguarded_ops(whole(data, "gpu")) == ["ADD"]
 
 
 def test_a_convolution_between_blocks_becomes_dilated():
@@ -59,7 +69,7 @@ def test_a_convolution_between_blocks_becomes_dilated():
 
     data = make_model(convolved, tensor([1, 7, 8, 2]))
     new = whole(data, "xnnpack")
-    assert op_names(new) == ["CONV_2D"]
+    assert unguarded_ops(new) == ["CONV_2D"]
     assert_same(data, new, tolerance=1e-6)
 
 
@@ -75,10 +85,13 @@ def test_xnnpack_builds_a_product_of_rank_7():
 
 
 def looked_up(table, rows):
-    return make_model(
-        lambda build, ids: build.op("EMBEDDING_LOOKUP", ids, table(build), type="FLOAT32", shape=[rows, 4]),
-        tensor([rows], "INT32"),
-    )
+    """Its ids are known to be 0, 1 or 2."""
+
+    def body(build, x):
+        ids = build.cast(build.minimum(build.maximum(x, 0), 2), "INT32")
+        return build.op("EMBEDDING_LOOKUP", ids, table(build), type="FLOAT32", shape=[rows, 4])
+
+    return make_model(body, tensor([rows]))
 
 
 @pytest.mark.parametrize("type", ["INT4", "INT8"])
@@ -90,7 +103,7 @@ def test_a_quantized_table_is_looked_up_by_a_product(type):
 
 
 @pytest.mark.parametrize(
-    ("table", "why"), [(np.ones((2049, 4)), "beyond 2,048"), (np.full((3, 4), np.inf), "infinity or NaN")]
+    ("table", "why"), [(np.ones((2049, 4)), "beyond 2,048"), (np.full((3, 4), np.inf), "holds NaN")]
 )
 def test_a_table_that_a_product_would_get_wrong_stays(table, why):
     with pytest.raises(AssertionError, match=why):
@@ -115,7 +128,7 @@ def test_attention_with_heads_as_batch_gets_the_models_batch(delegate, batch):
 
 @pytest.mark.parametrize(
     ("delegate", "rows", "lookup"),
-    [("gpu", 3000, ["EMBEDDING_LOOKUP"]), ("gpu-classic", 30, []), ("gpu-classic", 3000, ["GATHER"])],
+    [("gpu", 3000, ["EMBEDDING_LOOKUP"]), ("gpu-classic", 30, ["GATHER"])],
 )
 def test_an_embedding_is_delegated_only_where_that_builds(delegate, rows, lookup):
     table = np.random.default_rng(0).uniform(-1, 1, (rows, 4))

@@ -10,7 +10,9 @@ from tests.support.fixing import make_model, op_names, tensor
 def test_xnnpack_takes_a_long_reversal_in_few_slices(size, axis):
     shape = [size if at == axis else 2 + at for at in range(3)]
     new = check_whole(
-        make_model(lambda build, x: build.op("REVERSE_V2", x, [axis]), tensor(shape)), "xnnpack"
+        make_model(lambda build, x: build.op("REVERSE_V2", x, [axis]), tensor(shape)),
+        "xnnpack",
+        allow=["slower"],
     )
     assert op_names(new).count("SLICE") <= 128
 

@@ -13,6 +13,7 @@ from tests.support.fixing import (
     run,
     scaled,
     tensor,
+    unguarded_ops,
 )
 from tests.transforms.fixes.shapes.models import packed, settled, size
 from tflite_partition import load
@@ -32,7 +33,7 @@ def halves(build, x):
 def test_pinned_shape_arithmetic_goes(batch, half):
     data = make_model(halves, tensor([-1, -1]))
     new, result = fixed(data, "gpu", shapes=[f"x0={batch},{2 * half}"])
-    assert op_names(new) == ["RESHAPE", "TANH"]
+    assert unguarded_ops(new) == ["RESHAPE", "TANH"]
     assert result.after.totals.cpu.nodes == 0
     assert_same(data, new, random_inputs(new))
 

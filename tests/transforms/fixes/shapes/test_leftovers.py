@@ -70,11 +70,11 @@ def test_a_convolution_of_constants_is_computed_once(is_depthwise, kernel, strid
 def test_a_factor_of_1_goes_but_not_as_an_exact_change(op):
     def body(build, x):
         ones = build.op("FILL", build.op("SHAPE", x, out_type="INT32"), build.constant(1), shape=[-1, 3])
-        return build.op("NEG", build.binary(op, x, ones))
+        return build.op("NEG", build.binary(op, build.op("TANH", x), ones))
 
     data = make_model(body, tensor([-1, 3]))
-    assert op_names(apply_rule(data, fold)) == [op, "NEG"]
-    assert op_names(check(data, fold_functions, tolerance=0)) == ["NEG"]
+    assert op_names(apply_rule(data, fold)) == ["TANH", op, "NEG"]
+    assert op_names(check(data, fold_functions, tolerance=0)) == ["TANH", "NEG"]
 
 
 @pytest.mark.parametrize("delegate", ["gpu", "gpu-classic", "xnnpack"])

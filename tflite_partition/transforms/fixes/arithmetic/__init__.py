@@ -13,6 +13,7 @@ from tflite_partition.transforms.fixes.arithmetic import (
     normalization,
     quantized,
     reductions,
+    safe_forms,
     scales,
     versions,
     weights,
@@ -21,5 +22,5 @@ from tflite_partition.transforms.fixes.rule import rules_in
 
 RULES = rules_in(
     versions, weights, int64, integers, masks, quantized, normalization, elementwise, reductions, matrices,
-    convolutions, scales, fourier, gpu_forms, blends,
+    convolutions, scales, fourier, gpu_forms, safe_forms, blends,
 )  # fmt: skip

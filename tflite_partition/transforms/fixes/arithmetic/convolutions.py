@@ -17,7 +17,7 @@ from tflite_partition.transforms.fixes.arithmetic.operands import (
 )
 from tflite_partition.transforms.fixes.arithmetic.quantized import scale_of
 from tflite_partition.transforms.fixes.arithmetic.scales import bias_scales
-from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
+from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, always, fix
 
 _BIAS = "bias", "A missing bias becomes zeros, and a computed one becomes an ADD."
 _CHANNELS = (
@@ -35,7 +35,7 @@ def _zero_bias(build: Builder, x: Value, weights: Value, channels: int) -> Value
     return build.constant(np.zeros(channels), type, bias_scales(x.quantization, weights.quantization))
 
 
-@fix(*_BIAS, ops=["CONV_2D", "DEPTHWISE_CONV_2D"], error=ROUNDING, resizable=True)
+@fix(*_BIAS, ops=["CONV_2D", "DEPTHWISE_CONV_2D"], error=ROUNDING, resizable=True, exact_for=always)
 def missing_bias(node: DraftNode, build: Builder) -> Value | None:
     if len(node.operands) != 2:
         return None
@@ -57,7 +57,7 @@ def separate_bias(node: DraftNode, build: Builder) -> Value | None:
     return build.add(product, build.reshape(bias, [-1]), fused_activation_function=clamp_of(node))
 
 
-@fix(*_CHANNELS, ops=["DEPTHWISE_CONV_2D"], error=ROUNDING, resizable=True, rank=-1)
+@fix(*_CHANNELS, ops=["DEPTHWISE_CONV_2D"], error=ROUNDING, resizable=True, rank=-1, exact_for=always)
 def stated_multiplier(node: DraftNode, build: Builder) -> list[Value] | None:
     """The CPU kernel works it out from the shapes, so a file can state another."""
     x, weights = node.operands[:2]
@@ -96,7 +96,11 @@ def separate_groups(node: DraftNode, build: Builder) -> Value | Skip | None:
     return build.concat([build.again(node, *operands) for operands in parts], 3)
 
 
-@fix(*_POOLS, ops=["AVERAGE_POOL_2D", "MAX_POOL_2D"], error=ROUNDING, rank=1)
+def _has_one_tap(pool: DraftNode) -> bool:
+    return bool(pool.options["filter_height"] == pool.options["filter_width"] == 1)
+
+
+@fix(*_POOLS, ops=["AVERAGE_POOL_2D", "MAX_POOL_2D"], error=ROUNDING, rank=1, exact_for=_has_one_tap)
 def pool_as_convolution(node: DraftNode, build: Builder) -> Value | None:
     x, options = node.operands[0], node.options
     window = options["filter_height"], options["filter_width"]
@@ -120,7 +124,7 @@ def l2_pool(node: DraftNode, build: Builder) -> Value | None:
     if not is_float32(node):
         return None
     mean = build.op(
-        "AVERAGE_POOL_2D", build.mul(x, x), **{**node.options, "fused_activation_function": "NONE"}
+        "AVERAGE_POOL_2D", build.op("SQUARE", x), **{**node.options, "fused_activation_function": "NONE"}
     )
     root = build.op("SQRT", mean)
     return build.op(activation, root) if activation.startswith("RELU") else root

@@ -2,25 +2,39 @@
 
 from collections.abc import Callable
 from functools import reduce
-from math import frexp, pi, sqrt
+from math import frexp, isfinite, pi, sqrt
 
 import numpy as np
 
 from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.arithmetic.operands import COMPARISONS, is_float32, number_in, redone
-from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
+from tflite_partition.transforms.fixes.arithmetic.operands import (
+    COMPARISONS,
+    MAY_BE_NAN,
+    is_float32,
+    number_in,
+    redone,
+)
+from tflite_partition.transforms.fixes.arithmetic.ranges import is_finite, is_never_negative
+from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, always, fix
 
 _EXPANDED = "elementwise", "An elementwise op that the delegate lacks is written with others."
 _POWER = "power", "POW with a constant base or exponent becomes products, roots, or EXP and LOG."
 _MOST_FACTORS = 16
+_GELU_REACH = 16  # beyond it the tail is 0, and infinity times that would be NaN
 # Abramowitz and Stegun 7.1.26, which is within 1.5e-7 of erfc.
 _ERFC_SLOPE, _ERFC_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 
 
 def _clamped(build: Builder, x: Value, low: float, high: float) -> Value:
     return build.minimum(build.maximum(x, low), high)
+
+
+def _assume_unbroadcast(node: DraftNode, build: Builder) -> None:
+    """One number stands in for the constant operand, which after a resize might widen the other."""
+    if node.operands[1].elements > 1:
+        build.assume_sizes(node.operands[0])
 
 
 def _leaky(build: Builder, x: Value, slope: Value | float) -> Value:
@@ -70,14 +84,26 @@ _UNARY: dict[str, Callable[[Builder, Value], Value]] = {
 }
 
 
+def _keeps_bits(node: DraftNode) -> bool:
+    return node.op not in ("ADD_N", "ELU", "HARD_SWISH", "RSQRT") or not node.output.is_float
+
+
 @fix(
-    *_EXPANDED, ops=[*_UNARY, "ADD_N", "PRELU", "SQUARED_DIFFERENCE"], error=ROUNDING, resizable=True, rank=5
+    *_EXPANDED,
+    ops=[*_UNARY, "ADD_N", "PRELU", "SQUARED_DIFFERENCE"],
+    error=ROUNDING,
+    resizable=True,
+    rank=5,
+    exact_for=_keeps_bits,
 )
-def elementwise(node: DraftNode, build: Builder) -> Value | None:
+def elementwise(node: DraftNode, build: Builder) -> Value | Skip | None:
     if node.op == "ADD_N":
         return reduce(build.add, node.operands)
     if not is_float32(node):
         return None
+    # SIGN makes 0 of NaN, and PRELU does not look at the slope of a positive value.
+    if node.op in ("PRELU", "SIGN") and not is_finite(node.operands[-1]):
+        return MAY_BE_NAN
     if node.op == "PRELU":
         return _leaky(build, *node.operands)
     if node.op == "SQUARED_DIFFERENCE":
@@ -85,7 +111,7 @@ def elementwise(node: DraftNode, build: Builder) -> Value | None:
     return _UNARY[node.op](build, *node.operands)
 
 
-@fix(*_EXPANDED, ops=["LEAKY_RELU"], error=ROUNDING, resizable=True)
+@fix(*_EXPANDED, ops=["LEAKY_RELU"], error=ROUNDING, resizable=True, exact_for=always)
 def leaky_relu(node: DraftNode, build: Builder) -> Value | None:
     x, alpha = node.operands[0], node.options.get("alpha", 0)
     if not is_float32(node):
@@ -101,13 +127,15 @@ def gelu(node: DraftNode, build: Builder) -> Value | None:
     if node.options.get("approximate"):
         slope = build.add(build.mul(_square(build, x), 0.044715 * sqrt(8 / pi)), sqrt(8 / pi))
         return build.mul(x, build.op("LOGISTIC", build.mul(x, slope)))
-    size = build.op("ABS", x)
+    above = build.maximum(x, 0)
+    high, low = build.minimum(above, _GELU_REACH), _clamped(build, x, -_GELU_REACH, 0)
+    size = build.sub(high, low)
     t = build.div(1, build.add(build.mul(size, _ERFC_SLOPE / sqrt(2)), 1))
     series = build.mul(t, _ERFC_TERMS[0] / 2)
     for term in _ERFC_TERMS[1:]:
         series = build.mul(build.add(series, term / 2), t)
-    tail = build.mul(series, build.op("EXP", build.mul(_square(build, x), -0.5)))
-    return build.sub(build.maximum(x, 0), build.mul(size, tail))
+    tail = build.mul(series, build.op("EXP", build.mul(_square(build, size), -0.5)))
+    return build.sub(build.mul(low, tail), build.sub(build.mul(high, tail), above))  # a far tail stays -0
 
 
 @fix(
@@ -118,29 +146,36 @@ def gelu(node: DraftNode, build: Builder) -> Value | None:
     rank=-1,
 )
 def distinct_inputs(node: DraftNode, build: Builder) -> list[Value] | None:
-    """Two NEGs keep infinities, which a MUL by 1 would not."""
+    """For floats, max(min(x, 0), x) keeps infinities and the sign of 0, which MUL and NEG do not."""
     x, y = node.operands
     if x is not y or x.is_constant or x.type not in ("FLOAT32", "INT32"):
         return None
-    return redone(build, node, {1: build.op("NEG", build.op("NEG", x))})
+    same = build.maximum(build.minimum(x, 0), x) if x.is_float else build.op("NEG", build.op("NEG", x))
+    return redone(build, node, {1: same})
 
 
-@fix(*_EXPANDED, ops=["FLOOR_DIV", "FLOOR_MOD"], error=ROUNDING, resizable=True, rank=5)
+@fix(*_EXPANDED, ops=["FLOOR_DIV", "FLOOR_MOD"], error=ROUNDING, resizable=True, rank=5, exact_for=always)
 def floor_division(node: DraftNode, build: Builder) -> Value | Skip | None:
     x, divisor = node.operands[0], number_in(node.operands[1])
     if not is_float32(node) or x.signature != node.output.signature:
         return None
     if divisor is None or frexp(divisor)[0] != 0.5:
         return Skip("only a division by a power of 2 rounds as its kernel's does")
+    _assume_unbroadcast(node, build)
     quotient = build.op("FLOOR", build.mul(x, 1 / divisor))
     return quotient if node.op == "FLOOR_DIV" else build.sub(x, build.mul(quotient, divisor))
 
 
 @fix(*_POWER, ops=["POW"], error=ROUNDING, resizable=True, rank=-1)
-def constant_exponent(node: DraftNode, build: Builder) -> Value | None:
+def constant_exponent(node: DraftNode, build: Builder) -> Value | Skip | None:
     x, exponent = node.operands[0], number_in(node.operands[1])
     if not is_float32(node) or not exponent or x.signature != node.output.signature:
         return None
+    if not isfinite(exponent):
+        return None
+    if exponent % 1 and not (is_never_negative(x) or is_finite(x)):
+        return Skip("its base may be minus infinity, whose root or logarithm would be NaN")
+    _assume_unbroadcast(node, build)
     if abs(exponent) == 0.5:
         return build.op("SQRT" if exponent > 0 else "RSQRT", x)
     if exponent % 1:  # a negative base gives NaN either way
@@ -159,4 +194,6 @@ def constant_base(node: DraftNode, build: Builder) -> Value | None:
     base, exponent = real_array(node.operands[0]), node.operands[1]
     if not is_float32(node) or base is None or not ((base > 0) & np.isfinite(base)).all():
         return None
+    if (base == 1).any() and not is_finite(exponent):
+        return None  # 1 to any power is 1, but infinity times its logarithm is NaN
     return build.op("EXP", build.mul(exponent, np.log(base.astype(float))))

@@ -6,6 +6,7 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import MOVES, data_places, redone
+from tflite_partition.transforms.fixes.arithmetic.ranges import is_finite
 from tflite_partition.transforms.fixes.rule import ROUNDING, fix
 
 _LONGEST = 2048  # its two matrices take 16 MiB
@@ -20,6 +21,8 @@ def _transform(build: Builder, node: DraftNode, is_imaginary: bool) -> Value:
     rows, length = map(int, lengths.array.flat)
     if rows != 1 or x.shape[-2] != 1 or max(length, x.shape[-1]) > _LONGEST:
         raise CannotBuild(f"its RFFT2D has two dimensions, or more than {_LONGEST:,} points")
+    if not is_finite(x):
+        raise CannotBuild("its signal may hold an infinity, of which a matrix product would make NaN")
     samples = np.arange(x.shape[-1])
     angles = 2 * np.pi * (np.outer(np.arange(length // 2 + 1), samples) % length) / length
     matrix = (-np.sin(angles) if is_imaginary else np.cos(angles)) * (samples < length)

@@ -46,9 +46,9 @@ softmax = _cure("softmax", "SOFTMAX")(_at_rank_4)
 
 @_cure("operand-order")
 def operand_order(node: DraftNode, build: Builder) -> Value:
-    """0·x + c is c, and is no constant."""
+    """max(min(x, c), c) is c, and is no constant."""
     constant, x = node.operands
-    return build.again(node, build.add(build.mul(x, 0), constant), x)
+    return build.again(node, build.maximum(build.minimum(x, constant), constant), x)
 
 
 @_cure("integer-activation")

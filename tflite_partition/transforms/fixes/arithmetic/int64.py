@@ -31,6 +31,12 @@ def _is_wide(value: Value) -> bool:
     return value.type == "INT64" and not value.is_quantized
 
 
+def _comes_from_input(value: Value, graph: Graph) -> bool:
+    while value.producer and value.producer.op in MOVES and _is_wide(value.producer.operands[0]):
+        value = value.producer.operands[0]
+    return value in graph.inputs
+
+
 class _LowBits:
     """Works out the low 32 bits of INT64 values, in INT32 from as far back as that gives the same."""
 
@@ -68,11 +74,9 @@ def int32_inside(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
     wide = [value for value in node.operands + node.results if _is_wide(value)]
     if all(value.is_constant for value in wide):
         return None
-    # An index that does not fit is past the end of any tensor, and fails as it is.
-    indices = node.operands[1] if node.op in ("GATHER", "GATHER_ND") else None
-    for value in wide:
-        if (value is not indices or value is node.operands[0]) and not fits(value, INT32):
-            return _INTERFACE if value in build.graph.inputs else _MAY_NOT_FIT
+    for value in filter(_is_wide, node.results) if node.op in SELECTS else wide:
+        if not fits(value, INT32):  # an index too: its low bits could name a row, where the original fails
+            return _INTERFACE if _comes_from_input(value, build.graph) else _MAY_NOT_FIT
     results = _LowBits(build).node(node)
     return [build.cast(new, old.type) for new, old in zip(results, node.results, strict=True)]
 

@@ -11,14 +11,20 @@ from tflite_partition.transforms.fixes.arithmetic.operands import (
     number_in,
     redone,
 )
-from tflite_partition.transforms.fixes.arithmetic.ranges import EXACT_IN_FLOAT16, Range, fits, is_inside
+from tflite_partition.transforms.fixes.arithmetic.ranges import (
+    EXACT_IN_FLOAT16,
+    Range,
+    fits,
+    is_finite,
+    is_inside,
+)
 from tflite_partition.transforms.fixes.rule import Skip, fix
 
 _IN_FLOAT = (
     "integers-in-float",
     "INT32 values of up to 2,048, which float16 holds exactly, are computed as floats.",
 )
-TOO_LARGE = Skip("its integers can pass 2,048, beyond which a GPU's float16 loses some")
+TOO_LARGE = Skip("its integers are not known to stay within 2,048, the most that is computed as floats")
 _WHOLE_FROM_WHOLE = (
     *MOVES, *SELECTS, "ABS", "ADD", "CUMSUM", "MAXIMUM", "MINIMUM", "MUL", "NEG", "PAD", "REDUCE_MAX",
     "REDUCE_MIN", "SUB", "SUM",
@@ -31,8 +37,9 @@ def as_float(build: Builder, x: Value, depth: int = 0) -> Value:
     """A CAST to FLOAT32, which comes before the ops that only move `x`."""
     node = x.producer
     if x.type == "INT32" and node and depth < _MOST_DEPTH:
-        if node.op == "CAST" and node.operands[0].type == "FLOAT32" and _is_whole(node.operands[0], [0]):
-            return node.operands[0]
+        real = node.operands[0] if node.op == "CAST" and node.operands[0].type == "FLOAT32" else None
+        if real and _is_whole(real, [0]) and (node.origin is None or is_finite(real)):
+            return real
         if node.op in MOVES and len(data_places(node)) == len(node.results) == 1:
             source = as_float(build, data_of(node)[0], depth + 1)
             return redone(build, node, {data_places(node)[0]: source}, "FLOAT32")[0]
@@ -148,7 +155,7 @@ def quotients_in_float(node: DraftNode, build: Builder) -> Value | Skip | None:
     if not _is_integer(node) or number is None or number < 1 or x.shape != node.output.shape:
         return None
     if not (fits(x, _EXACT_QUOTIENTS) and fits(divisor, _EXACT_QUOTIENTS)):
-        return Skip("its integers can pass 512, beyond which a GPU's float16 gets some quotients wrong")
+        return Skip("its integers are not known to stay within 512, the most that is divided as floats")
     real = as_float(build, x)
     quotient = build.op("FLOOR", build.mul(build.add(real, 0.5), 1 / number))
     return build.cast(

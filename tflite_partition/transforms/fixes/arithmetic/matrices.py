@@ -6,7 +6,7 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import clamp_of, is_weights
 from tflite_partition.transforms.fixes.arithmetic.scales import bias_scales
-from tflite_partition.transforms.fixes.rule import ROUNDING, fix
+from tflite_partition.transforms.fixes.rule import ROUNDING, always, fix
 
 _FORMS = (
     "matrix-product",
@@ -51,7 +51,7 @@ def constant_on_the_right(node: DraftNode, build: Builder) -> Value | None:
     return _flipped(build, build.op("BATCH_MATMUL", rows, columns, like=node.output))
 
 
-@fix(*_FORMS, ops=["BATCH_MATMUL"], error=ROUNDING, resizable=True)
+@fix(*_FORMS, ops=["BATCH_MATMUL"], error=ROUNDING, resizable=True, exact_for=always)
 def without_adjoints(node: DraftNode, build: Builder) -> Value | None:
     adjoints = [bool(node.options.get(name)) for name in ("adj_x", "adj_y")]
     if not any(adjoints) or any(
@@ -83,9 +83,8 @@ def as_batch_matmul(node: DraftNode, build: Builder) -> Value | None:
     activation, units = clamp_of(node), weights.shape[0]
     columns = build.reshape(_flipped(build, weights), (1, -1, units))
     product = build.op("BATCH_MATMUL", build.reshape(x, (1, -1, weights.shape[1])), columns)
-    if bias or activation != "NONE":
-        addend = build.reshape(bias, [units]) if bias else 0
-        product = build.add(product, addend, fused_activation_function=activation)
+    addend = build.reshape(bias, [units]) if bias else 0  # the ADD also clamps an infinity, as the layer did
+    product = build.add(product, addend, fused_activation_function=activation)
     return build.reshape(product, node.output.shape)
 
 

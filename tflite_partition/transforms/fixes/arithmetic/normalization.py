@@ -5,11 +5,11 @@ import numpy as np
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import activation_of, is_float32
-from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
+from tflite_partition.transforms.fixes.arithmetic.ranges import is_finite
+from tflite_partition.transforms.fixes.rule import ROUNDING, fix
 
 _SOFTMAX = "softmax", "SOFTMAX loses its beta to a MUL; it and LOG_SOFTMAX are written with EXP and SUM."
 _EPSILON = 1e-6  # the kernel's
-_MOST_CHANNELS = 1024
 
 
 @fix(
@@ -24,27 +24,29 @@ def l2_normalization(node: DraftNode, build: Builder) -> Value | None:
     (x,) = node.operands
     if not is_float32(node) or activation_of(node) != "NONE":
         return None
-    squares = build.sum(build.mul(x, x), [x.rank - 1], keep_dims=True)
+    squares = build.sum(build.op("SQUARE", x), [x.rank - 1], keep_dims=True)
     return build.div(x, build.maximum(build.op("SQRT", squares), _EPSILON))
 
 
 @fix(
     "response-normalization",
-    "LOCAL_RESPONSE_NORMALIZATION sums its squares with a 1x1 convolution.",
+    "LOCAL_RESPONSE_NORMALIZATION sums its squares with a convolution along the channels.",
     ops=["LOCAL_RESPONSE_NORMALIZATION"],
     error=ROUNDING,
 )
-def response_normalization(node: DraftNode, build: Builder) -> Value | Skip | None:
+def response_normalization(node: DraftNode, build: Builder) -> Value | None:
+    """The channels become the width. A banded matrix would have zeros, and those would spread a NaN."""
     (x,) = node.operands
     radius, bias, alpha, beta = (node.options.get(name, 0) for name in ("radius", "bias", "alpha", "beta"))
-    channels = np.arange(x.shape[-1])
-    if not is_float32(node) or bias <= 0 or alpha < 0:
+    if not is_float32(node) or bias <= 0 or alpha <= 0 or radius < 0 or not beta:
         return None
-    if len(channels) > _MOST_CHANNELS:
-        return Skip(f"it has more than {_MOST_CHANNELS:,} channels")
-    band = build.constant(alpha * (abs(channels[:, None] - channels) <= radius)[:, None, None])
-    biases = build.constant(np.full(len(channels), bias))
-    sums = build.op("CONV_2D", build.mul(x, x), band, biases, stride_h=1, stride_w=1)
+    batch, height, width, channels = x.shape
+    squares = build.reshape(build.op("SQUARE", x), (batch, height * width, channels, 1))
+    window = build.constant(np.full((1, 1, 2 * min(radius, channels - 1) + 1, 1), alpha))
+    sums = build.op(
+        "CONV_2D", squares, window, build.constant([bias]), padding="SAME", stride_h=1, stride_w=1
+    )
+    sums = build.reshape(sums, x.shape)
     return build.mul(x, build.op("EXP", build.mul(build.op("LOG", sums), -beta)))
 
 
@@ -53,7 +55,10 @@ def softmax_beta(node: DraftNode, build: Builder) -> Value | None:
     beta = node.options.get("beta", 0)
     if not is_float32(node) or beta == 1 or beta <= 0:
         return None
-    return build.op("SOFTMAX", build.mul(node.operands[0], beta), beta=1.0)
+    x = node.operands[0]
+    if beta > 1 and not is_finite(x):  # a row of masks must not overflow to minus infinity
+        x = _at_most_zero(build, x)
+    return build.op("SOFTMAX", build.mul(x, beta), beta=1.0)
 
 
 def _at_most_zero(build: Builder, x: Value) -> Value:

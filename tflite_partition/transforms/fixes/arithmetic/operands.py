@@ -7,6 +7,7 @@ from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.rule import Skip
 
 MOST_NEW_BYTES = 256 << 20  # of a constant that a rewrite adds
 COMPARISONS = ("EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL")
@@ -22,6 +23,9 @@ _ALL_DATA = frozenset({
     "LOGICAL_OR", "MAXIMUM", "MINIMUM", "MUL", "PACK", "PRELU", "RANGE", "SQUARED_DIFFERENCE", "SUB",
 })  # fmt: skip
 _DATA_PLACES = {"FILL": [1], "SELECT": [1, 2], "SELECT_V2": [1, 2], "SPLIT": [1]}
+
+
+MAY_BE_NAN = Skip("its input may be NaN or infinite, for which its rewrite would give another answer")
 
 
 def data_places(node: DraftNode) -> Sequence[int]:
@@ -91,3 +95,9 @@ def along(build: Builder, x: Value, axis: int, start: int, size: int) -> Value:
     begin, sizes = [0] * x.rank, list(x.shape)
     begin[axis], sizes[axis] = start, size
     return build.slice(x, begin, sizes)
+
+
+def reduces_exactly(node: DraftNode) -> bool:
+    """The order in which the reduction takes its elements does not show in the result."""
+    x = node.operands[0]
+    return node.op in ("REDUCE_MAX", "REDUCE_MIN") or not (x.is_float or x.is_quantized)

@@ -1,5 +1,8 @@
 """A lone 8-bit op in float, between a DEQUANTIZE and a QUANTIZE."""
 
+from collections.abc import Sequence
+from math import prod
+
 from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
@@ -51,7 +54,27 @@ def _keeps_steps(node: DraftNode) -> bool:
     return bool(old and new and new[0] >= old[0])
 
 
-@fix(*_IN_FLOAT, ops=_ON_STORED + _CLAMPS + _TABLES + _FIXED_POINT, error=_ONE_STEP, resizable=True, rank=12)
+def _only_picks(node: DraftNode) -> bool:
+    """Each result is one of the stored numbers, under the same scale."""
+    scales = {(scale_of(value) or (0,))[0] for value in (*data_of(node), node.output)}
+    return node.op in ("MAXIMUM", "MAX_POOL_2D", "MINIMUM", "QUANTIZE", *_CLAMPS) and len(scales) == 1
+
+
+def _may_overflow(node: DraftNode, scales: Sequence[float], output_scale: float) -> bool:
+    """The kernels rescale in 32 bits: a product of two 8-bit numbers, or one of them."""
+    if node.op == "MUL":
+        return prod(scales) / output_scale >= 2**14
+    return node.op not in _TABLES and max(scales) / output_scale >= 2**22
+
+
+@fix(
+    *_IN_FLOAT,
+    ops=_ON_STORED + _CLAMPS + _TABLES + _FIXED_POINT,
+    error=_ONE_STEP,
+    resizable=True,
+    rank=12,
+    exact_for=_only_picks,
+)
 def quantized_in_float(node: DraftNode, build: Builder) -> Value | Skip | None:
     data, scale = data_of(node), scale_of(node.output)
     scales = {scale_of(value) for value in data}
@@ -62,6 +85,8 @@ def quantized_in_float(node: DraftNode, build: Builder) -> Value | Skip | None:
     is_rounded_alike = node.op in _ON_STORED + _TABLES or (node.op in _CLAMPS and scales == {scale})
     if not (is_rounded_alike or _is_last(node.output, build)):
         return _ROUNDS_DIFFERENTLY
+    if _may_overflow(node, [each[0] for each in map(scale_of, data) if each], scale[0]):
+        return Skip("at these scales the CPU kernel's arithmetic can overflow too, which no rewrite imitates")
     reals = {value: dequantized(build, value) for value in dict.fromkeys(data)}
     (real,) = redone(build, node, {at: reals[node.operands[at]] for at in data_places(node)}, "FLOAT32")
     if node.op == "AVERAGE_POOL_2D":
@@ -93,7 +118,7 @@ def rescaling_reshape(node: DraftNode, build: Builder) -> Value | None:
     return build.op("QUANTIZE", real, like=node.output)
 
 
-@fix(*_IN_FLOAT, ops=["QUANTIZE"], error=_ONE_STEP, resizable=True, rank=12)
+@fix(*_IN_FLOAT, ops=["QUANTIZE"], error=_ONE_STEP, resizable=True, rank=12, exact_for=_only_picks)
 def requantization(node: DraftNode, build: Builder) -> Value | Skip | None:
     """Between UINT8 and INT8 at one scale, as at a model's ends, nothing is rounded."""
     x = node.operands[0]

@@ -7,14 +7,24 @@ import numpy as np
 
 from tflite_partition.draft.arrays import DTYPES, real_array
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.arithmetic.operands import MOVES, SELECTS, activation_of, data_of
+from tflite_partition.transforms.fixes.arithmetic.operands import (
+    MOVES,
+    SELECTS,
+    activation_of,
+    data_of,
+    number_in,
+)
 
 Range = tuple[float, float]
 
 INT32: Range = (-(2**31), 2**31 - 1)
 EXACT_IN_FLOAT16: Range = (-2048, 2048)
+FINITE_IN_FLOAT16: Range = (-65504, 65504)
 _UNKNOWN: Range = (-inf, inf)
 _MOST_DEPTH, _MOST_VALUES = 40, 400  # so that each question takes constant time
+_MOST_SIGN_DEPTH = 6
+_NEVER_NEGATIVE = frozenset({"ABS", "EXP", "SOFTMAX", "SQRT", "SQUARE", "SQUARED_DIFFERENCE"})
+_KEEP_SIGN = frozenset({*MOVES, "ADD", "AVERAGE_POOL_2D", "MEAN", "MUL", "SUM"})
 _PICKING = frozenset({*MOVES, *SELECTS, "CEIL", "FLOOR", "REDUCE_MAX", "REDUCE_MIN", "ROUND", "TOPK_V2"})
 _CLAMPS: dict[str, Range] = {
     "LOGISTIC": (0, 1), "RELU6": (0, 6), "RELU_0_TO_1": (0, 1), "RELU_N1_TO_1": (-1, 1), "SIGN": (-1, 1),
@@ -30,6 +40,26 @@ def fits(value: Value, limits: Range) -> bool:
     return is_inside(_Search().range_of(value, 0), limits)
 
 
+def is_finite(value: Value) -> bool:
+    """It holds no NaN and no infinity, even in float16. An input of floats can hold both."""
+    return is_inside(_Search(rules_out_nan=True).range_of(value, 0), FINITE_IN_FLOAT16)
+
+
+def is_never_negative(value: Value, depth: int = 0) -> bool:
+    """It may still be NaN or infinite."""
+    node = value.producer
+    if fits(value, (0, inf)):
+        return True
+    if node is None or not value.is_float or depth == _MOST_SIGN_DEPTH:
+        return False
+    if node.op in _NEVER_NEGATIVE or activation_of(node) in ("RELU", "RELU6"):
+        return True
+    if node.op == "MUL" and node.inputs[0] is node.inputs[1]:
+        return True
+    data = data_of(node) if node.op in _KEEP_SIGN else []
+    return 0 < len(data) <= 2 and all(is_never_negative(each, depth + 1) for each in data)
+
+
 def _of_type(value: Value) -> Range:
     if value.type == "BOOL":
         return 0, 1
@@ -43,8 +73,25 @@ def _longest_axis(value: Value) -> int:
     return max(value.shape, default=1) if value.is_static else int(INT32[1])
 
 
+def _wrapped_size(select: DraftNode) -> int | None:
+    """The n of `x + n if x < 0 else x`, by which converters let an index count from the end."""
+    test, wrapped, x = select.operands
+    less, add = test.producer, wrapped.producer
+    if x.is_float or not (less and add) or (less.op, add.op, activation_of(add)) != ("LESS", "ADD", "NONE"):
+        return None
+    narrow = x.producer.operands[0] if x.producer and x.producer.op == "CAST" else x
+    same = (x, narrow) if narrow.type == "INT32" and x.type == "INT64" else (x,)
+    if less.operands[0] not in same or add.operands[0] is not x or number_in(less.operands[1]) != 0:
+        return None
+    size = number_in(add.operands[1])
+    return int(size) if size and size > 0 else None
+
+
 class _Search:
-    def __init__(self) -> None:
+    """The ranges leave NaN aside. With `rules_out_nan`, a value that may be NaN has no known range."""
+
+    def __init__(self, rules_out_nan: bool = False) -> None:
+        self._rules_out_nan = rules_out_nan
         self._found: dict[Value, Range] = {}
 
     def range_of(self, value: Value, depth: int) -> Range:
@@ -72,14 +119,34 @@ class _Search:
             return 0, (x.shape[axis.item()] if axis is not None and x.is_static else _longest_axis(x)) - 1
         if op in ("SHAPE", "WHERE"):
             return 0, _longest_axis(node.operands[0])
+        if (
+            op == "DEQUANTIZE"
+            and (found := node.operands[0].quantization)
+            and found.scales
+            and found.zero_points
+        ):
+            low, high = _of_type(node.operands[0])
+            reach = max(found.scales) * max(high - min(found.zero_points), max(found.zero_points) - low)
+            return -reach, reach
+        if self._rules_out_nan and value.is_float and not self._keeps_nan_out(node, depth):
+            return _UNKNOWN
         if op in _CLAMPS:
             return _CLAMPS[op]
         if op not in _PICKING and op not in _ARITHMETIC:
             return _UNKNOWN
         ranges = [self.range_of(each, depth) for each in data_of(node)]
+        if op in SELECTS and (size := _wrapped_size(node)):
+            return ranges[1][0], max(ranges[1][1], size)
         if op in _PICKING:
             return min(low for low, _ in ranges), max(high for _, high in ranges)
         return _arithmetic(node, ranges) if activation_of(node) == "NONE" else _UNKNOWN
+
+    def _keeps_nan_out(self, node: DraftNode, depth: int) -> bool:
+        if node.op == "FLOOR_MOD" or not (
+            node.op in _CLAMPS or node.op in _PICKING or node.op in _ARITHMETIC
+        ):
+            return False
+        return all(isfinite(end) for each in data_of(node) for end in self.range_of(each, depth))
 
 
 _ARITHMETIC = frozenset({

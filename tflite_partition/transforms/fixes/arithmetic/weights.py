@@ -4,8 +4,9 @@ from tflite_partition.draft.arrays import DTYPES, dense_array, real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.transforms.fixes.arithmetic.operands import MOST_NEW_BYTES, redone
-from tflite_partition.transforms.fixes.rule import ROUNDING, fix
+from tflite_partition.transforms.fixes.arithmetic.operands import MAY_BE_NAN, MOST_NEW_BYTES, redone
+from tflite_partition.transforms.fixes.arithmetic.ranges import is_finite
+from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, fix
 
 
 def _check_size(value: Value, item_bytes: int) -> None:
@@ -22,16 +23,17 @@ def _dense(build: Builder, sparse: Value) -> Value:
     return build.constant(array, sparse.type, sparse.quantization)
 
 
-@fix(
-    "densify",
-    "DENSIFY's weights are stored dense, which makes the file larger.",
-    ops=["DENSIFY"],
-    resizable=True,
-)
+_DENSIFY = "densify", "DENSIFY's weights are stored dense, which makes the file larger."
+
+
+@fix(*_DENSIFY, ops=["DENSIFY"], resizable=True)
 def densify(node: DraftNode, build: Builder) -> Value:
     dense = _dense(build, node.operands[0])
     dense.quantization = node.output.quantization
     return dense
+
+
+dense_halves = fix(*_DENSIFY, ops=["DENSIFY"], cures="wrong-sparse-weights", resizable=True)(densify.rewrite)
 
 
 @fix(
@@ -42,10 +44,12 @@ def densify(node: DraftNode, build: Builder) -> Value:
     resizable=True,
     rank=-1,
 )
-def dense_filter(node: DraftNode, build: Builder) -> list[Value] | None:
+def dense_filter(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
     x, weights = node.operands[:2]
     if weights.sparsity is None or x.type != weights.type:
         return None
+    if x.is_float and not is_finite(x):  # the sparse kernel passes over the zeros, and so over an infinity
+        return MAY_BE_NAN
     return redone(build, node, {1: _dense(build, weights)})
 
 

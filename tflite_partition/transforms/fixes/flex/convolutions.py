@@ -21,13 +21,28 @@ def _no_bias(b: FlexBuilder, channels: Value) -> Value:
 
 @rounded("Conv2D _FusedConv2D")
 def convolve(b: FlexBuilder, x: Value, filter: Value, *fused: Value) -> Value:
-    window = Window(b)
-    x = b.padded(window.channels_last(x), window.widths)
-    weights = b.transpose(b.ranked(filter, 4), [3, 0, 1, 2])
-    y = b.op(
-        "CONV_2D", x, weights, _no_bias(b, b.size(weights, 0)), shape=_open(x, weights, 0), **window.options()
-    )
+    window, filter = Window(b), b.ranked(filter, 4)
+    x = _padded(b, window, window.channels_last(x), filter)
+    weights = b.transpose(filter, [3, 0, 1, 2])
+    channels, filters = b.size(x, 3), b.size(weights, 0)
+    if fixed(channels) == -1 and weights.is_constant:
+        # XNNPACK keeps its first number of groups when the channels change, but refuses a computed bias.
+        bias = b.filled([filters], b.cast(b.minimum(channels, 0), "FLOAT32"))
+    else:
+        bias = _no_bias(b, filters)
+    y = b.op("CONV_2D", x, weights, bias, shape=_open(x, weights, 0), **window.options())
     return window.restored(with_fused_ops(b, y, fused))
+
+
+def _padded(b: FlexBuilder, window: Window, x: Value, filter: Value) -> Value:
+    """Where a stride can step over the input's end, XNNPACK 2.18 gets SAME wrong, so it is padded here."""
+    extents = list((filter.signature or ())[:2])
+    sides = zip(extents, window.strides, window.dilations, strict=True)
+    if -1 in extents or extents == [1, 1] or all(step <= (taps - 1) * gap + 1 for taps, step, gap in sides):
+        return b.padded(x, window.widths)
+    x = b.padded(x := b.ranked(x, 4), window.margins(x, extents))
+    window.padding = "VALID"
+    return x
 
 
 def _open(x: Value, weights: Value, channels: int) -> list[int] | None:
@@ -37,9 +52,9 @@ def _open(x: Value, weights: Value, channels: int) -> list[int] | None:
 
 @rounded("DepthwiseConv2dNative _FusedDepthwiseConv2dNative")
 def convolve_depthwise(b: FlexBuilder, x: Value, filter: Value, *fused: Value) -> Value:
-    window = Window(b)
-    x = b.padded(window.channels_last(x), window.widths)
-    height, width, channels, multiplier = b.sizes(b.ranked(filter, 4))
+    window, filter = Window(b), b.ranked(filter, 4)
+    x = _padded(b, window, window.channels_last(x), filter)
+    height, width, channels, multiplier = b.sizes(filter)
     weights = b.reshaped(filter, [1, height, width, total := b.mul(channels, multiplier)])
     options = {
         "depth_multiplier": max(fixed(multiplier), 0),

@@ -33,7 +33,15 @@ def exact_builtin(b: FlexBuilder, *operands: Value) -> Value:
 
 @rounded(*_ROUNDED)
 def rounded_builtin(b: FlexBuilder, *operands: Value) -> Value:
+    if b.name == "FloorMod":
+        operands = operands[0], _divisor(b, *operands)
     return b.op(_ROUNDED[b.name], *operands)
+
+
+def _divisor(b: FlexBuilder, x: Value, y: Value) -> Value:
+    """The builtins reject an integer 0 even where nothing is divided, so it is empty whenever `x` is."""
+    is_harmless = x.is_float or (x.is_static and x.elements) or (y.array is not None and y.array.all())
+    return y if is_harmless else b.add(y, b.op("ZEROS_LIKE", x))
 
 
 @exact("Select")
@@ -78,6 +86,7 @@ def add_all(b: FlexBuilder, *operands: Value) -> Value:
 
 @rounded("Div RealDiv TruncateDiv")
 def divide(b: FlexBuilder, x: Value, y: Value) -> Value:
+    y = _divisor(b, x, y)
     if x.type == "INT64":
         return _exact_quotient(b, b.sub(x, _truncated_remainder(b, x, y)), y)
     quotient = b.div(x, y)
@@ -88,6 +97,7 @@ def divide(b: FlexBuilder, x: Value, y: Value) -> Value:
 
 @rounded("FloorDiv")
 def floor_divide(b: FlexBuilder, x: Value, y: Value) -> Value:
+    y = _divisor(b, x, y)
     if x.type == "INT64":
         return _exact_quotient(b, b.sub(x, b.op("FLOOR_MOD", x, y)), y)
     # The builtin stops the model at a divisor of 0.0.
@@ -96,7 +106,7 @@ def floor_divide(b: FlexBuilder, x: Value, y: Value) -> Value:
 
 @rounded("Mod TruncateMod")
 def truncated_remainder(b: FlexBuilder, x: Value, y: Value) -> Value:
-    return _truncated_remainder(b, x, y)
+    return _truncated_remainder(b, x, _divisor(b, x, y))
 
 
 def _truncated_remainder(b: FlexBuilder, x: Value, y: Value) -> Value:

@@ -32,10 +32,13 @@ def eliminate(b: FlexBuilder, x: Value) -> Value:
         row = b.gather(x, [step], 1)
         lead = b.gather(row, [step], 2)
         factors.append(b.select(b.expanded(b.binary("EQUAL", pivot, step), 2), lead, b.op("NEG", lead)))
-        row = b.div(
-            row, b.select(b.binary("EQUAL", lead, 0), 1, lead)
-        )  # a singular matrix's determinant is 0
-        x = b.select(b.expanded(is_step, 1), row, b.sub(x, b.mul(b.gather(x, [step], 2), row)))
+        is_singular = b.binary("EQUAL", lead, 0)  # its determinant is 0, and it has no inverse
+        if b.name == "MatrixInverse":
+            b.require_zero(is_singular)
+        # In TensorFlow's order, so that the same matrices come out as singular.
+        lead = b.select(is_singular, 1, lead)
+        shares = b.div(b.gather(x, [step], 2), lead)
+        x = b.select(b.expanded(is_step, 1), b.div(row, lead), b.sub(x, b.mul(shares, row)))
     if b.name == "MatrixDeterminant":
         return b.reshaped(reduce(b.mul, factors), batch)
     return b.reshaped(b.cut(x, 2, size), [*batch, size, size])

@@ -11,6 +11,9 @@ _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _HALF_PI = (1.5703125, 4.837512969970703125e-4, 7.54978995489188216e-8)
 
 
+_TAN_REACH = 4096
+
+
 def polynomial(b: FlexBuilder, x: Value, coefficients: Sequence[float]) -> Value:
     """The highest power's coefficient comes first."""
     result = b.add(b.mul(x, coefficients[0]), coefficients[1])
@@ -34,6 +37,12 @@ def _cosh(b: FlexBuilder, x: Value) -> Value:
 
 
 def _tan(b: FlexBuilder, x: Value) -> Value:
+    """A fraction near 0, and SIN ÷ COS far from it, where taking off multiples of π/2 would lose digits."""
+    near = b.maximum(b.minimum(x, _TAN_REACH), -_TAN_REACH)
+    return b.select(b.op("EQUAL", near, x), _near_tan(b, near), b.div(b.op("SIN", x), b.op("COS", x)))
+
+
+def _near_tan(b: FlexBuilder, x: Value) -> Value:
     """A fraction on ±π/4. SIN ÷ COS loses its digits near the poles, where a delegate approximates COS."""
     quarters = b.op("FLOOR", b.add(b.mul(x, 2 / pi), 0.5))
     for part in _HALF_PI:

@@ -5,7 +5,8 @@ from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.flex.layout import open_like
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, exact
 from tflite_partition.transforms.fixes.flex.reshaping import open_shape
-from tflite_partition.transforms.fixes.flex.sizes import integers, rank_of
+from tflite_partition.transforms.fixes.flex.scatter import checked_indices
+from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers, rank_of
 
 
 def _indices(b: FlexBuilder, x: Value) -> Value:
@@ -17,12 +18,19 @@ def gather(b: FlexBuilder, x: Value, indices: Value, axis: Value | None = None) 
     along, batch = integers(axis, "axis")[0] if axis else 0, b.attributes.get("batch_dims", 0)
     batch += rank_of(indices) if batch < 0 else 0
     along = along if x.signature is None else range(x.rank)[along]
+    if batch:  # the builtin would read on into the next batch
+        b.require_within(indices, b.size(x, along))
     return b.op("GATHER", x, _indices(b, indices), axis=along, batch_dims=batch)
 
 
 @exact("GatherNd")
 def gather_nd(b: FlexBuilder, x: Value, indices: Value) -> Value:
-    return b.op("GATHER_ND", x, _indices(b, indices))
+    indices, is_inside = checked_indices(b, indices, b.shape_of(x))
+    if is_inside is None:
+        return b.op("GATHER_ND", x, indices)
+    for _ in range(rank_of(x) - fixed(b.size(indices, -1))):
+        is_inside = b.expanded(is_inside, rank_of(is_inside))
+    return b.select(is_inside, b.op("GATHER_ND", x, indices), 0)
 
 
 @exact("OneHot")
@@ -91,20 +99,37 @@ def search_sorted(b: FlexBuilder, rows: Value, values: Value) -> Value:
 @exact("InvertPermutation")
 def invert_permutation(b: FlexBuilder, x: Value) -> Value:
     places = b.reshape(b.int32(x), [-1, 1])
+    counts = b.op("SCATTER_ND", places, b.full_like(b.int32(x), 1), b.shape_of(x), shape=[-1])
+    b.require_zero(b.sub(counts, 1))  # each number is there once
     return b.cast(b.op("SCATTER_ND", places, b.count_to(b.size(x, 0)), b.shape_of(x), shape=[-1]), x.type)
 
 
 @exact("SparseToDense")
 def sparse_to_dense(b: FlexBuilder, indices: Value, sizes: Value, values: Value, default: Value) -> Value:
-    if len(shape := open_shape(sizes) or ()) > 4:
-        raise CannotBuild("the builtin SPARSE_TO_DENSE takes at most rank 4")
-    return b.op("SPARSE_TO_DENSE", indices, sizes, values, default, shape=shape or None)
+    if (shape := open_shape(sizes)) is None:
+        raise NeedsFixedShape("the rank of its output can change")
+    if not 0 < len(shape) <= 4:
+        raise CannotBuild("the builtin SPARSE_TO_DENSE takes ranks 1 to 4")
+    rows = b.reshaped(b.int32(indices), [-1, b.size(sizes, 0)])
+    b.require_within(rows, b.int32(sizes))  # the builtin would write outside its output
+    if b.attributes.get("validate_indices", True):  # TensorFlow then wants them in order, and each once
+        steps = b.vector(
+            [
+                b.product(b.item(b.int32(sizes), n) for n in range(axis + 1, len(shape)))
+                for axis in range(len(shape))
+            ]
+        )
+        places = b.sum(b.mul(rows, steps), [1])
+        before = b.cut(b.padded(places, [(1, 0)], b.scalar(-1)), 0, 0, -1)
+        b.require_zero(b.op("LESS_EQUAL", places, before))
+    return b.op("SPARSE_TO_DENSE", indices, sizes, values, default, shape=shape)
 
 
 @exact("DynamicPartition")
 def partition(b: FlexBuilder, x: Value, parts: Value) -> list[Value]:
     rows = b.reshaped(x, [b.product(b.sizes(parts)), *b.sizes(x)[rank_of(parts) :]])
     flat = b.reshape(parts, [-1])
+    b.require_within(flat, len(b.node.results))
     found = (b.op("WHERE", b.binary("EQUAL", flat, n), shape=[-1, 1]) for n in range(len(b.node.results)))
     return [b.gather(rows, b.reshape(each, [-1])) for each in found]
 

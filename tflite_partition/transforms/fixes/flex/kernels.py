@@ -102,6 +102,7 @@ class KernelBuilder(Builder):
 
     def shape_of(self, x: Value) -> Value:
         if x.is_static:
+            self.assume_sizes(x)
             return self.constant(x.shape, "INT32")
         return self.op("SHAPE", x, out_type="INT32", shape=[-1])
 
@@ -140,6 +141,7 @@ class KernelBuilder(Builder):
 
     def _common_shape(self, values: Sequence[Value], rank: int) -> Value:
         if all(each.is_static for each in values):
+            self.assume_sizes(*values)
             return self.constant(np.broadcast_shapes(*(each.shape for each in values)), "INT32")
         shapes = map(self.shape_of, values)
         return reduce(lambda one, other: self.op("BROADCAST_ARGS", one, other, shape=[rank]), shapes)

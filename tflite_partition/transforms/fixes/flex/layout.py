@@ -83,6 +83,8 @@ def _pairs(b: FlexBuilder, table: Value, count: int) -> list[list[Size]]:
 @exact("MirrorPad")
 def mirror_pad(b: FlexBuilder, x: Value, widths: Value) -> Value:
     mode = {"REFLECT": "REFLECT", "SYMMETRIC": "SYMMETRIC"}[b.attributes["mode"]]
+    room = b.add(b.expanded(b.shape_of(x), 1), int(mode == "SYMMETRIC"))
+    b.require_within(widths, room)
     return b.op("MIRROR_PAD", x, b.int32(widths), mode=mode, shape=open_like(x))
 
 
@@ -101,6 +103,7 @@ def reverse(b: FlexBuilder, x: Value, axes: Value) -> Value:
 @exact("ReverseSequence")
 def reverse_sequence(b: FlexBuilder, x: Value, lengths: Value) -> Value:
     axes = {name: _axis(x, b.attributes.get(name, 0)) for name in ("seq_dim", "batch_dim")}
+    b.require_zero(b.minimum(lengths, 0))
     return b.op("REVERSE_SEQUENCE", x, lengths, **axes)
 
 

@@ -40,12 +40,15 @@ class ListOps:
         return self._b.sub(self._b.size(items, 0), 1) if self._form.spare else self._b.size(items, 0)
 
     def get(self, items: Value, indices: Value, shape: Value) -> Value:
+        if self._form.spare:  # otherwise GATHER itself rejects the index
+            self._b.require_within(indices, self.length(items))
         return self._read(self._b.gather(self._as_stated(items, shape), indices))
 
     def set(self, items: Value, index: Value, item: Value) -> Value:
         b, row = self._b, self._b.expanded(self._stored(item, 0), 0)
         if b.attributes.get("resize_if_index_out_of_bounds"):
             items = self._at_least(items, b.add(index, 1))
+        b.require_within(index, self.length(items))  # DYNAMIC_UPDATE_SLICE would write the nearest row
         return self._written(items, index, row)
 
     def push(self, items: Value, item: Value) -> Value:
@@ -86,6 +89,7 @@ class ListOps:
 
     def _scattered(self, items: Value, x: Value, indices: Value) -> Value:
         rows = self._stored(x, 1)
+        self._b.require_zero(self._b.minimum(indices, 0))
         return (
             overwrite_rows(self._b, self._widened(items, rows), indices, rows)
             if self._form.is_read

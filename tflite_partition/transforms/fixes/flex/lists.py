@@ -85,6 +85,7 @@ def _rewrite(draft: Draft, flow: ListFlow) -> None:
         for value, *description in described:
             value.type, value.shape, value.signature = description  # type: ignore[assignment]
         raise
+    draft.assume_sizes(value for b in builders for value in b.node.operands + b.node.results)
     # Backwards, since a node's result may be its own operand, which an earlier node's result then replaces.
     for b, replacement in reversed(list(zip(builders, replacements, strict=True))):
         replace(b.graph, replacement, b.added, b.graph.outputs)

@@ -23,7 +23,7 @@ class FlexBuilder(SizeBuilder):
 
     def __init__(self, node: DraftNode, build: Builder) -> None:
         super().__init__(build.draft, build.graph, build.before, build.prefix)
-        self.added = build.added
+        self.added, self.sized = build.added, build.sized
         self.node = node
         self.name = node.name.removeprefix("Flex")
 
@@ -83,5 +83,7 @@ approximate = Family(
     "flex-erf", "Flex Erf becomes GELU where it is part of one, or a polynomial.", "within 1e-6"
 )
 random = Family(
-    "flex-random", "Flex ops that draw random numbers become builtins.", "other draws, same distribution"
+    "flex-random",
+    "Flex ops that draw random numbers become builtins.",
+    "other draws, same distribution, no fixed seed",
 )

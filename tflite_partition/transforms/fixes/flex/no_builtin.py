@@ -1,15 +1,21 @@
-"""Flex ops that compute nothing, and why the ones that no builtin can stand in for have to stay."""
+"""Flex ops that only check or print, and why the ones that no builtin can stand in for have to stay."""
 
 import re
 from collections.abc import Collection, Iterator
 
+from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.transforms.fixes.editable import editable_graphs
 from tflite_partition.transforms.fixes.flex.lowering import Family, FlexBuilder
+from tflite_partition.transforms.fixes.flex.precision import to_float32
 from tflite_partition.transforms.fixes.rule import EXACT, Pass, Skip, draft_pass
 
-_CHECKS = "flex-checks", "Flex ops that only check or print are dropped, as the converter drops them."
-_IDLE_OPS = frozenset({"FlexAssert", "FlexNoOp", "FlexPrintV2"})
+_CHECKS = (
+    "flex-checks",
+    "Flex ops that check become builtins that fail alike, and those that print are dropped.",
+)
+_IDLE_OPS = frozenset({"FlexNoOp", "FlexPrintV2"})
 _TEXT_OPS = frozenset({"FlexStringFormat", "FlexAsString", "FlexStringJoin"})  # they make a check's message
 _REASONS = {
     r"Save|Restore|Checkpoint|ReadFile|WriteFile": "it reads or writes files, which no builtin does",
@@ -22,9 +28,44 @@ _REASONS = {
 }
 
 
-@Family(*_CHECKS, EXACT)("EnsureShape CheckNumerics CheckNumericsV2 Print", any_type=True)
-def unchecked(_: FlexBuilder, x: Value, *printed: Value) -> Value:
+_check = Family(*_CHECKS, EXACT)
+
+
+@_check("Print", any_type=True)
+def unprinted(_: FlexBuilder, x: Value, *printed: Value) -> Value:
     return x
+
+
+@_check("CheckNumerics CheckNumericsV2", any_type=True)
+def finite(b: FlexBuilder, x: Value) -> Value:
+    if x.type == "FLOAT64":
+        raise CannotBuild("no builtin compares float64")
+    is_finite = b.binary("LESS", b.op("ABS", to_float32(b, x)), float("inf"))
+    b.require_zero(b.op("LOGICAL_NOT", is_finite))
+    return x
+
+
+@_check("EnsureShape", any_type=True)
+def ensured(b: FlexBuilder, x: Value) -> Value:
+    if (sizes := b.attributes["shape"]) is None:
+        return x
+    if x.signature is None or x.rank != len(sizes):
+        b.require_zero(b.sub(b.op("RANK", x, shape=[]), len(sizes)))
+    for axis, size in enumerate(sizes):
+        if size != -1:
+            b.require_zero(b.sub(b.size(x, axis), size))
+    return x
+
+
+def _asserted(draft: Draft, graph: Graph, node: DraftNode) -> None:
+    build = Builder(draft, graph, node, node.operands[0].name)
+    condition = node.operands[0]
+    is_false = (
+        build.op("LOGICAL_NOT", condition)
+        if condition.array is None
+        else build.constant(~condition.array, "BOOL")
+    )
+    build.require_zero(is_false)
 
 
 def checks_and_reasons(rewritten_ops: Collection[str]) -> Pass:
@@ -33,7 +74,10 @@ def checks_and_reasons(rewritten_ops: Collection[str]) -> Pass:
         for graph in editable_graphs(draft):
             for node in reversed(graph.nodes):
                 is_read = any(value.uses or value in graph.outputs for value in node.results)
-                if node.name in _IDLE_OPS | _TEXT_OPS and not is_read:
+                is_assert = node.name == "FlexAssert" and [x.type for x in node.operands[:1]] == ["BOOL"]
+                if (is_assert or node.name in _IDLE_OPS | _TEXT_OPS) and not is_read:
+                    if is_assert:
+                        _asserted(draft, graph, node)
                     yield next(iter(node.results + node.operands), Value("BOOL", (), (), node.name))
                     graph.remove(node)
         yield from _reasons(draft, rewritten_ops)

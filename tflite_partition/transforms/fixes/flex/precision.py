@@ -16,7 +16,7 @@ def precision_fixes(ops: Collection[str]) -> Sequence[Fix]:
     half = fix(
         "flex-float16",
         "Flex ops on float16 or bfloat16 are computed in float32, between casts.",
-        ops=ops,
+        ops=[op for op in ops if op != "FlexRandomUniform"],  # rounding its numbers could give 1
         error="within the rounding of the 16-bit type",
         resizable=True,
         rank=1,

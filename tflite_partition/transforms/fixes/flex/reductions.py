@@ -1,10 +1,13 @@
 """Reductions, running sums, and the normalizations that are made of them."""
 
+import numpy as np
+
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Value
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
 from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers, rank_of
 
+_LARGEST = float(np.finfo(np.float32).max)
 _REDUCERS = {
     "Sum": "SUM", "Mean": "MEAN", "Prod": "REDUCE_PROD", "Max": "REDUCE_MAX", "Min": "REDUCE_MIN",
     "All": "REDUCE_ALL", "Any": "REDUCE_ANY",
@@ -15,7 +18,13 @@ _REDUCERS = {
 def reduction(b: FlexBuilder, x: Value, axes: Value) -> Value:
     if axes.is_static and not axes.elements:
         return x
-    return b.op(_REDUCERS[b.name], x, b.int32(axes), keep_dims=b.attributes.get("keep_dims", False))
+    axes, keep_dims = b.int32(axes), b.attributes.get("keep_dims", False)
+    result = b.op(_REDUCERS[b.name], x, axes, keep_dims=keep_dims)
+    if b.name != "Prod" or not x.is_float:
+        return result
+    # In the builtin's order a product can overflow before it meets a 0. Finite factors never give NaN.
+    zero_or_nan = b.op("SUM", b.mul(x, 0), axes, keep_dims=keep_dims)
+    return b.select(b.binary("EQUAL", result, result), result, zero_or_nan)
 
 
 @rounded("Cumsum")
@@ -41,6 +50,8 @@ def running_product(b: FlexBuilder, x: Value, axis: Value) -> Value:
     x = shifted(x, 1) if b.attributes.get("exclusive") else x
     for step in range(max(length - 1, 0).bit_length()):
         x = b.mul(x, shifted(x, 1 << step))
+        if x.is_float:  # an overflow must not meet a 0 that would have come first
+            x = b.maximum(b.minimum(x, _LARGEST), -_LARGEST)
     return x
 
 
@@ -57,6 +68,7 @@ def softmax(b: FlexBuilder, x: Value) -> Value:
 @rounded("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits")
 def cross_entropy(b: FlexBuilder, logits: Value, labels: Value) -> list[Value]:
     if not labels.is_float:
+        b.require_within(labels, b.size(logits, -1))
         labels = b.op("ONE_HOT", labels, b.size(logits, -1), b.constant(1), b.constant(0), axis=-1)
     loss = b.mul(b.sum(b.mul(labels, b.op("LOG_SOFTMAX", logits)), [1]), -1)
     return [loss, b.sub(b.op("SOFTMAX", logits, beta=1.0), labels)]

@@ -76,6 +76,7 @@ def expand_dims(b: FlexBuilder, x: Value, axis: Value) -> Value:
 def squeeze(b: FlexBuilder, x: Value) -> Value:
     axes = b.attributes.get("squeeze_dims") or []
     if x.is_static:
+        b.assume_sizes(x)
         dropped = {range(x.rank)[axis] for axis in axes} or range(x.rank)
         return b.reshape(x, [n for axis, n in enumerate(x.shape) if n != 1 or axis not in dropped])
     squeezed = b.op("SQUEEZE", x, squeeze_dims=tuple(axes))

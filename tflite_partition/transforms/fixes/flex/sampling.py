@@ -8,10 +8,9 @@ from tflite_partition.transforms.fixes.flex.reshaping import open_shape
 _DRAWN_BITS = 23  # in one uniform float32
 
 
-def _drawn(b: FlexBuilder, op: str, shape: Value, stream: int = 0) -> Value:
-    seed, second = b.attributes.get("seed", 0), b.attributes.get("seed2", 0)
-    second ^= stream if seed or second else 0  # two zeros ask for a random seed
-    return b.op(op, b.int32(shape), seed=seed, seed2=second, shape=open_shape(shape))
+def _drawn(b: FlexBuilder, op: str, shape: Value) -> Value:
+    """Without the op's seeds. A builtin with seeds starts again whenever it is prepared, as in a loop."""
+    return b.op(op, b.int32(shape), shape=open_shape(shape))
 
 
 @random("RandomUniform RandomStandardNormal")
@@ -25,9 +24,9 @@ def draw_integers(b: FlexBuilder, shape: Value, low: Value, high: Value) -> Valu
     span = b.sub(high, low)
     if b.result.type == "INT64" and (span.array is None or not 0 < span.array <= 2**32):
         raise CannotBuild("its range may be wider than the builtin's random bits cover")
+    b.require_zero(b.binary("LESS_EQUAL", span, 0))
     upper, lower = (
-        b.cast(b.mul(_drawn(b, "RANDOM_UNIFORM", shape, stream), 2**_DRAWN_BITS), "INT64")
-        for stream in (0, 1 << 32)
+        b.cast(b.mul(_drawn(b, "RANDOM_UNIFORM", shape), 2**_DRAWN_BITS), "INT64") for _ in range(2)
     )
     bits = b.add(b.mul(upper, 2**_DRAWN_BITS), lower)
     return b.cast(b.add(b.op("FLOOR_MOD", bits, span), low), b.result.type)
@@ -41,5 +40,4 @@ def shuffle(b: FlexBuilder, x: Value) -> Value:
 
 @random("Multinomial")
 def draw_classes(b: FlexBuilder, logits: Value, count: Value) -> Value:
-    seeds = {name: b.attributes.get(name, 0) for name in ("seed", "seed2")}
-    return b.op("MULTINOMIAL", logits, count, type=b.result.type, shape=[-1, -1], **seeds)
+    return b.op("MULTINOMIAL", logits, count, type=b.result.type, shape=[-1, -1])

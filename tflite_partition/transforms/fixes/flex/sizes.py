@@ -55,6 +55,10 @@ class SizeBuilder(KernelBuilder):
             x = self.maximum(self.minimum(x, _INT32_LIMIT), -_INT32_LIMIT)
         return self.cast(x, "INT32")
 
+    def require_within(self, indices: Value, sizes: Size) -> None:
+        """Stop the model, as TensorFlow does, unless 0 <= index < size. `sizes` broadcasts."""
+        self.require_zero(self.binary("FLOOR_DIV", self.int32(indices), self.maximum(self.scalar(sizes), 1)))
+
     def item(self, vector: Value, place: int) -> Value:
         if vector.array is not None:
             return self.constant(vector.array[place], vector.type)
@@ -64,11 +68,13 @@ class SizeBuilder(KernelBuilder):
 
     def size(self, x: Value, axis: int) -> Value:
         if x.signature is not None and x.signature[axis] != -1:
+            self.assume_sizes(x)
             return self.scalar(x.signature[axis])
         return self.item(self.shape_of(x), axis)
 
     def sizes(self, x: Value) -> list[Value]:
         rank_of(x)
+        self.assume_sizes(x)
         shape = self.shape_of(x)
         return [self.item(shape, a) if n == -1 else self.scalar(n) for a, n in enumerate(x.signature or ())]
 
@@ -98,6 +104,7 @@ class SizeBuilder(KernelBuilder):
         """With a new axis of size 1."""
         if not x.is_static:
             return self.op("EXPAND_DIMS", x, axis)
+        self.assume_sizes(x)
         axis = range(x.rank + 1)[axis]
         return self.reshape(x, [*x.shape[:axis], 1, *x.shape[axis:]])
 
@@ -129,6 +136,8 @@ class SizeBuilder(KernelBuilder):
         rank = rank_of(x)
         axis = range(rank)[axis]
         if fixed(begin) == 0 and step == 1 and (end is None or 0 <= fixed(end) == (x.signature or ())[axis]):
+            if end is not None:
+                self.assume_sizes(x)
             return x
         if rank > _MOST_PADDED_RANK:
             return self.along(x, axis, lambda view: self.cut(view, 1, begin, end, step))

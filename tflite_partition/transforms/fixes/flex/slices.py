@@ -12,6 +12,9 @@ _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_ax
 @exact("Slice")
 def plain_slice(b: FlexBuilder, x: Value, begin: Value, size: Value) -> Value:
     begin, size = b.int32(begin), b.int32(size)
+    # The builtin checks no bounds where the file declares its output's shape.
+    spare = b.sub(b.sub(b.shape_of(x), begin), b.maximum(size, 0))
+    b.require_zero(b.minimum(b.minimum(begin, spare), 0))
     if x.rank <= _MOST_RANK:
         return b.op("SLICE", x, begin, size, shape=open_like(x))
     for axis, whole in enumerate(b.sizes(x)):
@@ -45,7 +48,8 @@ def _strided(b: FlexBuilder, x: Value, bounds: list[Value]) -> Value:
         masks[name] &= ~masks["shrink_axis_mask"]
     count = next((each.shape[0] for each in bounds if each.is_static and each.rank == 1), None)
     if x.signature is None or count is None:
-        if x.rank > _MOST_RANK or masks["ellipsis_mask"]:  # the builtin errs where an ellipsis covers no axis
+        # The builtin errs where an ellipsis covers no axis, and does not check the index of a dropped one.
+        if x.rank > _MOST_RANK or masks["ellipsis_mask"] or masks["shrink_axis_mask"]:
             raise NeedsFixedShape("the file does not give the rank of its input, or the number of its bounds")
         return b.op("STRIDED_SLICE", x, *bounds, **masks)
     places, new_axes = _places(x.rank, count, masks)
@@ -61,6 +65,9 @@ def _strided(b: FlexBuilder, x: Value, bounds: list[Value]) -> Value:
             b.vector([filler if at == count else b.item(each, at) for at in places])
             for each, filler in zip(bounds, (0, 0, 1), strict=True)
         ]
+    for axis in range(x.rank):
+        if plain["shrink_axis_mask"] >> axis & 1:  # the builtin would take the nearest row
+            _require_row(b, x, axis, b.item(bounds[0], axis))
     if x.rank > _MOST_RANK:
         x = _axis_by_axis(b, x, bounds, plain)
     elif x.rank:
@@ -69,6 +76,12 @@ def _strided(b: FlexBuilder, x: Value, bounds: list[Value]) -> Value:
     for axis in new_axes:
         x = b.expanded(x, axis)
     return x
+
+
+def _require_row(b: FlexBuilder, x: Value, axis: int, index: Value) -> None:
+    """The index may count from the end."""
+    size = b.size(x, axis)
+    b.require_zero(b.op("GREATER_EQUAL", b.maximum(index, b.sub(-1, index)), size))
 
 
 def _places(rank: int, count: int, masks: dict[str, int]) -> tuple[list[int], list[int]]:

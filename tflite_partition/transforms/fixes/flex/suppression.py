@@ -13,41 +13,53 @@ _MOST_CLASSES = 1024
 
 def _just_above(b: FlexBuilder, overlap: Value) -> Value:
     """TensorFlow drops a box above the threshold, and the builtin at it."""
+    b.require_zero(b.binary("GREATER", b.op("ABS", b.sub(overlap, 0.5)), 0.5))  # it is from 0 to 1
     return b.minimum(b.add(b.mul(overlap, 1 + 2**-23), 1e-30), 1)
 
 
+def _as_suppressing(b: FlexBuilder, boxes: Value, axis: int, overlap: Value) -> Value:
+    """The boxes for the builtin to compare. `axis` runs over those of one image and class.
+
+    It picks a box without area again and again, and takes no threshold above 1. So a box that TensorFlow
+    would let suppress no other gives way to a stand-in, which has an area and lies far from all others.
+    """
+    top, left, bottom, right = b.ops("SPLIT", boxes.rank - 1, boxes, like=4, num_splits=4)
+    has_area = b.binary("GREATER", b.op("ABS", b.mul(b.sub(bottom, top), b.sub(right, left))), 0)
+    places = b.reshape(
+        b.cast(b.count_to(b.size(boxes, axis)), "FLOAT32"), [-1, *[1] * (boxes.rank - 1 - axis)]
+    )
+    stand_ins = b.add(b.mul(places, b.constant([0, 2, 0, 2])), b.constant([-2e30, 0, -1e30, 1]))
+    return b.select(b.op("LOGICAL_AND", has_area, b.binary("LESS", overlap, 1)), boxes, stand_ins)
+
+
 def _suppress(
-    b: FlexBuilder, boxes: Value, scores: Value, most: Value, overlap: Value, *rest: Value
+    b: FlexBuilder, boxes: Value, scores: Value, most: Value, overlap: Value, floor: Value
 ) -> list[Value]:
-    """The builtin's outputs: `most` indices, with a sigma their scores, and how many of them count."""
+    """The builtin's outputs: `most` indices, and how many of them count."""
     name, length = b.new_name("suppression"), fixed(most)
-    types = ["INT32", "FLOAT32"][: len(rest)]
-    outputs = [Value(type, (abs(length),), (length,), f"{name}:{n}") for n, type in enumerate(types)]
-    outputs.append(Value("INT32", (), (), f"{name}:count"))
-    version = 3 + len(rest)
-    inputs = (boxes, scores, most, overlap, *rest)
-    op, table = f"NON_MAX_SUPPRESSION_V{version}", f"NonMaxSuppressionV{version}Options"
-    return b.insert(DraftNode(op, inputs, tuple(outputs), {}, table)).results
+    outputs = Value("INT32", (abs(length),), (length,), name), Value("INT32", (), (), f"{name}:count")
+    inputs = boxes, scores, most, overlap, floor
+    return b.insert(
+        DraftNode("NON_MAX_SUPPRESSION_V4", inputs, outputs, {}, "NonMaxSuppressionV4Options")
+    ).results
 
 
 @rounded("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5")
 def suppress(b: FlexBuilder, boxes: Value, scores: Value, most: Value, *limits: Value) -> list[Value]:
-    overlap = _just_above(b, limits[0] if limits else b.constant(b.attributes.get("iou_threshold", 0.5)))
+    if len(limits) == 3 and limits[2].array != 0:
+        raise CannotBuild("its soft suppression keeps boxes that are the same, which the builtin drops")
+    overlap = limits[0] if limits else b.constant(b.attributes.get("iou_threshold", 0.5))
+    boxes, overlap = _as_suppressing(b, b.ranked(boxes, 2), 0, overlap), _just_above(b, overlap)
     floor = limits[1] if len(limits) > 1 else b.constant(np.finfo(np.float32).min)
     scores, is_padded = b.ranked(scores, 1), b.attributes.get("pad_to_max_output_size", False)
     total = b.size(scores, 0)
-    room = b.minimum(most, total)
-    if len(limits) == 3 and limits[2].array != 0:
-        # Soft suppression has no hard limit in TensorFlow.
-        overlap = b.select(b.binary("GREATER", limits[2], 0), 1, overlap)
-        *lists, count = _suppress(b, boxes, scores, room, overlap, floor, limits[2])
-        lists = [b.cut(each, 0, 0, count) for each in lists]
-    else:  # of equal scores TensorFlow takes the first and the builtin any, so it is given their ranks
-        order = b.ranked(b.ops("TOPK_V2", scores, total, like=2)[1], 1)
-        ranks = b.cast(b.sub(0, b.count_to(total)), "FLOAT32")
-        passing = b.sum(b.cast(b.op("GREATER", scores, floor), "FLOAT32"), [0])
-        picked, count = _suppress(b, b.gather(boxes, order), ranks, room, overlap, b.sub(0, passing))
-        lists = [indices := b.gather(order, b.cut(picked, 0, 0, count)), b.gather(scores, indices)]
+    # Of equal scores TensorFlow takes the first and the builtin any, so it is given their ranks.
+    is_passing = b.op("GREATER", scores, floor)
+    order = b.ranked(b.ops("TOPK_V2", b.select(is_passing, scores, -np.inf), total, like=2)[1], 1)
+    ranks = b.cast(b.sub(0, b.count_to(total)), "FLOAT32")
+    lowest = b.sub(0, b.sum(b.cast(is_passing, "FLOAT32"), [0]))
+    picked, count = _suppress(b, b.gather(boxes, order), ranks, b.minimum(most, total), overlap, lowest)
+    lists = [indices := b.gather(order, b.cut(picked, 0, 0, count)), b.gather(scores, indices)]
     if is_padded:
         lists = [b.padded(each, [(0, b.sub(most, count))]) for each in lists]
     return [lists[:1], [lists[0], count], [*lists, count]][len(b.node.results) - 1]
@@ -66,12 +78,10 @@ def suppress_by_class(
     (most,), (length,) = integers(per_class, "limit for a class"), integers(total, "limit")
     length = min(length, most * classes) if b.attributes.get("pad_per_class") else length
 
-    def one_image(b: FlexBuilder, boxes: Value, scores: Value, *limits: Value) -> list[Value]:
-        boxes, scores = b.transpose(boxes, [1, 0, 2]), b.transpose(scores, [1, 0])
-        box_sets, room = (
-            [b.gather(boxes, b.scalar(each)) for each in range(sets)],
-            b.scalar(min(most, length)),
-        )
+    def one_image(b: FlexBuilder, boxes: Value, rivals: Value, scores: Value, *limits: Value) -> list[Value]:
+        boxes, rivals = (b.transpose(each, [1, 0, 2]) for each in (boxes, rivals))
+        scores, room = b.transpose(scores, [1, 0]), b.scalar(min(most, length))
+        box_sets = [b.gather(rivals, b.scalar(each)) for each in range(sets)]
         runs = [
             _suppress(b, box_sets[each % sets], b.gather(scores, b.scalar(each)), room, *limits)
             for each in range(classes)
@@ -79,7 +89,8 @@ def suppress_by_class(
         picked, counts = (b.op("PACK", *side, values_count=classes) for side in zip(*runs, strict=True))
         return _best(b, boxes, scores, picked, counts, length)
 
-    return for_each_image(b, one_image, [boxes, scores], [_just_above(b, overlap), floor])
+    batches = [boxes, _as_suppressing(b, boxes, 1, overlap), scores]
+    return for_each_image(b, one_image, batches, [_just_above(b, overlap), floor])
 
 
 def _best(

@@ -83,8 +83,9 @@ def _reduction(node: DraftNode, framer: Framer) -> Value | None:
     long_axes = [axis for axis in axes if shape[axis] != 1]
 
     def emit(part: Value, frame: Frame, step: list[int]) -> Value:
-        if x.is_quantized and len(step) < len(long_axes) and node.op not in ("REDUCE_MAX", "REDUCE_MIN"):
-            raise CannotBuild("a quantized reduction in two steps would round twice")
+        rounds = node.op not in ("REDUCE_MAX", "REDUCE_MIN") if x.is_quantized else node.op == "MEAN"
+        if rounds and not x.is_float and len(step) < len(long_axes):
+            raise CannotBuild("its integers would be rounded twice, in two steps")
         return build.again(node, part, sorted({frame.axis(axis) for axis in step}), keep_dims=True)
 
     return framer.stepwise(

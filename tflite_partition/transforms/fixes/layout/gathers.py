@@ -1,13 +1,15 @@
 """GATHER, GATHER_ND and EMBEDDING_LOOKUP as the one form that delegates take: a list of indices."""
 
 from functools import partial, reduce
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
 from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.ranges import INT32, fits
 from tflite_partition.transforms.fixes.layout.frames import RANK, Framer, merged
 from tflite_partition.transforms.fixes.layout.moves import transposed
 from tflite_partition.transforms.fixes.layout.rule import (
@@ -21,11 +23,14 @@ from tflite_partition.transforms.fixes.layout.rule import (
 )
 from tflite_partition.transforms.fixes.rule import ROUNDING, Skip
 
+_NOT_NEGATIVE = (0, inf)
 _FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER or EMBEDDING_LOOKUP with one list of indices."
 
 
 def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indices: Value) -> Value:
     """Along one axis of a value with the elements of `shape`. The caller reshapes the result."""
+    if indices.type == "INT64" and not fits(indices, INT32):
+        raise CannotBuild("its INT64 indices may not fit INT32")
     if indices.is_float:
         indices = view(build, indices, [indices.elements])
     indices = view(build, build.cast(indices, "INT32"), [merged(sizes(indices))])
@@ -70,7 +75,9 @@ def _from_rows(node: DraftNode, build: Builder, index_type: str) -> Value | None
     if batch > 1:
         starts = np.repeat(np.arange(batch) * length, count).reshape(1, 1, 1, -1)
         if indices.array is None:
-            indices = build.add(view(build, build.cast(indices, index_type), starts.shape), starts)
+            own = view(build, build.cast(indices, index_type), starts.shape)
+            signed = [] if fits(indices, _NOT_NEGATIVE) else [own]
+            indices = _unless_negative(build, build.add(own, starts), signed, batch * length)
         else:
             indices = build.constant(indices.array.ravel() + starts.ravel(), "INT32")
     rows = transposed(framer, x, (batch, outer, length, inner), (0, 2, 1, 3))
@@ -90,29 +97,53 @@ def _from_flat(node: DraftNode, build: Builder, index_type: str) -> Value | None
         indices = build.constant(indices.array.reshape(-1, len(outer)).astype(np.int64) @ strides, "INT32")
     elif len(outer) > 1:
         # With scalar factors only: a GPU multiplies integers by a constant vector wrongly.
-        axes = [axis for axis, size in enumerate(outer) if size > 1] or [0]
-        columns = zip(_columns(build, indices, axes, index_type), (strides[a] for a in axes), strict=True)
-        indices = reduce(build.add, [build.mul(each, by) if by > 1 else each for each, by in columns])
+        parts = _packed_parts(indices) or [indices] * len(outer)
+        axes = [axis for axis, part in enumerate(parts) if not fits(part, (0, 0))] or [0]
+        columns = dict(zip(axes, _columns(build, indices, axes, index_type), strict=True))
+        terms = [
+            build.mul(columns[axis], strides[axis]) if strides[axis] > 1 else columns[axis] for axis in axes
+        ]
+        signed = [columns[axis] for axis in axes if not fits(parts[axis], _NOT_NEGATIVE)]
+        indices = _unless_negative(
+            build, reduce(build.add, terms), signed if len(axes) > 1 else [], prod(outer)
+        )
     rows = (prod(outer), *x.shape[len(outer) :])
     if x.rank > len(outer) > 1:
         x = view(build, x, rows := (rows[0], prod(rows[1:])))
     return view(build, gathered(build, x, rows, 0, indices), node.output.shape)
 
 
+def _unless_negative(build: Builder, flat: Value, signed: list[Value], rows: int) -> Value:
+    """The flat index, made negative where one of its terms is. The kernels reject a negative index."""
+    if not signed:
+        return flat
+    least = build.maximum(build.minimum(reduce(build.minimum, signed), 0), -1)
+    return build.add(flat, build.mul(least, rows))
+
+
 def _suits(index_type: str, indices: Value, rows: int | None) -> bool:
     """Floats serve only where there is something to compute, among `rows`, and they hold it exactly."""
+    if indices.array is not None and indices.array.min() < 0:
+        return False
+    if indices.type == "INT64" and not fits(indices, INT32):
+        raise CannotBuild("its INT64 indices may not fit INT32")
     return index_type == "INT32" or (
         not indices.is_constant and rows is not None and rows <= MOST_EXACT_INTEGER
     )
 
 
+def _packed_parts(indices: Value) -> list[Value]:
+    """The indices along each axis, if a PACK joined them."""
+    packer = indices.producer
+    is_packed = packer and packer.op == "PACK" and packer.options.get("axis") in (-1, indices.rank - 1)
+    return packer.operands if packer and is_packed else []
+
+
 def _columns(build: Builder, indices: Value, axes: list[int], type: str) -> list[Value]:
     """The indices along each of these axes, from before they were packed if they were."""
-    column, packer = (1, 1, indices.elements // indices.shape[-1], 1), indices.producer
-    if packer and packer.op == "PACK" and packer.options.get("axis") in (-1, indices.rank - 1):
-        parts = [packer.operands[axis] for axis in axes]
-        if not any(part.is_constant for part in parts):
-            return [view(build, build.cast(part, type), column) for part in parts]
+    column, parts = (1, 1, indices.elements // indices.shape[-1], 1), _packed_parts(indices)
+    if parts and not any(parts[axis].is_constant for axis in axes):
+        return [view(build, build.cast(parts[axis], type), column) for axis in axes]
     rows = view(build, build.cast(indices, type), replaced(column, 3, indices.shape[-1]))
     return [build.slice(rows, (0, 0, 0, axis), column) for axis in axes]
 
@@ -130,6 +161,7 @@ flat_gather_nd_in_floats = layout_fix(*_FLAT, "GATHER_ND", rank=1)(partial(_from
     error=ROUNDING,
     resizable=True,
     rank=3,
+    exact_for=lambda node: not any(x.producer and x.producer.operands[0].is_quantized for x in node.operands),
 )
 def float32_table(node: DraftNode, build: Builder) -> Value | Skip | None:
     table = node.operands[node.op == "EMBEDDING_LOOKUP"]

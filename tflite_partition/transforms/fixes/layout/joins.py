@@ -57,6 +57,7 @@ def small_concatenations(node: DraftNode, build: Builder) -> Value | None:
     parts: Sequence[Value] = [part for part in node.operands if 0 not in sizes(part)]
     if not node.output.rank or not parts[0].rank or 1 < len(parts) == len(node.operands) <= _MOST_PARTS:
         return None
+    build.assume_sizes(*(part for part in node.operands if part not in parts))
     while len(parts) > 1:
         groups = [parts[at : at + _MOST_PARTS] for at in range(0, len(parts), _MOST_PARTS)]
         parts = [build.again(node, *group) if len(group) > 1 else group[0] for group in groups]

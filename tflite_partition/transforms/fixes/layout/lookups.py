@@ -5,6 +5,7 @@ import numpy as np
 from tflite_partition.draft.arrays import Array, real_array
 from tflite_partition.draft.builder import RESHAPING_OPS, Builder
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.ranges import fits
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.gathers import batch_dims_of, gathered, is_float_table
 from tflite_partition.transforms.fixes.layout.moves import transposed
@@ -42,6 +43,7 @@ def plain_lookup(node: DraftNode, build: Builder) -> Value | None:
     "EMBEDDING_LOOKUP GATHER",
     error=ROUNDING,
     rank=4,
+    exact_for=lambda node: not any(x.is_quantized for x in node.operands + node.results),
 )
 def lookup_as_product(node: DraftNode, build: Builder) -> Value | Skip | None:
     table, indices = node.operands if node.op == "GATHER" else node.operands[::-1]
@@ -51,13 +53,15 @@ def lookup_as_product(node: DraftNode, build: Builder) -> Value | Skip | None:
         return None
     if table.shape[0] > MOST_EXACT_INTEGER:
         return BEYOND_FLOAT16
+    if not fits(indices, (0, table.shape[0] - 1)):
+        return Skip("an index may lie outside its table, and its rewrite would then give zeros, not an error")
     if max(table.elements, indices.elements * table.shape[0]) * 4 > MOST_NEW_BYTES:
         return Skip(f"its product would take more than {MOST_NEW_BYTES >> 20} MiB")
     numbers = _numbers(table)
     if numbers is None or not (node.output.type == "FLOAT32" or node.output.is_quantized):
         return None
     if not _are_finite(numbers):
-        return Skip("its table holds what is infinity or NaN in float16, which a product would spread")
+        return Skip("its table holds NaN or values beyond 65,504, which a product could spread")
 
     def as_weights(array: Array) -> Array:
         return array.reshape(len(array), -1).T

@@ -1,11 +1,13 @@
 """Ops of too high or too low a rank, or with another batch than the model's, run on four axes."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.inference import DATA_INPUT
+from tflite_partition.transforms.fixes.arithmetic.operands import reduces_exactly
 from tflite_partition.transforms.fixes.layout import framed_arithmetic, framed_moves
 from tflite_partition.transforms.fixes.layout.framed_arithmetic import (
     ELEMENTWISE,
@@ -30,7 +32,10 @@ _Framed = Callable[[DraftNode, Framer], Value | Sequence[Value] | Skip | None]
 _FRAMED: dict[str, _Framed] = {**framed_arithmetic.FRAMED, **framed_moves.FRAMED}
 _EXACT_OPS = [op for op in _FRAMED if op not in REDUCTIONS]
 _AXIS_OPS = [op for op in _EXACT_OPS if op not in SAME_SHAPE]
-_SUM_ERROR = "within float rounding, or one quantization step"
+_SUMS: dict[str, Any] = {
+    "error": "within float rounding, or one quantization step",
+    "exact_for": reduces_exactly,
+}
 
 _FOUR_AXES = "four-axes", "An op of a rank that is refused runs on four axes: those that move together merge."
 _REDUCTION = (
@@ -90,11 +95,11 @@ def _leave_first_axis(node: DraftNode, build: Builder) -> list[Value] | Skip | N
 lower_rank = layout_fix(*_FOUR_AXES, _EXACT_OPS, resizable=True, rank=-1)(_lower)
 raise_rank = layout_fix(*_FOUR_AXES, _EXACT_OPS, resizable=True, rank=20)(_raise)
 leave_first_axis = layout_fix(*_FOUR_AXES, _AXIS_OPS, resizable=True, rank=23)(_leave_first_axis)
-lower_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, resizable=True, rank=-1)(_lower)
-raise_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, resizable=True, rank=20)(_raise)
+lower_reduction = layout_fix(*_REDUCTION, REDUCTIONS, **_SUMS, resizable=True, rank=-1)(_lower)
+raise_reduction = layout_fix(*_REDUCTION, REDUCTIONS, **_SUMS, resizable=True, rank=20)(_raise)
 
 
-@layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, rank=23)
+@layout_fix(*_REDUCTION, REDUCTIONS, **_SUMS, rank=23)
 def reduce_one_axis(node: DraftNode, build: Builder) -> Value | None:
     """The reduced axes are brought together first."""
     x = node.operands[0]
@@ -120,6 +125,4 @@ def _join_batch(node: DraftNode, build: Builder) -> list[Value] | Skip | None:
 
 
 one_batch = layout_fix(*ONE_BATCH, _EXACT_OPS, cures=BATCH_MISMATCH, rank=30)(_join_batch)
-one_batch_reduction = layout_fix(*_REDUCTION, REDUCTIONS, error=_SUM_ERROR, cures=BATCH_MISMATCH, rank=30)(
-    _join_batch
-)
+one_batch_reduction = layout_fix(*_REDUCTION, REDUCTIONS, **_SUMS, cures=BATCH_MISMATCH, rank=30)(_join_batch)

@@ -11,7 +11,7 @@ from tflite_partition.transforms.fixes.rule import PIN_FLAG, Fix, Replacement, R
 BATCH_MISMATCH = "opengl-batch-mismatch"
 NEEDS_PINNING = Skip("its shapes can change while the app runs", PIN_FLAG)
 MOST_EXACT_INTEGER = 2048  # in float16, in which a GPU computes by default
-BEYOND_FLOAT16 = Skip(f"its positions go beyond {MOST_EXACT_INTEGER:,}, where a GPU's floats skip integers")
+BEYOND_FLOAT16 = Skip(f"its positions go beyond {MOST_EXACT_INTEGER:,}, the most that is computed as floats")
 MOST_NEW_BYTES = 64 << 20  # of a constant that a rewrite adds
 
 
@@ -55,6 +55,7 @@ def view(build: Builder, x: Value, shape: Iterable[int]) -> Value:
     shape, quantization = tuple(shape), x.quantization
     if shape != x.signature and quantization and (len(quantization.scales) > 1 or quantization.details_type):
         raise CannotBuild("an input has a scale for each channel")
+    build.assume_sizes(x)
     return build.reshape(x, shape)
 
 

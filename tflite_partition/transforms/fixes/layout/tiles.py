@@ -4,6 +4,7 @@ import numpy as np
 
 from tflite_partition.draft.builder import RESHAPING_OPS, Builder
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.ranges import is_finite
 from tflite_partition.transforms.fixes.layout.broadcasts import only_broadcasts
 from tflite_partition.transforms.fixes.layout.framed_arithmetic import aligned
 from tflite_partition.transforms.fixes.layout.frames import RANK, Framer
@@ -57,11 +58,11 @@ def _before_repeats(image: Value) -> Value:
 
 @layout_fix(*_OTHER_OPS, "TILE", rank=1)
 def tile_as_product(node: DraftNode, build: Builder) -> Value | None:
-    """For more copies than one CONCATENATION makes."""
+    """For more copies than one CONCATENATION makes. MUL would clamp an infinity."""
     x, counts = node.operands[0], integers(node, 1)
     if x.type != "FLOAT32" or x.rank > RANK or not only_broadcasts(node):
         return None
-    if not _MOST_COPIES < max(counts) <= _MOST_ONES:
+    if not (_MOST_COPIES < max(counts) <= _MOST_ONES and is_finite(x)):
         return None
     for axis, count in enumerate(counts):
         x = build.mul(x, np.ones(replaced([1] * x.rank, axis, count))) if count > 1 else x

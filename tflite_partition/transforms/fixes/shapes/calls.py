@@ -38,6 +38,7 @@ def constant_condition(draft: Draft) -> Iterator[Value | tuple[DraftNode, Skip]]
             take_back(build)
             continue
         replace(graph, replacement, build.added, folder.named)
+        draft.assume_sizes(build.sized)
         yield output
 
 

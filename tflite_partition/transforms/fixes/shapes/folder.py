@@ -14,6 +14,8 @@ from tflite_partition.draft.inference.flow import Flow
 from tflite_partition.draft.inference.sizes import is_fixed
 from tflite_partition.draft.replace import fitted, replace
 from tflite_partition.facts.prepare.operands import UNANSWERABLE
+from tflite_partition.transforms.fixes.budget import spare_bytes
+from tflite_partition.transforms.fixes.decisions import before_decisions
 from tflite_partition.transforms.fixes.editable import editable_graphs
 from tflite_partition.transforms.fixes.shapes.evaluate import (
     LINEAR_OPS,
@@ -33,13 +35,19 @@ _MOST_GROWTH = 2**23  # elements, in all
 
 
 class Folder:
-    """`rounds` lets it compute what may differ from the kernels in the last bits."""
+    """`rounds` lets it compute what may differ from the kernels in the last bits, but not before a decision.
 
-    def __init__(self, draft: Draft, rounds: bool = False, more: Sequence[Simplification] = ()) -> None:
+    `grows` lets it add more constants than the budget of a fix has room for.
+    """
+
+    def __init__(
+        self, draft: Draft, rounds: bool = False, more: Sequence[Simplification] = (), grows: bool = False
+    ) -> None:
         self.draft, self.flow = draft, Flow()
         self._rounds, self._more = rounds, more
+        self.decisive = set(before_decisions(draft).ends) if rounds else set[Value]()
         self._fillers: dict[Value, Value] = {}
-        self._room = _MOST_GROWTH
+        self._room = _MOST_GROWTH if grows else min(_MOST_GROWTH, spare_bytes(draft) // 4)
         self._resized: list[Value] = []
         self.named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
         self.named.update(value for signature in draft.signatures for _, value in signature.outputs)
@@ -66,13 +74,23 @@ class Folder:
         if not all(_can_write(node, new) for old, new in pairs.items() if old in self.named):
             take_back(build)
             return None
-        output = node.output
+        output, sized = node.output, self.sized_by(node.operands)
         try:
             replace(graph, fitted(pairs, build, self.named), build.added, self.named)
         except CannotBuild:
             take_back(build)
             return None
+        self.draft.assume_sizes(sized)
         return output
+
+    def sized_by(self, values: Sequence[Value]) -> list[Value]:
+        """These values, and those from whose shapes their elements are known."""
+        found = dict.fromkeys(pending := list(values))
+        while pending:
+            if (value := pending.pop()).producer and value in self.flow.elements:
+                pending += [each for each in value.producer.operands if each not in found]
+                found.update(dict.fromkeys(value.producer.operands))
+        return list(found)
 
     def infer(self, node: DraftNode) -> None:
         self.flow.step(node)
@@ -112,7 +130,8 @@ class Folder:
                 return None
             self._room -= output.elements
             return [as_constant(np.zeros(output.shape, DTYPES[output.type]), output)]
-        if not (can_evaluate(node) and (self._rounds or is_exact(node))) or has_effect(node):
+        rounds = self._rounds and self.decisive.isdisjoint(node.results)
+        if not (can_evaluate(node) and (rounds or is_exact(node))) or has_effect(node):
             return None
         made, read = (sum(value.elements for value in side) for side in (node.results, node.operands))
         if made > _MOST_ELEMENTS or made - read > self._room or not _is_worth_reading(node, made):

@@ -7,7 +7,7 @@ import numpy as np
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import Draft, DraftNode, Value
 from tflite_partition.draft.inference.flow import Flow
-from tflite_partition.transforms.fixes.rule import ANY_OP, ROUNDING, Skip, draft_pass, fix
+from tflite_partition.transforms.fixes.rule import ANY_OP, ROUNDING, SLOWER, Skip, draft_pass, fix
 from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate, evaluate, is_exact, packed_source
 from tflite_partition.transforms.fixes.shapes.folder import Folder, as_constant
 from tflite_partition.transforms.fixes.shapes.idle import may_scale_by_one
@@ -44,6 +44,16 @@ def fold_functions(draft: Draft) -> Iterator[Value]:
     nodes = (node for graph in draft.graphs for node in graph.nodes)
     if any(may_scale_by_one(node) or (can_evaluate(node) and not is_exact(node)) for node in nodes):
         yield from Folder(draft, rounds=True).run()
+
+
+@draft_pass(
+    "fold-large",
+    "Constants that make the file much larger are computed once too.",
+    error=ROUNDING,
+    opt_in=SLOWER,
+)
+def fold_large(draft: Draft) -> Iterator[Value]:
+    yield from Folder(draft, rounds=True, grows=True).run()
 
 
 @fix(_FOLD_ID, _FOLD, ops=[ANY_OP], rank=-10)

@@ -8,6 +8,8 @@ from tflite_partition.draft.inference import BROADCASTING_OPS, DATA_INPUT
 from tflite_partition.draft.inference.context import NodeContext
 from tflite_partition.draft.inference.rules import broadcast
 from tflite_partition.facts.prepare.operands import by_op
+from tflite_partition.transforms.fixes.arithmetic.ranges import FINITE_IN_FLOAT16, fits
+from tflite_partition.transforms.fixes.decisions import CLAMPING_OPS
 from tflite_partition.transforms.fixes.shapes.evaluate import packed_source
 
 _MOST_BROADCAST_RANK = 4  # some kernels broadcast no more axes
@@ -55,9 +57,16 @@ def handed_on(op: NodeContext, fillers: Mapping[Value, Value], rounds: bool) -> 
     if node.op in _NEUTRAL and not node.output.is_quantized:
         for place in (1,) if node.op in ("DIV", "SUB") else (0, 1):
             other = op.operand(1 - place)
-            if _only_element(op.operand(place), fillers) == _NEUTRAL[node.op] and _can_stand_in(op, other):
+            is_neutral = _only_element(op.operand(place), fillers) == _NEUTRAL[node.op]
+            if is_neutral and _can_stand_in(op, other) and not _would_be_clamped(other):
                 return other
     return None
+
+
+def _would_be_clamped(x: Value) -> bool:
+    """A factor of 1 makes an infinity finite on the CPU kernels, and what follows may rely on that."""
+    is_clamped = x.producer is not None and x.producer.op in CLAMPING_OPS
+    return x.is_float and not (is_clamped or fits(x, FINITE_IN_FLOAT16))
 
 
 def may_scale_by_one(node: DraftNode) -> bool:

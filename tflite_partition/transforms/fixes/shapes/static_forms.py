@@ -123,7 +123,7 @@ def _sliced(
 def _row(
     op: NodeContext, build: Builder, begins: Sequence[Size | None], ends: Sequence[Size | None]
 ) -> Value | None:
-    """x[i] for a computed i, which may count from the end."""
+    """x[i] for a computed i, which may count from the end. An i outside the axis stays outside."""
     shrunk, sizes = op.option("shrink_axis_mask"), op.dims()
     axis = shrunk.bit_length() - 1
     others = [each for each in range(len(begins)) if each != axis]
@@ -137,7 +137,8 @@ def _row(
         return None
     if any(stride != 1 for stride in op.values(3)):
         return None
-    index = build.binary("FLOOR_MOD", build.op("GATHER", op.operand(1), axis), size)
+    index = build.op("GATHER", op.operand(1), axis)
+    index = build.sub(index, build.mul(build.maximum(build.minimum(index, 0), -1), size))
     return build.op("GATHER", op.operand(0), index, like=op.source.output, axis=axis)
 
 

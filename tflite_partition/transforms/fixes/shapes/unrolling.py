@@ -28,7 +28,7 @@ def unroll(draft: Draft) -> Iterator[Value | tuple[DraftNode, Skip]]:
             continue
         room = MOST_NODES + sum(len(each.nodes) for each in draft.source.subgraphs)
         room -= sum(len(each.nodes) for each in draft.graphs)
-        folder, has_changed = Folder(draft, rounds=True, more=[plain_rows]), False
+        folder, has_changed = Folder(draft, rounds=True, more=[plain_rows], grows=True), False
         for node in graph.nodes:
             if node.graph and node.op == "WHILE" and node.results:
                 output, loop = node.output, Loop(node, folder)
@@ -97,6 +97,7 @@ class Loop:
         except CannotBuild as error:
             take_back(self._build)
             return Skip(str(error))
+        self._folder.draft.assume_sizes(self._folder.sized_by(self._node.operands))
         replace(self._graph, replacement, [node for node in self._build.added if node.graph], named)
         remove_unread(self._graph, [self._node], named)
         for node in self._build.added:  # the loop's own outputs took over, with their vaguer sizes
@@ -142,6 +143,8 @@ class Loop:
         for value in filter(None, node.outputs + node.intermediates):
             values[value] = value.copy()
             values[value].name = f"{value.name}/turn_{turn}"
+            if value in self._folder.decisive:
+                self._folder.decisive.add(values[value])
         copy = self._build.insert(node.copy(values))
         self._folder.infer(copy)
         mark = len(self._build.added)
