@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from tests.support.arithmetic import changes, weights
-from tests.support.fixing import apply_rule, finite_model, fixed, make_model, run, scaled, tensor
+from tests.support.fixing import apply_rule, assert_same, finite_model, fixed, make_model, run, scaled, tensor
 from tflite_partition import fix
+from tflite_partition.transforms.fixes.arithmetic.quantized import quantized_in_float
 from tflite_partition.transforms.fixes.arithmetic.reductions import arg_min
 from tflite_partition.transforms.fixing.leftovers import leftovers
 
@@ -290,6 +291,41 @@ def test_a_kernel_that_overflows_is_not_imitated():
         return make_model(lambda b, x: b.op("RELU6", x, quantization=after), tensor([8], "INT8", before))
 
     assert [fix(model(scale), "xnnpack").changed for scale in (0.1, 1e9)] == [True, False]
+
+
+@pytest.mark.parametrize(("op", "scale"), [("LOG", 0.1), ("EXP", 1.0)])
+def test_an_8_bit_table_saturates_as_before(op, scale):
+    model = make_model(
+        lambda b, x: b.op(op, x, quantization=scaled(0.02, -50)), tensor([256], "INT8", scaled(scale))
+    )
+    assert_same(model, apply_rule(model, quantized_in_float), [np.arange(-128, 128).astype("int8")])
+
+
+def test_a_count_stays_whole_where_a_failure_has_to_go():
+    def body(b, x):
+        count = b.sum(b.cast(b.binary("GREATER", x, 0), "FLOAT32"), [0])
+        return b.reshape(b.cast(count, "INT32"), [1])
+
+    new, _ = fixed(make_model(body, tensor([12])), "gpu-classic")
+    assert [run(new, [np.arange(12) < n])[0].item() for n in range(13)] == list(range(13))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda b, x: b.op(
+            "MAX_POOL_2D", x, filter_height=1, filter_width=1, stride_h=2, stride_w=2, padding="VALID"
+        ),
+        lambda b, x: b.mul(b.binary("POW", x, 10), 0),
+        lambda b, x: b.binary("POW", b.op("ABS", x), -0.5),
+    ],
+)
+def test_xnnpack_gets_no_node_that_makes_a_new_nan(body):
+    model, image = make_model(body, tensor([1, 4, 4, 2])), np.zeros((1, 4, 4, 2))
+    image[0, 0, 0] = INF
+    new, result = fixed(model, "xnnpack")
+    assert result.changes
+    assert not any(np.isnan(run(each, [image], xnnpack=True)[0]).any() for each in (model, new))
 
 
 def test_a_crash_on_seven_axes_is_cured():

@@ -124,6 +124,13 @@ def test_the_groups_of_a_convolution_follow_its_channels(oracle):
         assert_close(oracle.run(model, [image]), [found], 1e-5)
 
 
+@pytest.mark.parametrize(("op", "wanted"), [("Sqrt", [0, np.inf, 2]), ("Rsqrt", [np.inf, 0, 0.5])])
+def test_a_root_is_no_nan_with_either_xnnpack(oracle, op, wanted):
+    model, inputs = oracle.model(op, [fed([0.0, np.inf, 4.0])], {})
+    for runner in (run, oracle.run):
+        assert runner(without_flex(model)[0], inputs, xnnpack=True)[0].tolist() == pytest.approx(wanted)
+
+
 def test_a_list_rejects_an_index_past_its_end(oracle):
     source = """def model(x, at):
         return tf.TensorArray(tf.float32, 3, element_shape=[2]).write(at, x).stack()"""

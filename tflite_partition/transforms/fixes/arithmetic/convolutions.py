@@ -8,6 +8,7 @@ from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.graph.model import Quantization
+from tflite_partition.transforms.fixes.arithmetic.elementwise import without_infinities
 from tflite_partition.transforms.fixes.arithmetic.operands import (
     along,
     clamp_of,
@@ -111,6 +112,7 @@ def pool_as_convolution(node: DraftNode, build: Builder) -> Value | None:
         window == (1, 1) or (node.op, options["padding"]) == ("AVERAGE_POOL_2D", "VALID")
     ):
         weights = build.constant(np.full(shape, 1 / (window[0] * window[1])))
+        x = without_infinities(build, x)  # XNNPACK pads a filter with zeros, and multiplies by those too
     else:
         return None
     kept = {name: options[name] for name in ("padding", "stride_h", "stride_w", "fused_activation_function")}

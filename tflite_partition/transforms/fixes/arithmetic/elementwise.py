@@ -16,7 +16,7 @@ from tflite_partition.transforms.fixes.arithmetic.operands import (
     number_in,
     redone,
 )
-from tflite_partition.transforms.fixes.arithmetic.ranges import is_finite, is_never_negative
+from tflite_partition.transforms.fixes.arithmetic.ranges import LARGEST, fits, is_finite, is_never_negative
 from tflite_partition.transforms.fixes.rule import ROUNDING, Skip, always, fix
 
 _EXPANDED = "elementwise", "An elementwise op that the delegate lacks is written with others."
@@ -29,6 +29,14 @@ _ERFC_SLOPE, _ERFC_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -
 
 def _clamped(build: Builder, x: Value, low: float, high: float) -> Value:
     return build.minimum(build.maximum(x, low), high)
+
+
+def without_infinities(build: Builder, x: Value) -> Value:
+    """The largest floats in their place, as the CPU kernels of pools and POW give, and XNNPACK does not."""
+    if fits(x, (-LARGEST, LARGEST)):
+        return x
+    x = build.minimum(build.constant(LARGEST), x)  # in this order the kernels keep a NaN
+    return build.maximum(build.constant(-LARGEST), x)
 
 
 def _assume_unbroadcast(node: DraftNode, build: Builder) -> None:
@@ -177,7 +185,8 @@ def constant_exponent(node: DraftNode, build: Builder) -> Value | Skip | None:
         return Skip("its base may be minus infinity, whose root or logarithm would be NaN")
     _assume_unbroadcast(node, build)
     if abs(exponent) == 0.5:
-        return build.op("SQRT" if exponent > 0 else "RSQRT", x)
+        root = build.op("SQRT", x)
+        return root if exponent > 0 else build.div(1, root)  # XNNPACK's RSQRT of 0 is NaN
     if exponent % 1:  # a negative base gives NaN either way
         return build.op("EXP", build.mul(build.op("LOG", x), exponent))
     if abs(exponent) > _MOST_FACTORS:
@@ -186,7 +195,7 @@ def constant_exponent(node: DraftNode, build: Builder) -> Value | Skip | None:
     for bit in f"{int(abs(exponent)):b}"[1:]:
         power = _square(build, power)
         power = build.mul(power, base) if bit == "1" else power
-    return power
+    return power if power is base else without_infinities(build, power)
 
 
 @fix(*_POWER, ops=["POW"], error=ROUNDING, resizable=True, rank=-1)

@@ -100,4 +100,13 @@ def along(build: Builder, x: Value, axis: int, start: int, size: int) -> Value:
 def reduces_exactly(node: DraftNode) -> bool:
     """The order in which the reduction takes its elements does not show in the result."""
     x = node.operands[0]
-    return node.op in ("REDUCE_MAX", "REDUCE_MIN") or not (x.is_float or x.is_quantized)
+    return node.op in ("REDUCE_MAX", "REDUCE_MIN") or not (x.is_float or x.is_quantized) or is_count(node)
+
+
+def is_count(node: DraftNode) -> bool:
+    """It adds up booleans that were cast to floats, so its results are whole."""
+    source = node.operands[0].producer
+    while source and source.op in ("RESHAPE", "SQUEEZE", "TRANSPOSE"):
+        source = source.operands[0].producer
+    is_cast = source is not None and source.op == "CAST" and source.operands[0].type == "BOOL"
+    return is_cast and node.op in ("CUMSUM", "SUM")

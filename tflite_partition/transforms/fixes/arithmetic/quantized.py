@@ -1,9 +1,11 @@
 """A lone 8-bit op in float, between a DEQUANTIZE and a QUANTIZE."""
 
 from collections.abc import Sequence
-from math import prod
+from math import exp, log, prod
 
-from tflite_partition.draft.arrays import real_array
+import numpy as np
+
+from tflite_partition.draft.arrays import DTYPES, real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.transforms.fixes.arithmetic.operands import MOVES, data_of, data_places, redone
@@ -22,6 +24,7 @@ _FIXED_POINT = (
     "SQUARED_DIFFERENCE", "SUB", "SUM",
 )  # fmt: skip
 _MOST_HOPS = 8
+_LOWEST_LOG = -87  # of a normal float32
 _ROUNDS_DIFFERENTLY = Skip("in float it would round differently, and later layers can magnify that")
 
 
@@ -62,9 +65,18 @@ def _only_picks(node: DraftNode) -> bool:
 
 def _may_overflow(node: DraftNode, scales: Sequence[float], output_scale: float) -> bool:
     """The kernels rescale in 32 bits: a product of two 8-bit numbers, or one of them."""
-    if node.op == "MUL":
-        return prod(scales) / output_scale >= 2**14
-    return node.op not in _TABLES and max(scales) / output_scale >= 2**22
+    if node.op in ("MUL", "SQUARED_DIFFERENCE"):
+        return (prod(scales) if node.op == "MUL" else max(scales) ** 2) / output_scale >= 2**14
+    return max(scales) / output_scale >= 2**22
+
+
+def _within_reach(build: Builder, node: DraftNode, x: Value, scale: float, zero_point: int) -> Value:
+    """The tables of EXP and LOG end with the output's range, and QUANTIZE mistakes what is far beyond it."""
+    limits = np.iinfo(DTYPES[node.output.type])
+    low, high = (limits.min - zero_point) * scale, max(limits.max - zero_point, 1) * scale
+    if node.op == "LOG":
+        return build.maximum(x, exp(min(max(low, _LOWEST_LOG), 0)))
+    return build.minimum(x, log(high)) if node.op == "EXP" else x
 
 
 @fix(
@@ -87,7 +99,7 @@ def quantized_in_float(node: DraftNode, build: Builder) -> Value | Skip | None:
         return _ROUNDS_DIFFERENTLY
     if _may_overflow(node, [each[0] for each in map(scale_of, data) if each], scale[0]):
         return Skip("at these scales the CPU kernel's arithmetic can overflow too, which no rewrite imitates")
-    reals = {value: dequantized(build, value) for value in dict.fromkeys(data)}
+    reals = {x: _within_reach(build, node, dequantized(build, x), *scale) for x in dict.fromkeys(data)}
     (real,) = redone(build, node, {at: reals[node.operands[at]] for at in data_places(node)}, "FLOAT32")
     if node.op == "AVERAGE_POOL_2D":
         real = _with_ties_broken(build, node, real, *scale)

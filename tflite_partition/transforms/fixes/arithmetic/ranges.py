@@ -20,6 +20,7 @@ Range = tuple[float, float]
 INT32: Range = (-(2**31), 2**31 - 1)
 EXACT_IN_FLOAT16: Range = (-2048, 2048)
 FINITE_IN_FLOAT16: Range = (-65504, 65504)
+LARGEST = float(np.finfo(np.float32).max)
 _UNKNOWN: Range = (-inf, inf)
 _MOST_DEPTH, _MOST_VALUES = 40, 400  # so that each question takes constant time
 _MOST_SIGN_DEPTH = 6

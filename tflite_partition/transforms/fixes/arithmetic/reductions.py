@@ -11,6 +11,7 @@ from tflite_partition.transforms.fixes.arithmetic.operands import (
     MAY_BE_NAN,
     along,
     axis_of,
+    is_count,
     is_float32,
     number_in,
     reduces_exactly,
@@ -97,10 +98,12 @@ def idle_reduction(node: DraftNode, build: Builder) -> Value | None:
 
 
 @fix(*_REDUCTIONS, ops=["MEAN", "REDUCE_MIN", "SUM"], error=ROUNDING, rank=6, exact_for=reduces_exactly)
-def other_reduction(node: DraftNode, build: Builder) -> Value | None:
+def other_reduction(node: DraftNode, build: Builder) -> Value | Skip | None:
     x, axes = node.operands
     if not is_float32(node) or not x.elements:
         return None
+    if is_count(node):
+        return Skip("it counts, and a mean times the number of elements need not be whole")
     count, options = x.elements // node.output.elements, {"like": node.output, **node.options}
     if node.op == "REDUCE_MIN":
         return build.op("NEG", build.op("REDUCE_MAX", build.op("NEG", x), axes, **options))

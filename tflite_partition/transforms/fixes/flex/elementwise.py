@@ -1,10 +1,12 @@
 """Element-wise arithmetic, comparisons and logic."""
 
 from functools import reduce
+from math import inf
 
 from tflite_partition.draft.arrays import DTYPES, real_array
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Value
+from tflite_partition.transforms.fixes.arithmetic.ranges import LARGEST, fits
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, exact, rounded
 from tflite_partition.transforms.fixes.flex.sizes import rank_of
 
@@ -17,7 +19,7 @@ _EXACT = {
 _ROUNDED = {
     "Add": "ADD", "AddV2": "ADD", "Cos": "COS", "Elu": "ELU", "Exp": "EXP", "FloorMod": "FLOOR_MOD",
     "Log": "LOG", "Maximum": "MAXIMUM", "Minimum": "MINIMUM", "Mul": "MUL", "Neg": "NEG", "Pow": "POW",
-    "Rsqrt": "RSQRT", "Sigmoid": "LOGISTIC", "Sin": "SIN", "Sqrt": "SQRT", "Sub": "SUB", "Tanh": "TANH",
+    "Sigmoid": "LOGISTIC", "Sin": "SIN", "Sub": "SUB", "Tanh": "TANH",
 }  # fmt: skip
 _BIASED_OPS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
@@ -36,6 +38,17 @@ def rounded_builtin(b: FlexBuilder, *operands: Value) -> Value:
     if b.name == "FloorMod":
         operands = operands[0], _divisor(b, *operands)
     return b.op(_ROUNDED[b.name], *operands)
+
+
+@rounded("Sqrt Rsqrt")
+def root(b: FlexBuilder, x: Value) -> Value:
+    """XNNPACK gives NaN for the RSQRT of 0, and in 2.18 for the SQRT of infinity."""
+    if fits(x, (-inf, LARGEST)):
+        result = b.op("SQRT", x)
+    else:
+        finite = b.minimum(x, LARGEST)
+        result = b.add(b.op("SQRT", finite), b.sub(x, finite))
+    return result if b.name == "Sqrt" else b.div(1, result)
 
 
 def _divisor(b: FlexBuilder, x: Value, y: Value) -> Value:

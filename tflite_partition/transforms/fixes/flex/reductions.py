@@ -1,13 +1,11 @@
 """Reductions, running sums, and the normalizations that are made of them."""
 
-import numpy as np
-
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Value
+from tflite_partition.transforms.fixes.arithmetic.ranges import LARGEST
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
 from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers, rank_of
 
-_LARGEST = float(np.finfo(np.float32).max)
 _REDUCERS = {
     "Sum": "SUM", "Mean": "MEAN", "Prod": "REDUCE_PROD", "Max": "REDUCE_MAX", "Min": "REDUCE_MIN",
     "All": "REDUCE_ALL", "Any": "REDUCE_ANY",
@@ -51,7 +49,7 @@ def running_product(b: FlexBuilder, x: Value, axis: Value) -> Value:
     for step in range(max(length - 1, 0).bit_length()):
         x = b.mul(x, shifted(x, 1 << step))
         if x.is_float:  # an overflow must not meet a 0 that would have come first
-            x = b.maximum(b.minimum(x, _LARGEST), -_LARGEST)
+            x = b.maximum(b.minimum(x, LARGEST), -LARGEST)
     return x
 
 
