@@ -69,6 +69,7 @@ SAME = {
     verify_blind_masked: [range(4), [0, 0, 0, -1e9]],
     tiled_mask: [[INF, 1, -INF]],
     large_constant_mask: [[-1]],
+    lambda b, x: b.op("ATAN2", y := b.op("ABS", x), y): [[0, -0.0, -1]],
     lambda b, x: b.op("GELU", x): [[INF, 3e38, -3e38, 1]],
     lambda b, x: b.op("ATAN2", y := b.op("GELU", x), y): [[-100, 0, 1]],
     lambda b, x: b.op("SIGN", x): [[NAN, -3, 0]],

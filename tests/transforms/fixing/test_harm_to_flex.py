@@ -131,6 +131,19 @@ def test_a_root_is_no_nan_with_either_xnnpack(oracle, op, wanted):
         assert runner(without_flex(model)[0], inputs, xnnpack=True)[0].tolist() == pytest.approx(wanted)
 
 
+def test_erf_ends_at_one_and_keeps_nan(oracle):
+    model, inputs = oracle.model("Erf", [fed([*np.linspace(3, 9, 99), -9.0, np.nan])], {})
+    for xnnpack in (False, True):
+        (found,) = run(without_flex(model)[0], inputs, xnnpack)
+        assert found[:-1].max() == found[-3] == -found[-2] == 1 and np.isnan(found[-1])
+
+
+def test_a_large_value_spoils_no_later_channel_of_a_local_response(oracle):
+    image = fed([[[[1.0, 2.0, -1e9, 3.0, 1.0, 2.0, 3.0]]]])
+    model, inputs = oracle.model("LRN", [image], {"depth_radius": 1})
+    assert_close(oracle.run(model, inputs), run(without_flex(model)[0], inputs), 1e-5)
+
+
 def test_a_list_rejects_an_index_past_its_end(oracle):
     source = """def model(x, at):
         return tf.TensorArray(tf.float32, 3, element_shape=[2]).write(at, x).stack()"""

@@ -76,7 +76,7 @@ def _elu(build: Builder, x: Value) -> Value:
 
 
 _UNARY: dict[str, Callable[[Builder, Value], Value]] = {
-    "ABS": lambda build, x: build.maximum(x, build.mul(x, -1)),
+    "ABS": lambda build, x: build.maximum(x, build.sub(0, x)),  # a product with -1 would make -0 of 0
     "CEIL": _ceil,
     "ELU": _elu,
     "HARD_SWISH": lambda build, x: build.mul(x, _clamped(build, build.add(build.mul(x, 1 / 6), 0.5), 0, 1)),

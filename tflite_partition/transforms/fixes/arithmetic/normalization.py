@@ -35,10 +35,15 @@ def l2_normalization(node: DraftNode, build: Builder) -> Value | None:
     error=ROUNDING,
 )
 def response_normalization(node: DraftNode, build: Builder) -> Value | None:
+    options = {name: node.options.get(name, 0) for name in ("radius", "bias", "alpha", "beta")}
+    return normalized_response(build, node.operands[0], **options) if is_float32(node) else None
+
+
+def normalized_response(
+    build: Builder, x: Value, radius: int, bias: float, alpha: float, beta: float
+) -> Value | None:
     """The channels become the width. A banded matrix would have zeros, and those would spread a NaN."""
-    (x,) = node.operands
-    radius, bias, alpha, beta = (node.options.get(name, 0) for name in ("radius", "bias", "alpha", "beta"))
-    if not is_float32(node) or bias <= 0 or alpha <= 0 or radius < 0 or not beta:
+    if bias <= 0 or alpha <= 0 or radius < 0 or not beta:
         return None
     batch, height, width, channels = x.shape
     squares = build.reshape(build.op("SQUARE", x), (batch, height * width, channels, 1))

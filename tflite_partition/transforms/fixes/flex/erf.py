@@ -19,9 +19,10 @@ _MUL, _ADD, _DIV = ("MUL", "FlexMul"), ("ADD", "FlexAdd", "FlexAddV2"), ("DIV", 
 
 @approximate("Erf")
 def erf(b: FlexBuilder, x: Value) -> dict[Value, Value]:
-    clipped = b.maximum(b.minimum(x, _LIMIT), -_LIMIT)
+    clipped = b.maximum(-_LIMIT, b.minimum(_LIMIT, x))  # in this order the kernels keep a NaN
     square = b.mul(clipped, clipped)
     fraction = b.div(b.mul(clipped, polynomial(b, square, _P)), polynomial(b, square, _Q))
+    fraction = b.maximum(-1, b.minimum(1, fraction))  # its last bit can overshoot
     return {b.result: fraction, **_gelu(b, x)}  # the fraction dies if only the GELU read it
 
 

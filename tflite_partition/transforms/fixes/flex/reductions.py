@@ -2,6 +2,7 @@
 
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Value
+from tflite_partition.transforms.fixes.arithmetic.normalization import normalized_response
 from tflite_partition.transforms.fixes.arithmetic.ranges import LARGEST
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
 from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers, rank_of
@@ -77,7 +78,12 @@ def local_response(b: FlexBuilder, x: Value) -> Value:
     options = {
         name: b.attributes.get(name, usual) for name, usual in (("bias", 1.0), ("alpha", 1.0), ("beta", 0.5))
     }
-    return b.op("LOCAL_RESPONSE_NORMALIZATION", x, radius=b.attributes.get("depth_radius", 5), **options)
+    options["radius"] = b.attributes.get("depth_radius", 5)
+    # The builtin slides one sum along the channels, in which a large value wipes out those that follow.
+    if x.is_static and x.elements and (result := normalized_response(b, x, **options)):
+        b.assume_sizes(x)
+        return result
+    return b.op("LOCAL_RESPONSE_NORMALIZATION", x, **options)
 
 
 @rounded("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
