@@ -144,6 +144,13 @@ def test_a_large_value_spoils_no_later_channel_of_a_local_response(oracle):
     assert_close(oracle.run(model, inputs), run(without_flex(model)[0], inputs), 1e-5)
 
 
+def test_a_resizable_batch_excuses_no_failure_with_xnnpack(oracle):
+    window = {"ksizes": [1, 3, 3, 1], "strides": [1, 3, 3, 1], "rates": [1] * 4, "padding": "VALID"}
+    model = make_model(lambda b, x: oracle.node(b, "ExtractImagePatches", x, **window), tensor([-1, 2, 6, 4]))
+    new, _ = fixed(model, "flex")
+    assert oracle.run(new, [np.zeros((1, 2, 6, 4), "float32")], xnnpack=True)[0].shape == (1, 0, 2, 36)
+
+
 def test_a_list_rejects_an_index_past_its_end(oracle):
     source = """def model(x, at):
         return tf.TensorArray(tf.float32, 3, element_shape=[2]).write(at, x).stack()"""

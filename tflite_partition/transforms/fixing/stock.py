@@ -59,8 +59,9 @@ def _rests_on_placeholder(model: Model, fault: StockFault) -> bool:
     """The file has 1 for a size that the app chooses, and the original need not run at that size either."""
     subgraph = model.subgraphs[fault.subgraph]
     data = [subgraph.tensors[t] for t in subgraph.nodes[fault.node].inputs[:1] if t != OPTIONAL]
+    first = int(fault.id != "slice-range")  # the other faults do not depend on the batch
     return fault.id in _SIZE_FAULTS and any(
-        -1 in x.shape_signature or not (x.rank or x.has_rank) for x in data
+        -1 in x.shape_signature[first:] or not (x.rank or x.has_rank) for x in data
     )
 
 
