@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_partition.errors import ConfigError, did_you_mean
+from tflite_partition.facts.prepare.operands import fits_signature
 from tflite_partition.graph.model import Model, Tensor
 from tflite_partition.verify.job import Key, entry_points
 
@@ -66,9 +67,7 @@ def _arrays(path: str) -> dict[str, Any]:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
     except ConfigError:
         raise
-    except (
-        Exception
-    ) as error:  # numpy parses each header as Python, and zipfile has a decoder for each method
+    except Exception as error:  # numpy's parser of headers and zipfile's decoders each raise their own
         why = "it holds Python objects; save a plain array" if "allow_pickle" in str(error) else error
         raise ConfigError(f"cannot read {f'{key!r} in ' if key else ''}{path}: {why}") from None
 
@@ -91,8 +90,7 @@ def _inputs(original: Model, result: Model) -> Mapping[str, list[_Input]]:
 
 def _checked(value: Any, wanted: _Input, what: str) -> Any:
     tensor, sizes = wanted.tensor, wanted.tensor.shape_signature
-    fits = value.ndim == len(sizes) and all(a in (-1, b) for a, b in zip(sizes, value.shape, strict=True))
-    if not fits and (sizes or tensor.has_rank):
+    if not fits_signature(value.shape, sizes) and (sizes or tensor.has_rank):
         shown = ", ".join("?" if size == -1 else str(size) for size in sizes)
         raise ConfigError(f"{what} has shape {list(value.shape)}, and the model takes [{shown}]")
     if wanted.type == "STRING" and value.dtype.kind in "SU":

@@ -106,6 +106,13 @@ def broadcast(*shapes: Shape) -> Shape:
     return result
 
 
+def fits_signature(shape: Sequence[int], signature: Sequence[int]) -> bool:
+    """Whether a tensor with this shape signature, in which -1 is any size, can have the shape."""
+    return len(shape) == len(signature) and all(
+        fixed in (-1, size) for size, fixed in zip(shape, signature, strict=True)
+    )
+
+
 def with_rank(shape: Shape, rank: int) -> Shape:
     return (1,) * (rank - len(shape)) + tuple(shape)
 

@@ -17,7 +17,7 @@ from tflite_partition.transforms.fixes.arithmetic.safe_forms import deep_reshape
 from tflite_partition.transforms.fixes.budget import Allowance
 from tflite_partition.transforms.fixes.catalog import FIXES, FLEX_RULES, PASSES
 from tflite_partition.transforms.fixes.editable import editable_graphs
-from tflite_partition.transforms.fixes.rule import PIN_FLAG, Fix, Pass, Skip
+from tflite_partition.transforms.fixes.rule import PIN_FLAG, SLOWER, Fix, Pass, Skip
 from tflite_partition.transforms.fixes.shapes.settle import settle
 from tflite_partition.transforms.fixing.request import FixRequest
 from tflite_partition.transforms.fixing.resizing import Resizing, remove_guards
@@ -63,7 +63,6 @@ class RewriteStep(NamedTuple):
 
     uses: list[tuple[Fix | Pass, str]]  # each rewrite, with the name of the tensor where it was made
     site: int | None = None  # for a blocker: the node that it goes back to, by its place before any sweep
-    is_slower: bool = False  # it needed `--allow slower`
 
 
 class Attempt:
@@ -95,7 +94,7 @@ class Attempt:
         if EVERYTHING in self.omitted:
             return
         self._run_passes()
-        budget = Allowance(self.draft)
+        budget = None if SLOWER in request.allowed else Allowance(self.draft)
         for place, delegate in enumerate(request.delegates):
             if not (delegate.is_fallback or BLOCKERS in self.omitted):
                 self._sweep_until_settled(place, budget)
@@ -201,7 +200,7 @@ class Attempt:
                 else:
                     self._rewrite(rewriter, node, FLEX_OP, None)
 
-    def _sweep_until_settled(self, place: int, budget: Allowance) -> None:
+    def _sweep_until_settled(self, place: int, budget: Allowance | None) -> None:
         judge = partial(refused_by, self.request.delegates[place], self.draft.source)
         for sweep in range(_MOST_SWEEPS):
             count = len(self.steps)
@@ -253,9 +252,7 @@ class Attempt:
             if found is not NO_REWRITE or node not in self.skips:
                 self.skips[node] = found
             return
-        self.steps.append(
-            RewriteStep([(fix, name) for fix in dict.fromkeys(found.fixes)], site, found.is_slower)
-        )
+        self.steps.append(RewriteStep([(fix, name) for fix in dict.fromkeys(found.fixes)], site))
         self.rewritten.add(key_of(node))
         maker = self.makers.get(node, key_of(node)) if site is None else site
         self.makers.update(dict.fromkeys(found.added, maker))

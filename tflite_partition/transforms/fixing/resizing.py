@@ -15,6 +15,7 @@ from tflite_partition.draft.freeze import Frozen
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Shape, Value
 from tflite_partition.facts.input_shapes import model_inputs
 from tflite_partition.facts.misfits import Misfits
+from tflite_partition.facts.prepare.operands import fits_signature
 from tflite_partition.graph.model import OPTIONAL, Model, Quantization
 from tflite_partition.transforms.fixes.arithmetic.quantized import scale_of
 from tflite_partition.transforms.fixes.layout.frames import RANK
@@ -156,23 +157,19 @@ def _believed_slices(draft: Draft) -> dict[Value, Shape]:
     }
 
 
-def _fits(shape: Sequence[int], signature: Shape) -> bool:
-    return len(shape) == len(signature) and all(
-        fixed in (-1, size) for size, fixed in zip(shape, signature, strict=True)
-    )
-
-
 def _departs(walk: Misfits | None, assumed: Mapping[tuple[int, int], Shape]) -> bool:
     """A shape that cannot be told counts as another, and so does a resize that the original rejects."""
     return walk is None or any(
-        shape is None or not _fits(shape, signature)
+        shape is None or not fits_signature(shape, signature)
         for place, signature in assumed.items()
         for shape in walk.shapes_of(*place)
     )
 
 
 def _is_changed(x: Value, shapes: Sequence[Sequence[int] | None]) -> bool:
-    return bool(x.signature) and any(shape and not _fits(shape, x.signature or ()) for shape in shapes)
+    return bool(x.signature) and any(
+        shape and not fits_signature(shape, x.signature or ()) for shape in shapes
+    )
 
 
 def _resizes(graph: Graph) -> Iterator[Resize]:
@@ -211,7 +208,7 @@ def _resizes(graph: Graph) -> Iterator[Resize]:
 
 
 def _movable_values(graph: Graph) -> list[Value]:
-    """Those that delegates compute with, those of floats or 8 bits, and of at most four axes, first."""
+    """The values that can carry a guard. Floats and 8-bit values come first, and low ranks before high."""
     values = [*filter(None, graph.inputs), *(value for node in graph.nodes for value in node.results)]
     usable = [
         x

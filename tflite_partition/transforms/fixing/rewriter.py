@@ -27,7 +27,6 @@ NO_REWRITE = Skip("no rewrite is known for it")
 class Rewritten(NamedTuple):
     fixes: list[Fix]  # the node's own, then those for the nodes that it built
     added: list[DraftNode]
-    is_slower: bool  # it needed `--allow slower`
 
 
 class _Candidate(NamedTuple):
@@ -55,12 +54,12 @@ class Rewriter:
         self._named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
         self._named.update(value for signature in draft.signatures for _, value in signature.outputs)
         self._is_last_resort = False  # nothing exact and cheap removes a fault, so any fix may
-        self._was_strict = self._is_slower = False
+        self._was_strict = False  # a fix was passed over for its rounding or its cost
         self.may_leave_adapters = True
 
     def rewrite(self, node: DraftNode, obstacle: Obstacle) -> Rewritten | Skip:
         self._added, self._assumed = [], []
-        self._is_last_resort, self._was_strict, self._is_slower = node.is_flex, False, False
+        self._is_last_resort, self._was_strict = node.is_flex, False
         found = self._rewrite(node, obstacle, ())
         if isinstance(found, Skip) and obstacle.is_fault and self._was_strict:
             self._is_last_resort = True
@@ -68,7 +67,7 @@ class Rewriter:
         if isinstance(found, Skip):
             return found
         self._draft.assume_sizes(self._assumed)
-        return Rewritten(found, [each for each in self._added if each.graph], self._is_slower)
+        return Rewritten(found, [each for each in self._added if each.graph])
 
     def _rewrite(
         self, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
@@ -109,7 +108,7 @@ class Rewriter:
         fixes = candidate.fixes
         if missing := sorted({fix.opt_in for fix in fixes if fix.opt_in and fix.opt_in not in self._allowed}):
             return Skip(f"the rewrite {fixes[0].id} needs your consent", f"--allow {','.join(missing)}")
-        if is_nested or self._budget is None or self._is_last_resort or SLOWER in self._allowed:
+        if is_nested or self._budget is None or self._is_last_resort:
             return None
         if excess := self._budget.excess(self._growth(candidate)):
             self._was_strict = True
@@ -135,14 +134,14 @@ class Rewriter:
         is_sized = build.sized or not fix.resizable
         assumed = [*build.sized, *node.operands, *node.results, *replacement] if is_sized else []
         built = [each for each in self._added[mark:] if each.graph]
-        refused = self._judge(built, replacement) if built and not fix.opens_body else {}
-        fixes, adapters = [fix], 0
         harm = self._harm.of_infinities(node, [] if fix.opens_body else built, replacement)
         if not (harm or self._is_last_resort or fix.is_exact(node)):
             harm = self._harm.of_rounding(replacement)
             self._was_strict |= harm is not None
         if harm:
             return harm
+        refused = self._judge(built, replacement) if built and not fix.opens_body else {}
+        fixes, adapters = [fix], 0
         pending = set(replacement.values()) - self._named
         self._named |= pending  # the fixes of the new nodes must keep these
         self._harm.pending.append(replacement)
@@ -192,9 +191,7 @@ class Rewriter:
 
     def _commit(self, graph: Graph, candidate: _Candidate, is_nested: bool) -> list[Fix]:
         if self._budget and not (is_nested or self._is_last_resort):
-            more = self._growth(candidate)
-            self._is_slower = self._budget.excess(more) is not None
-            self._budget.spend(more)
+            self._budget.spend(self._growth(candidate))
         replace(graph, candidate.replacement, [node for node in candidate.added if node.graph], self._named)
         self._assumed += candidate.assumed
         if not is_nested:

@@ -80,6 +80,7 @@ def number_in(value: Value) -> float | None:
 
 
 def is_weights(value: Value) -> bool:
+    """A constant, or float16 or quantized weights behind their DEQUANTIZE."""
     producer = value.producer
     return value.is_constant or bool(
         producer and producer.op == "DEQUANTIZE" and producer.operands[0].is_constant

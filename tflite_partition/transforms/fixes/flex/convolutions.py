@@ -40,7 +40,8 @@ def _padded(b: FlexBuilder, window: Window, x: Value, filter: Value) -> Value:
     sides = zip(extents, window.strides, window.dilations, strict=True)
     if -1 in extents or extents == [1, 1] or all(step <= (taps - 1) * gap + 1 for taps, step, gap in sides):
         return b.padded(x, window.widths)
-    x = b.padded(x := b.ranked(x, 4), window.margins(x, extents))
+    x = b.ranked(x, 4)
+    x = b.padded(x, window.margins(x, extents))
     window.padding = "VALID"
     return x
 

@@ -9,8 +9,6 @@ from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 # π/2 in parts so short that their products with a whole number are exact.
 _HALF_PI = (1.5703125, 4.837512969970703125e-4, 7.54978995489188216e-8)
-
-
 _TAN_REACH = 4096
 
 

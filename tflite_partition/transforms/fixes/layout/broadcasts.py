@@ -8,10 +8,11 @@ import numpy as np
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.inference import BROADCASTING_OPS
+from tflite_partition.transforms.fixes.arithmetic.operands import is_weights
 from tflite_partition.transforms.fixes.layout.framed_arithmetic import aligned, is_number
 from tflite_partition.transforms.fixes.layout.frames import RANK, Framer
 from tflite_partition.transforms.fixes.layout.moves import tiled
-from tflite_partition.transforms.fixes.layout.rule import is_weights, layout_fix, sizes, view
+from tflite_partition.transforms.fixes.layout.rule import layout_fix, sizes, view
 from tflite_partition.transforms.fixes.rule import ROUNDING
 
 _MOST_CONSTANT_ELEMENTS = 1 << 20

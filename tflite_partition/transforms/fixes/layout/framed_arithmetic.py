@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Shape, Value
 from tflite_partition.draft.inference import BROADCASTING_OPS
+from tflite_partition.transforms.fixes.arithmetic.operands import is_weights
 from tflite_partition.transforms.fixes.layout.frames import ALONE, Frame, Framer, merged
 from tflite_partition.transforms.fixes.layout.moves import tiled
-from tflite_partition.transforms.fixes.layout.rule import integers, is_weights, replaced, sizes, view
+from tflite_partition.transforms.fixes.layout.rule import integers, replaced, sizes, view
 
 SAME_SHAPE = """ABS ADD_N ATAN2 CAST CEIL COS DEQUANTIZE ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG
 LOGICAL_NOT LOGISTIC NEG QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT

@@ -1,10 +1,11 @@
 """How ops that move elements run in a frame of four axes."""
 
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.operands import is_weights
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.joins import framed_pack, framed_parts
 from tflite_partition.transforms.fixes.layout.moves import joined, padded, tiled, transposed
-from tflite_partition.transforms.fixes.layout.rule import integers, is_weights, replaced, sizes, view
+from tflite_partition.transforms.fixes.layout.rule import integers, replaced, sizes, view
 from tflite_partition.transforms.fixes.layout.slices import framed_slice, reversed_along
 
 

@@ -9,13 +9,13 @@ from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.operands import is_weights
 from tflite_partition.transforms.fixes.arithmetic.ranges import INT32, fits
 from tflite_partition.transforms.fixes.layout.frames import RANK, Framer, merged
 from tflite_partition.transforms.fixes.layout.moves import transposed
 from tflite_partition.transforms.fixes.layout.rule import (
     MOST_EXACT_INTEGER,
     MOST_NEW_BYTES,
-    is_weights,
     layout_fix,
     replaced,
     sizes,
@@ -27,10 +27,14 @@ _NOT_NEGATIVE = (0, inf)
 _FLAT = "flat-gather", "GATHER and GATHER_ND become a GATHER or EMBEDDING_LOOKUP with one list of indices."
 
 
-def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indices: Value) -> Value:
-    """Along one axis of a value with the elements of `shape`. The caller reshapes the result."""
+def _require_int32(indices: Value) -> None:
     if indices.type == "INT64" and not fits(indices, INT32):
         raise CannotBuild("its INT64 indices may not fit INT32")
+
+
+def gathered(build: Builder, x: Value, shape: tuple[int, ...], axis: int, indices: Value) -> Value:
+    """Along one axis of a value with the elements of `shape`. The caller reshapes the result."""
+    _require_int32(indices)
     if indices.is_float:
         indices = view(build, indices, [indices.elements])
     indices = view(build, build.cast(indices, "INT32"), [merged(sizes(indices))])
@@ -125,8 +129,7 @@ def _suits(index_type: str, indices: Value, rows: int | None) -> bool:
     """Floats serve only where there is something to compute, among `rows`, and they hold it exactly."""
     if indices.array is not None and indices.array.min() < 0:
         return False
-    if indices.type == "INT64" and not fits(indices, INT32):
-        raise CannotBuild("its INT64 indices may not fit INT32")
+    _require_int32(indices)
     return index_type == "INT32" or (
         not indices.is_constant and rows is not None and rows <= MOST_EXACT_INTEGER
     )

@@ -5,6 +5,7 @@ import numpy as np
 from tflite_partition.draft.arrays import Array, real_array
 from tflite_partition.draft.builder import RESHAPING_OPS, Builder
 from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.transforms.fixes.arithmetic.operands import is_weights
 from tflite_partition.transforms.fixes.arithmetic.ranges import fits
 from tflite_partition.transforms.fixes.layout.frames import Framer
 from tflite_partition.transforms.fixes.layout.gathers import batch_dims_of, gathered, is_float_table
@@ -13,7 +14,6 @@ from tflite_partition.transforms.fixes.layout.rule import (
     BEYOND_FLOAT16,
     MOST_EXACT_INTEGER,
     MOST_NEW_BYTES,
-    is_weights,
     layout_fix,
     sizes,
     view,

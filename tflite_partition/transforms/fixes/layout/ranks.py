@@ -7,7 +7,7 @@ from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.inference import DATA_INPUT
-from tflite_partition.transforms.fixes.arithmetic.operands import reduces_exactly
+from tflite_partition.transforms.fixes.arithmetic.operands import is_weights, reduces_exactly
 from tflite_partition.transforms.fixes.layout import framed_arithmetic, framed_moves
 from tflite_partition.transforms.fixes.layout.framed_arithmetic import (
     ELEMENTWISE,
@@ -20,7 +20,6 @@ from tflite_partition.transforms.fixes.layout.moves import transposed
 from tflite_partition.transforms.fixes.layout.rule import (
     BATCH_MISMATCH,
     integers,
-    is_weights,
     layout_fix,
     sizes,
     view,

@@ -42,14 +42,6 @@ def integers(node: DraftNode, position: int) -> list[int]:
     return list(map(int, array.ravel()))
 
 
-def is_weights(value: Value) -> bool:
-    """A constant, or float16 or quantized weights behind their DEQUANTIZE."""
-    producer = value.producer
-    return value.is_constant or bool(
-        producer and producer.op == "DEQUANTIZE" and producer.operands[0].is_constant
-    )
-
-
 def view(build: Builder, x: Value, shape: Iterable[int]) -> Value:
     """A reshape that refuses to separate scales from their axis."""
     shape, quantization = tuple(shape), x.quantization

@@ -10,6 +10,7 @@ from tflite_partition.draft.inference.sizes import Dims, Symbol, is_fixed, signa
 from tflite_partition.facts.input_shapes import check_input_shapes
 from tflite_partition.facts.prepare.allocation import CAUSES
 from tflite_partition.facts.prepare.kernels import kernel_of
+from tflite_partition.facts.prepare.operands import fits_signature
 from tflite_partition.facts.prepare.result import HEAP_TYPES
 
 _HANDLE_TYPES = HEAP_TYPES - {"STRING"}
@@ -129,7 +130,4 @@ def _lacks_rank(value: Value) -> bool:
 def _contradicts(shape: Shape, value: Value) -> bool:
     if value.origin is None or not (value.origin.rank or value.origin.has_rank):
         return False
-    declared = value.origin.shape_signature
-    return len(shape) != len(declared) or any(
-        size not in (-1, real) for size, real in zip(declared, shape, strict=True)
-    )
+    return not fits_signature(shape, value.origin.shape_signature)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tflite_partition.draft.dead import has_effect, remove_unread
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
+from tflite_partition.facts.prepare.operands import fits_signature
 from tflite_partition.transforms.fixes.rule import draft_pass
 
 _MOST_FOLLOWED = 4096  # values computed from one variable
@@ -94,8 +95,5 @@ def _freeze(handles: list[Value], initializers: set[Graph], named: set[Value | N
 
 def _gives(read: DraftNode, stored: Value) -> bool:
     signature = read.output.signature
-    fits = signature is None or (
-        len(signature) == stored.rank
-        and all(size in (-1, real) for size, real in zip(signature, stored.shape, strict=True))
-    )
+    fits = signature is None or fits_signature(stored.shape, signature)
     return fits and read.output.type == stored.type
