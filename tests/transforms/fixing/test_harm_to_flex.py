@@ -151,6 +151,16 @@ def test_a_resizable_batch_excuses_no_failure_with_xnnpack(oracle):
     assert oracle.run(new, [np.zeros((1, 2, 6, 4), "float32")], xnnpack=True)[0].shape == (1, 0, 2, 36)
 
 
+def test_a_running_product_keeps_nan(oracle):
+    model, inputs = oracle.model("Cumprod", [fed([2.0, np.nan, 0.5, 3.0]), 0], {})
+    np.testing.assert_array_equal(run(without_flex(model)[0], inputs)[0], oracle.run(model, inputs)[0])
+
+
+def test_soft_suppression_stays_with_its_reason(oracle):
+    model, _ = oracle.model("NonMaxSuppressionV5", [x(3, 4), x(3), 3, 0.3, 0.2, 0.5], {})
+    assert ["soft suppression" in left.why for left in leftovers(fixed(model, "flex")[1])] == [True]
+
+
 def test_a_list_rejects_an_index_past_its_end(oracle):
     source = """def model(x, at):
         return tf.TensorArray(tf.float32, 3, element_shape=[2]).write(at, x).stack()"""

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
-from tests.support.fixing import finite_model, make_model, random_inputs, tensor
+from tests.support.fixing import apply_rule, finite_model, make_model, random_inputs, run, tensor
 from tflite_partition.transforms.fixes.arithmetic import elementwise
 
 EXACT = "ABS CEIL NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SQUARE".split()  # noqa: SIM905
@@ -92,3 +92,12 @@ def test_delegates_take_the_result(op, delegate):
 def test_a_sign_is_rewritten_only_where_no_value_is_nan():
     check_whole(finite_model(lambda build, x: build.op("SIGN", x), [1, 3, 9]), "xnnpack")
     assert changes(model("SIGN", [1, 3, 9]), "xnnpack") == []
+
+
+@pytest.mark.parametrize("op", [*EXACT, "ELU", "GELU", "HARD_SWISH", "LEAKY_RELU", "RSQRT"])
+def test_a_nan_stays_nan(op):
+    options = {"alpha": 0.2} if op == "LEAKY_RELU" else {}
+    rule = {"GELU": elementwise.gelu, "LEAKY_RELU": elementwise.leaky_relu}.get(op, elementwise.elementwise)
+    data = make_model(lambda build, x: build.op(op, x, **options), tensor([4]))
+    for each in (data, apply_rule(data, rule)):
+        assert np.isnan(run(each, [np.float32([np.nan, 1, 2, 3])])[0]).tolist() == [True, False, False, False]

@@ -28,15 +28,13 @@ _ERFC_SLOPE, _ERFC_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -
 
 
 def _clamped(build: Builder, x: Value, low: float, high: float) -> Value:
-    return build.minimum(build.maximum(x, low), high)
+    """Constants come first, since the kernels of MINIMUM and MAXIMUM keep only a second operand's NaN."""
+    return build.minimum(high, build.maximum(low, x))
 
 
 def without_infinities(build: Builder, x: Value) -> Value:
     """The largest floats in their place, as the CPU kernels of pools and POW give, and XNNPACK does not."""
-    if fits(x, (-LARGEST, LARGEST)):
-        return x
-    x = build.minimum(build.constant(LARGEST), x)  # in this order the kernels keep a NaN
-    return build.maximum(build.constant(-LARGEST), x)
+    return x if fits(x, (-LARGEST, LARGEST)) else _clamped(build, x, -LARGEST, LARGEST)
 
 
 def _assume_unbroadcast(node: DraftNode, build: Builder) -> None:
@@ -46,7 +44,7 @@ def _assume_unbroadcast(node: DraftNode, build: Builder) -> None:
 
 
 def _leaky(build: Builder, x: Value, slope: Value | float) -> Value:
-    return build.add(build.maximum(x, 0), build.mul(build.minimum(x, 0), slope))
+    return build.add(build.maximum(0, x), build.mul(build.minimum(x, 0), slope))
 
 
 def _ceil(build: Builder, x: Value) -> Value:
@@ -72,7 +70,7 @@ def _square(build: Builder, x: Value) -> Value:
 
 
 def _elu(build: Builder, x: Value) -> Value:
-    return build.add(build.maximum(x, 0), build.sub(build.op("EXP", build.minimum(x, 0)), 1))
+    return build.add(build.maximum(0, x), build.sub(build.op("EXP", build.minimum(x, 0)), 1))
 
 
 _UNARY: dict[str, Callable[[Builder, Value], Value]] = {
@@ -81,7 +79,7 @@ _UNARY: dict[str, Callable[[Builder, Value], Value]] = {
     "ELU": _elu,
     "HARD_SWISH": lambda build, x: build.mul(x, _clamped(build, build.add(build.mul(x, 1 / 6), 0.5), 0, 1)),
     "NEG": lambda build, x: build.mul(x, -1),
-    "RELU": lambda build, x: build.maximum(x, 0),
+    "RELU": lambda build, x: build.maximum(0, x),
     "RELU6": lambda build, x: _clamped(build, x, 0, 6),
     "RELU_0_TO_1": lambda build, x: _clamped(build, x, 0, 1),
     "RELU_N1_TO_1": lambda build, x: _clamped(build, x, -1, 1),
@@ -135,7 +133,7 @@ def gelu(node: DraftNode, build: Builder) -> Value | None:
     if node.options.get("approximate"):
         slope = build.add(build.mul(_square(build, x), 0.044715 * sqrt(8 / pi)), sqrt(8 / pi))
         return build.mul(x, build.op("LOGISTIC", build.mul(x, slope)))
-    above = build.maximum(x, 0)
+    above = build.maximum(0, x)
     high, low = build.minimum(above, _GELU_REACH), _clamped(build, x, -_GELU_REACH, 0)
     size = build.sub(high, low)
     t = build.div(1, build.add(build.mul(size, _ERFC_SLOPE / sqrt(2)), 1))

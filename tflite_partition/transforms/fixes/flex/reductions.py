@@ -2,8 +2,8 @@
 
 from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import Value
+from tflite_partition.transforms.fixes.arithmetic.elementwise import without_infinities
 from tflite_partition.transforms.fixes.arithmetic.normalization import normalized_response
-from tflite_partition.transforms.fixes.arithmetic.ranges import LARGEST
 from tflite_partition.transforms.fixes.flex.lowering import FlexBuilder, rounded
 from tflite_partition.transforms.fixes.flex.sizes import NeedsFixedShape, fixed, integers, rank_of
 
@@ -50,7 +50,7 @@ def running_product(b: FlexBuilder, x: Value, axis: Value) -> Value:
     for step in range(max(length - 1, 0).bit_length()):
         x = b.mul(x, shifted(x, 1 << step))
         if x.is_float:  # an overflow must not meet a 0 that would have come first
-            x = b.maximum(b.minimum(x, LARGEST), -LARGEST)
+            x = without_infinities(b, x)
     return x
 
 
