@@ -1,4 +1,4 @@
-"""Fix every model of a folder for some delegates, and compare each result with its original on LiteRT.
+"""Rewrite every model of a folder for some delegates, and compare each result with its original on LiteRT.
 
     python -m scripts.check_fixes FOLDER [--delegates gpu,gpu-classic,xnnpack] [--share 0.2] [--seed N]
 
@@ -22,10 +22,10 @@ from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.facts.input_shapes import InputShapes, check_input_shapes, model_inputs
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.fixes.rule import OPT_INS
-from tflite_partition.transforms.fixing.request import FixRequest, make_request
-from tflite_partition.transforms.fixing.result import fix_model
-from tflite_partition.transforms.fixing.score import score_of
+from tflite_partition.rewrite.request import FixRequest, make_request
+from tflite_partition.rewrite.result import fix_model
+from tflite_partition.rewrite.rule import OPT_INS
+from tflite_partition.rewrite.score import score_of
 from tflite_partition.verify.fix import verify_fix
 from tflite_partition.verify.job import FLEX_PYTHON, needs_flex
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tflite_partition.analysis.rewritten import TABLE
-from tflite_partition.transforms.fixes.catalog import FIXES
-from tflite_partition.transforms.fixes.flex.list_ops import LIST_OPS
-from tflite_partition.transforms.fixes.rule import ANY_OP
+from tflite_partition.rewrite.catalog import REWRITES
+from tflite_partition.rewrite.flex.lists import LIST_OPS
+from tflite_partition.rewrite.rule import ANY_OP
 
 _ALSO_CURES = {"distinct-inputs": "wrong-repeated-input"}  # a fix that is not reserved for its hazard
 
@@ -13,7 +13,7 @@ _ALSO_CURES = {"distinct-inputs": "wrong-repeated-input"}  # a fix that is not r
 def entries() -> dict[str, bool]:
     """Each op or hazard, and whether one of its rewrites needs static shapes."""
     found = {f"Flex{name if 'TensorList' in name else f'TensorList{name}'}": False for name in LIST_OPS}
-    for fix in FIXES:
+    for fix in REWRITES:
         hazard = fix.cures or _ALSO_CURES.get(fix.id)
         for name in [hazard] if hazard else set(fix.ops) - {ANY_OP}:
             found[name] = found.get(name, False) or not fix.resizable

@@ -11,8 +11,9 @@ from tflite_partition.delegates.registry import BUILT_IN
 
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
-    "version", "lazy", "errors", "formatting", "atomic", "toml_file", "graph", "facts", "draft", "format",
-    "partitioner", "delegates", "analysis", "transforms", "verify", "gate", "render", "api", "cli",
+    "version", "lazy", "errors", "formatting", "atomic", "toml_file", "graph", "ops", "facts", "draft",
+    "format", "partitioner", "delegates", "analysis", "transforms", "rewrite", "verify", "gate", "render",
+    "api", "cli",
     "__init__", "__main__",
 ]  # fmt: skip
 ONLY_IMPORTED_BY = {

@@ -15,8 +15,8 @@ from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
-    from tflite_partition.transforms.fixing.request import FixRequest
-    from tflite_partition.transforms.fixing.result import FixResult
+    from tflite_partition.rewrite.request import FixRequest
+    from tflite_partition.rewrite.result import FixResult
 
 DelegateName = str | os.PathLike[str]
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -81,7 +81,7 @@ class Fixed:
 
     def to_dict(self) -> dict[str, Any]:
         """What `fix --format json` prints, but for `output` and `verification`."""
-        from tflite_partition.transforms.fixing.summary import FixSummary
+        from tflite_partition.rewrite.summary import FixSummary
 
         return FixSummary.of(self._result, self._request).to_dict()
 
@@ -117,8 +117,8 @@ def fix(
 ) -> Fixed:
     """Remove Flex ops and what the delegates refuse, as the command `fix` does."""
     from tflite_partition.format.load.validate import check_lazy_fields
-    from tflite_partition.transforms.fixing.request import make_request
-    from tflite_partition.transforms.fixing.result import fix_model
+    from tflite_partition.rewrite.request import make_request
+    from tflite_partition.rewrite.result import fix_model
 
     if batch is not None and batch < 1:
         raise ConfigError("batch must be at least 1")

@@ -4,7 +4,7 @@ from ai_edge_litert.interpreter import Interpreter
 from tests.support.model_builder import ModelBuilder
 from tflite_partition.analysis.runtime_versions import Need, oldest_runtime, too_new_for
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.graph.ops import BUILTIN_OPS
+from tflite_partition.graph.schema import Op
 
 
 def with_codes(*codes):
@@ -33,7 +33,7 @@ def test_custom_ops_need_no_release():
 
 
 def test_the_real_runtime_loads_every_version_that_has_a_release():
-    codes = [(op, version) for op in BUILTIN_OPS - {"CUSTOM"} for version in range(1, 20)]
+    codes = [(op, version) for op in set(Op) - {"CUSTOM"} for version in range(1, 20)]
     unknown = {(need.op, need.version) for need in too_new_for(load_one(with_codes(*codes)), (9, 0, 0))}
     known = sorted(set(codes) - unknown)
     assert len(known) > 400

@@ -3,11 +3,12 @@ import zipfile
 import numpy as np
 import pytest
 
+import tflite_partition
 from scripts import make_fix_table
 from tests.support.fixing import assert_same, make_model, tensor
 from tflite_partition import ConfigError, api, load
-from tflite_partition.transforms.fixes.catalog import FIXES, RULES
-from tflite_partition.transforms.fixes.rule import fix
+from tflite_partition.rewrite.catalog import REWRITES, RULES
+from tflite_partition.rewrite.rule import rewrite
 
 
 def normalized(build, x):
@@ -50,11 +51,11 @@ def test_verifying_gives_the_error_and_the_times(run_cli, model, output, tmp_pat
 
 
 def test_a_faulty_rewrite_is_named_and_nothing_is_written(run_cli, monkeypatch, tmp_path, output):
-    @fix("faulty", "LOG_SOFTMAX is dropped.", ops=["LOG_SOFTMAX"], resizable=True)
-    def faulty(node, build):
-        return build.op("SIN", node.operands[0])
+    @rewrite("faulty", "LOG_SOFTMAX is dropped.", ops=["LOG_SOFTMAX"], resizable=True)
+    def faulty(build, *operands):
+        return build.op("SIN", operands[0])
 
-    monkeypatch.setattr("tflite_partition.transforms.fixing.attempt.FIXES", [faulty, *FIXES])
+    monkeypatch.setattr("tflite_partition.rewrite.attempt.REWRITES", [faulty, *REWRITES])
     path = tmp_path / "model.tflite"
     path.write_bytes(
         make_model(lambda b, x: normalized(b, b.op("LOG_SOFTMAX", normalized(b, x))), tensor([1, 8]))
@@ -156,3 +157,18 @@ def test_check_fails_on_a_wrong_result_until_it_is_cured_or_allowed(run_cli, rep
     assert (
         run_cli("fix", path, "-d", "gpu", "-o", cured).status == run_cli("check", cured, *flags).status == 0
     )
+
+
+def test_a_mistake_in_a_rewrite_is_an_internal_error(run_cli, monkeypatch, tmp_path, output):
+    @rewrite("mistyped", "", ops="LOG_SOFTMAX", resizable=True)
+    def mistyped(b, x):
+        return b.op("SOFTMAX", x, betta=1.0)
+
+    monkeypatch.setattr("tflite_partition.rewrite.attempt.REWRITES", [mistyped])
+    path = tmp_path / "model.tflite"
+    path.write_bytes(make_model(lambda b, x: b.op("LOG_SOFTMAX", x), tensor([1, 8])))
+    with pytest.raises(TypeError, match="betta"):
+        tflite_partition.fix(path, "gpu")
+    with pytest.raises(AssertionError, match=r"internal error \(TypeError"):  # `run_cli` lets none pass
+        run_cli("fix", path, "-d", "gpu", "-o", output)
+    assert not output.exists()

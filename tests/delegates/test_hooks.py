@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from importlib.resources import files
 from random import Random
 from types import SimpleNamespace
@@ -21,7 +22,7 @@ from tflite_partition.delegates.registry import BUILT_IN, resolve
 from tflite_partition.delegates.rule import RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
-from tflite_partition.facts.prepare.walk import Walk
+from tflite_partition.facts.prepare import Preparer
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
 SCHEMA = json.loads(files("tflite_partition.render").joinpath("report.schema.json").read_text())
@@ -150,8 +151,8 @@ def test_a_versioned_name_is_bare_in_reports_and_free_for_a_file(monkeypatch, tm
 
 
 def test_prepare_runs_once_for_rules_costs_and_several_plans(monkeypatch):
-    walks, run = [], Walk.run
-    monkeypatch.setattr(Walk, "run", lambda *arguments: walks.append(1) or run(*arguments))
+    walks, run = [], Preparer.walk
+    monkeypatch.setattr(Preparer, "walk", lambda *arguments: walks.append(1) or run(*arguments))
     facts = Facts(two_branches())
     for name in ("gpu", "gpu-classic", "xnnpack"):
         model_entry(
@@ -211,7 +212,7 @@ def test_skipping_settled_rules_changes_no_verdict(name, models):
         graph = model.subgraphs[0]
         changes = [{"type": "INT8"}, {"type": "FLOAT32"}, {"is_embedded": False}, *[{}] * 40]
         tensors = [
-            each.replace(**random.choice([*changes, {"shape": (0,) * each.rank}, {"shape": (1,) * 7}]))
+            replace(each, **random.choice([*changes, {"shape": (0,) * each.rank}, {"shape": (1,) * 7}]))
             for each in graph.tensors
         ]
         scope = Scope(model, ExecutionPlan(graph), tensors)

@@ -5,10 +5,11 @@ from tests.support.fixing import assert_same, make_model, op_names, random_input
 from tflite_partition import load
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.dead import remove_dead
-from tflite_partition.draft.emitter import CannotBuild
-from tflite_partition.draft.op_table import OPTIONS_TABLES
+from tflite_partition.draft.new_nodes import CannotBuild
 from tflite_partition.draft.read import draft_of
-from tflite_partition.draft.replace import fitted, replace
+from tflite_partition.draft.replace import fitted, replace_values
+from tflite_partition.graph.options import option_defaults
+from tflite_partition.graph.schema import OPTIONS_TABLES
 
 WEIGHTS = np.random.default_rng(0).normal(size=(64, 64))
 
@@ -19,7 +20,7 @@ def replaced(data, op, make):
     (node,) = (node for node in graph.nodes if node.op == op)
     build = Builder(draft, graph, node)
     replacement = fitted({node.output: make(build, *node.operands)}, build, graph.outputs)
-    replace(graph, replacement, build.added, graph.outputs)
+    replace_values(graph, replacement, build.added, graph.outputs)
     remove_dead(draft)
     return saved(draft)
 
@@ -103,5 +104,5 @@ def test_every_options_table_is_written_with_its_defaults():
     simple = [op for op in OPTIONS_TABLES if not op.startswith(calls)]
     nodes = load(make_model(body, tensor([1]))).subgraphs[0].nodes
     assert {node.op: (node.options_type, node.options) for node in nodes} == {
-        op: OPTIONS_TABLES[op] for op in simple
+        op: (OPTIONS_TABLES[op], option_defaults(op)) for op in simple
     }

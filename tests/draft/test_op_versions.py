@@ -6,12 +6,12 @@ import pytest
 from tests.support.model_builder import ModelBuilder
 from tests.support.oracles.interpreter import new_interpreter
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.draft.op_versions import op_version
-from tflite_partition.draft.op_versions.rules import RULES
 from tflite_partition.draft.read import draft_of
+from tflite_partition.draft.versions import VERSIONS, op_version
 from tflite_partition.format.load.sources import Failure, find_sources, open_source
 from tflite_partition.graph.model import Quantization
-from tflite_partition.graph.options import OPTIONS, TensorType
+from tflite_partition.graph.options import option_kinds
+from tflite_partition.graph.schema import DType
 
 # Files whose versions today's converter did not write: patterns of (file, op, stored version, ours).
 EXPLAINED = [
@@ -76,7 +76,7 @@ def test_the_runtime_has_a_kernel_for_every_version():
             builder.operator_code(op, version)
         new_interpreter(builder.pack())
 
-    resolve((op, version) for op, rules in RULES.items() for version, _ in rules)
+    resolve((op, version) for op, rules in VERSIONS.items() for version, _ in rules)
     with pytest.raises(ValueError, match="Didn't find op"):
         resolve([("LSTM", 5)])
 
@@ -120,10 +120,10 @@ def test_odd_nodes_get_a_version():
     rng = random.Random(0)
 
     def operands():
-        types = rng.choices([*TensorType, *["INT8", "INT16", "FLOAT32"] * 8], k=rng.randrange(5))
+        types = rng.choices([*DType, *["INT8", "INT16", "FLOAT32"] * 8], k=rng.randrange(5))
         values = [value(each, *[2] * rng.randrange(8), scales=(0.0,) * rng.randrange(3)) for each in types]
         return tuple(each if rng.random() < 0.8 else None for each in values)
 
-    for op in list(RULES) * 50:
-        options = {name: rng.choice([0, 1, None, "?"]) for name in OPTIONS.get(op, ()) if rng.random() < 0.3}
+    for op in list(VERSIONS) * 50:
+        options = {name: rng.choice([0, 1, None, "?"]) for name in option_kinds(op) if rng.random() < 0.3}
         assert op_version(DraftNode(op, operands(), operands(), options)) >= 1 + (op == "BROADCAST_TO")

@@ -9,7 +9,7 @@ from tests.support.sweep import runner
 from tests.support.sweep.case import Case
 from tests.support.sweep.generic import generic_cases
 from tests.support.sweep.generic.draw import RECIPES
-from tflite_partition.facts.prepare.allocation import CAUSES
+from tflite_partition.ops.definition import DEFINITIONS
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_a_case_depends_only_on_its_name():
 
 
 def test_every_kernel_that_can_be_dynamic_has_cases():
-    assert CAUSES.keys() <= RECIPES.keys()
+    assert {op for op, record in DEFINITIONS.items() if record.dynamic} <= RECIPES.keys()
 
 
 def test_a_wrong_plan_is_reported_and_kept(run_sweep, monkeypatch, tmp_path):

@@ -14,18 +14,18 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
 from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.declared_shapes import infer_shapes
 from tflite_partition.draft.graph import Draft, Value
-from tflite_partition.draft.inference import declared_shape
 from tflite_partition.draft.read import draft_of
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Quantization
-from tflite_partition.transforms.fixes.rule import ANY_OP, OPT_INS, Fix, Pass, Skip
-from tflite_partition.transforms.fixes.shapes.settle import settle
-from tflite_partition.transforms.fixing.request import make_request
-from tflite_partition.transforms.fixing.result import FixResult, fix_model
-from tflite_partition.transforms.fixing.rewriter import Rewriter
-from tflite_partition.transforms.fixing.tidy import tidy
-from tflite_partition.transforms.fixing.verdicts import Obstacle
+from tflite_partition.ops.sizes import declared_shape
+from tflite_partition.rewrite.legalizer import Legalizer
+from tflite_partition.rewrite.request import make_request
+from tflite_partition.rewrite.result import FixResult, fix_model
+from tflite_partition.rewrite.rule import ANY_OP, OPT_INS, Pass, Rewrite, Skip
+from tflite_partition.rewrite.tidy import tidy
+from tflite_partition.rewrite.verdicts import Obstacle
 
 
 def scaled(scale: float, zero_point: int = 0) -> Quantization:
@@ -63,18 +63,18 @@ def saved(draft: Draft) -> bytes:
     return file.getvalue()
 
 
-def apply_rule(data: bytes, rule: Fix | Pass) -> bytes:
+def apply_rule(data: bytes, rule: Rewrite | Pass) -> bytes:
     """Make the rewrite wherever it applies, whatever any delegate says. It has to apply somewhere."""
     draft = draft_of(load(data))
-    settle(draft, {})
+    infer_shapes(draft, {})
     if isinstance(rule, Pass):
         found: list[Any] = list(rule.edit(draft))
         assert any(isinstance(each, Value) for each in found), found
     else:
-        rewriter = Rewriter(draft, [rule], OPT_INS, lambda *_: {})
+        legalizer = Legalizer(draft, [rule], OPT_INS, lambda *_: {})
         obstacle = Obstacle("", (rule.cures,) if rule.cures else ())
         nodes = [n for graph in draft.graphs for n in graph.nodes if n.name in rule.ops or ANY_OP in rule.ops]
-        found = [rewriter.rewrite(node, obstacle) for node in nodes if node.graph]
+        found = [legalizer.rewrite(node, obstacle) for node in nodes if node.graph]
         assert not all(isinstance(each, Skip) for each in found), found
     tidy(draft)
     return saved(draft)

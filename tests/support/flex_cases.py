@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.fixing import fixed, op_names, run
 from tests.support.flex_oracle import Fed, as_array
-from tflite_partition.transforms.fixes.rule import EXACT, PIN_FLAG
-from tflite_partition.transforms.fixing.leftovers import leftovers
+from tflite_partition.rewrite.leftovers import leftovers
+from tflite_partition.rewrite.rule import EXACT, PIN_FLAG
 
 
 def weights(*shape, type="float32", low=-2, high=2):

@@ -11,7 +11,7 @@ from flatbuffers import flexbuffers
 
 from tests.support.fixing import make_model, tensor
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.draft.inference import declared_shape
+from tflite_partition.ops.sizes import declared_shape
 
 
 class Fed(NamedTuple):

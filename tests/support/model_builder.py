@@ -16,7 +16,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tflite_partition.format.flatbuffer.schema import TABLES
+from tflite_partition.graph.schema import TABLES
 
 
 @cache

@@ -8,6 +8,7 @@ from tflite_partition.delegates.plan import Coverage, Plan
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Tensor, dense_bytes
+from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset
 
 
@@ -29,7 +30,7 @@ class SubgraphCosts:
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:
         """Count a composite's work on the composite itself, where a delegate runs it without its body."""
         for node in self.subgraph.nodes:
-            if node.op == "STABLEHLO_COMPOSITE":
+            if node.op == Op.STABLEHLO_COMPOSITE:
                 self.node_macs[node.index] = sum(body_macs.get(body, 0) for body in called_subgraphs(node))
 
     def macs(self, nodes: Iterable[int]) -> int:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 # Nodes that hold code for an NPU: the device, and the library that runs it.
 COMPILED_OPS = {
@@ -42,7 +43,7 @@ def may_keep_state(node: Node) -> bool:
     is_known = (
         node.is_flex or node.name in COMPILED_OPS or node.name in STOCK_OPS or node.name in _MEDIAPIPE_OPS
     )
-    return node.op == "CUSTOM" and not is_known
+    return node.op == Op.CUSTOM and not is_known
 
 
 class CustomOp(NamedTuple):
@@ -56,7 +57,7 @@ def needed_custom_ops(plan: Plan) -> list[CustomOp]:
     """In the file's order. Flex ops are not among them."""
     places: dict[str, list[tuple[int, int]]] = {}
     for subgraph in plan.model.subgraphs:
-        nodes = [n for n in subgraph.nodes if n.op == "CUSTOM" and not n.is_flex and n.name not in STOCK_OPS]
+        nodes = [n for n in subgraph.nodes if n.op == Op.CUSTOM and not n.is_flex and n.name not in STOCK_OPS]
         if nodes and subgraph.index not in plan.skipped:
             served = _served(plan, subgraph.index)
             for node in nodes:

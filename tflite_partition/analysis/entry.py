@@ -4,11 +4,11 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tflite_partition.analysis.costs import Cost
-from tflite_partition.analysis.coverage import Coverage, Totals
+from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.delegates.findings import NodeFailure
-from tflite_partition.delegates.plan import Outcome
+from tflite_partition.delegates.plan import Coverage, Outcome
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 

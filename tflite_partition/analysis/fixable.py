@@ -10,6 +10,7 @@ from tflite_partition.analysis.trials import NodeKey
 from tflite_partition.delegates.plan import Coverage
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
+from tflite_partition.graph.schema import DType
 
 if TYPE_CHECKING:
     from tflite_partition.analysis.report import Report
@@ -53,7 +54,7 @@ def plan_fix(report: "Report") -> FixPlan | None:
     if not (steps or raised or flex or faults):
         return None
     roots = set(steps.values())
-    if any(g.tensors[t].type == "FLOAT64" for g, node in flex for t in node.inputs if t != OPTIONAL):
+    if any(g.tensors[t].type == DType.FLOAT64 for g, node in flex for t in node.inputs if t != OPTIONAL):
         roots.add(Root("type", "FLOAT64"))
     nodes = [*faults, *(key for place in steps for key in route.steps[place].nodes)] if route else faults
     needs_sizes = not roots.isdisjoint((SHAPES, LOOP)) or rewritten.needs_sizes(model, nodes)
@@ -91,7 +92,7 @@ def _gains(report: "Report", estimate: Coverage) -> bool:
 
 
 def _opt_ins(model: Model, roots: set[Root]) -> Iterator[str]:
-    if Root("type", "INT64") in roots and any(tensor.type == "INT64" for tensor in _interface(model)):
+    if Root("type", "INT64") in roots and any(tensor.type == DType.INT64 for tensor in _interface(model)):
         yield "int32-io"
     if Root("type", "FLOAT64") in roots:
         yield "float32"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tflite_partition.graph.dataflow import producers
 from tflite_partition.graph.model import Node, Subgraph
+from tflite_partition.graph.schema import DType, Op
 
 _FUSED_OPERAND = {"SUM": 0, "MEAN": 0, "BATCH_MATMUL": 1}
 
@@ -16,14 +17,16 @@ def fused_pairs(subgraph: Subgraph) -> Iterator[set[int]]:
         first = writers.get(node.inputs[place]) if place < len(node.inputs) else None
         if first is None or not subgraph.tensors[node.inputs[place]].type.startswith("FLOAT"):
             continue
-        if _dequantizes(first, subgraph) if node.op == "BATCH_MATMUL" else _squares(first):
+        if _dequantizes(first, subgraph) if node.op == Op.BATCH_MATMUL else _squares(first):
             yield {first.index, node.index}
 
 
 def _squares(node: Node) -> bool:
-    return node.op == "SQUARE" or (node.op == "MUL" and len(set(node.inputs)) == 1)
+    return node.op == Op.SQUARE or (node.op == Op.MUL and len(set(node.inputs)) == 1)
 
 
 def _dequantizes(node: Node, subgraph: Subgraph) -> bool:
     sources = [subgraph.tensors[tensor] for tensor in node.inputs if tensor >= 0]
-    return node.op == "DEQUANTIZE" and any(each.type == "INT8" and not each.is_constant for each in sources)
+    return node.op == Op.DEQUANTIZE and any(
+        each.type == DType.INT8 and not each.is_constant for each in sources
+    )

@@ -38,10 +38,10 @@ def _respelled(spec: str) -> str:
     """Names ignore letter case, and the report should not depend on it."""
     kind, colon, listed = spec.strip().partition(":")
     if colon and kind.lower() == "ops":
-        from tflite_partition.graph.ops import BUILTIN_OPS
+        from tflite_partition.graph.schema import Op
 
         return "ops:" + ",".join(
-            each.upper() if each.upper() in BUILTIN_OPS else each for each in listed.split(",")
+            each.upper() if each.upper() in Op.__members__ else each for each in listed.split(",")
         )
     return spec.strip().lower() if spec.strip().lower() in BUILT_IN else spec
 

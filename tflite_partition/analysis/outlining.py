@@ -8,9 +8,10 @@ from tflite_partition.delegates.plan import Coverage, Offer, Outcome, Plan
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.ordering import racing_variable
 from tflite_partition.facts.prepare import Preparer
-from tflite_partition.facts.prepare.allocation import CAUSES
 from tflite_partition.graph import memory_plan
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import DType
+from tflite_partition.ops.inference import may_be_dynamic
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
 NO_GAIN = Coverage(0, 0)
@@ -62,8 +63,8 @@ def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> Coverage:
 def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer, offer: Offer) -> None:
     subgraph = offer.scope.subgraph
     arguments = {tensor for tensor in macro.inputs if not subgraph.tensors[tensor].is_constant}
-    operands = {tensor for node in body if node.op in CAUSES for tensor in node.inputs} & arguments
-    integers = {tensor for tensor in operands if subgraph.tensors[tensor].type in ("INT32", "INT64")}
+    operands = {tensor for node in body if may_be_dynamic(node) for tensor in node.inputs} & arguments
+    integers = {tensor for tensor in operands if subgraph.tensors[tensor].type in (DType.INT32, DType.INT64)}
     if integers and not integers.isdisjoint(preparer.subgraph(subgraph.index).known):
         raise _BecomesDynamic
 

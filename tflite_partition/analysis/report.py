@@ -1,6 +1,7 @@
 """All that can be said of one plan. Each part is worked out when a format first asks for it."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
@@ -13,7 +14,7 @@ from tflite_partition.delegates.flex import NOT_FLEX
 from tflite_partition.delegates.plan import Coverage, NodeReasons, Plan
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
-from tflite_partition.lazy import cached_property
+from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
@@ -155,7 +156,7 @@ class Report:
     def custom_ops(self) -> list[str]:
         """Flex ops too."""
         return sorted(
-            {n.name for subgraph in self.model.subgraphs for n in subgraph.nodes if n.op == "CUSTOM"}
+            {n.name for subgraph in self.model.subgraphs for n in subgraph.nodes if n.op == Op.CUSTOM}
         )
 
     @cached_property

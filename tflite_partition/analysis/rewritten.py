@@ -9,6 +9,7 @@ from tflite_partition.analysis.route.origins import Root
 from tflite_partition.analysis.trials import NodeKey
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 if TYPE_CHECKING:
     from tflite_partition.analysis.report import Report
@@ -51,7 +52,7 @@ def has_rewrite(report: "Report", step: "RouteStep") -> bool:
     if root.kind == "shapes":
         return True
     if root.kind == "loop":
-        return all(_counts(report.model, graph, node) for graph, node in nodes if node.op == "WHILE")
+        return all(_counts(report.model, graph, node) for graph, node in nodes if node.op == Op.WHILE)
     if root.kind == "flex":
         return all(has_flex_rewrite(graph, node) for graph, node in nodes if node.is_flex)
     if report.route is None or not _takes_replacement(report.route.delegate.rules.ops, root, nodes):
@@ -79,8 +80,8 @@ def _takes_replacement(ops: Container[str], root: Root, nodes: Sequence[tuple[Su
 
 def _widens(graph: Subgraph, node: Node) -> bool:
     """The INT64 values begin here as indices, so they are known to fit INT32."""
-    is_cast = node.op == "CAST" and any(each.type == "INT32" for each in _operands(graph, node)[:1])
-    return is_cast or node.op in ("ARG_MAX", "ARG_MIN")
+    is_cast = node.op == Op.CAST and any(each.type == DType.INT32 for each in _operands(graph, node)[:1])
+    return is_cast or node.op in (Op.ARG_MAX, Op.ARG_MIN)
 
 
 def _is_ordinary(report: "Report", graph: Subgraph, node: Node) -> bool:

@@ -14,6 +14,7 @@ from tflite_partition.facts.runtime_versions import (
     release_of,
 )
 from tflite_partition.graph.model import Model
+from tflite_partition.graph.schema import Op
 
 __all__ = [
     "FIRST_RELEASE",
@@ -50,7 +51,7 @@ def too_new_for(model: Model, release: Release) -> list[Need]:
 
 
 def _needs(model: Model) -> list[Need]:
-    codes = sorted({(op, version) for op, _, version in model.operator_codes if op != "CUSTOM"})
+    codes = sorted({(op, version) for op, _, version in model.operator_codes if op != Op.CUSTOM})
     return [Need(release_of(op, version), op, version) for op, version in codes]
 
 

@@ -16,11 +16,11 @@ from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_whole
 from tflite_partition.formatting import byte_size
 from tflite_partition.render.fix import fix_text, rules_json, rules_text
-from tflite_partition.transforms.fixes.catalog import RULES
-from tflite_partition.transforms.fixes.rule import OPT_INS
-from tflite_partition.transforms.fixing.request import make_request
-from tflite_partition.transforms.fixing.result import FixResult, fix_model, why_locked
-from tflite_partition.transforms.fixing.summary import FixSummary
+from tflite_partition.rewrite.catalog import RULES
+from tflite_partition.rewrite.request import make_request
+from tflite_partition.rewrite.result import FixResult, fix_model, why_locked
+from tflite_partition.rewrite.rule import OPT_INS
+from tflite_partition.rewrite.summary import FixSummary
 
 _NOT_RUN = "The result was not run. Add --verify to compare it with the original on the real runtime."
 

@@ -11,9 +11,9 @@ from tflite_partition.draft.graph import Draft
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.fixing.blame import first_faulty_step
-from tflite_partition.transforms.fixing.result import FixResult
-from tflite_partition.transforms.fixing.summary import layers_of
+from tflite_partition.rewrite.result import FixResult
+from tflite_partition.rewrite.search import first_faulty_step
+from tflite_partition.rewrite.summary import layers_of
 
 if TYPE_CHECKING:
     from tflite_partition.verify.fix import FixVerdict

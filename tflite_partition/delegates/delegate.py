@@ -9,6 +9,8 @@ from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reas
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.schema import DType
+from tflite_partition.graph.types import FLOAT16_MAX, FLOAT32_MAX
 from tflite_partition.partitioner.selection import Limits, TieBreak, keep_largest
 from tflite_partition.partitioner.subsets import Grouping
 
@@ -44,6 +46,7 @@ class Delegate:
     is_last_resort = False  # no CPU kernel stands behind it, so a node that it leaves does not run
     takes_positions = False  # it names nodes by index, and would take others of a rewritten model
     static_only = False  # the runtime prepares the graph first, and refuses dynamic tensors
+    compute_type = DType.FLOAT32  # in which it computes floats, by default
     grouping: Grouping = "subsets"
     limits = Limits()
     has_fixed_limit = False  # no option of the runtime changes `limits.max_partitions`
@@ -52,6 +55,10 @@ class Delegate:
     def full_name(self) -> str:
         """As typed after `-d`."""
         return f"{self.name}@{self.version}" if self.version else self.name
+
+    @property
+    def largest_float(self) -> float:
+        return FLOAT16_MAX if self.compute_type == DType.FLOAT16 else FLOAT32_MAX
 
     def refusal(self, facts: Facts) -> str | None:
         """Why the delegate takes no part of this model, if so: a clause, without capital or full stop."""

@@ -4,12 +4,14 @@ They share the runtime's FP16GraphPartitionHelper.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import DType, Op
 from tflite_partition.partitioner.selection import Limits, TieBreak
 
 
@@ -26,8 +28,8 @@ def _find(scope: Scope) -> HalfWeights:
     dequantizers = frozenset(
         index
         for index, node in scope.constants.unpackers.items()
-        if node.op == "DEQUANTIZE"
-        and (source := scope.tensors[node.inputs[0]]).type == "FLOAT16"
+        if node.op == Op.DEQUANTIZE
+        and (source := scope.tensors[node.inputs[0]]).type == DType.FLOAT16
         and source.is_constant
     )
     rewired = {}
@@ -43,20 +45,21 @@ def _find(scope: Scope) -> HalfWeights:
 class Float16Delegate(Delegate):
     """It takes the DEQUANTIZEs only with the whole subgraph, and then ignores its limits."""
 
+    compute_type = DType.FLOAT16
     left_on_cpu: Reason  # for those DEQUANTIZEs otherwise
     tie_break: TieBreak
 
     def judge(self, scope: Scope) -> dict[int, Reason]:
         dequantizers, rewired = half_weights(scope)
         judged = [
-            node.replace(inputs=rewired[node.index]) if node.index in rewired else node
+            replace(node, inputs=rewired[node.index]) if node.index in rewired else node
             for node in scope.nodes
             if node.index not in dequantizers
         ]
         return self.rules.rejected(judged, scope)
 
     def as_judged(self, node: Node, scope: Scope) -> tuple[Node, Scope]:
-        return node.replace(inputs=half_weights(scope).rewired.get(node.index, node.inputs)), scope
+        return replace(node, inputs=half_weights(scope).rewired.get(node.index, node.inputs)), scope
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         weights = half_weights(scope)

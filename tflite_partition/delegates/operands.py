@@ -9,6 +9,7 @@ from typing import Any
 from tflite_partition.delegates.checks import Check, Operands, by_kinds, each
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import DType
 
 
 def operand(node: Node, scope: Scope, position: int) -> Tensor:
@@ -28,7 +29,7 @@ def values(node: Node, scope: Scope, position: int) -> tuple[Any, ...]:
 def integers(node: Node, scope: Scope, position: int) -> Sequence[int]:
     """A constant parameter's values; none where it is no small integer constant."""
     tensor = operand(node, scope, position)
-    return (tensor.values or ()) if tensor.type in ("INT32", "INT64") else ()
+    return (tensor.values or ()) if tensor.type in (DType.INT32, DType.INT64) else ()
 
 
 def padded(shape: Sequence[int], rank: int = 4) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Patterns of nodes that a delegate takes and then computes wrongly, and finding them in what it took."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.delegates.findings import Hazard
@@ -47,7 +48,7 @@ def pattern_hazards(
     rewired, found = half_weights(scope).rewired, dict[WrongPattern, list[int]]()
     for node in offer.taken:
         if node.op in patterns:
-            seen = node.replace(inputs=rewired[node.index]) if node.index in rewired else node
+            seen = replace(node, inputs=rewired[node.index]) if node.index in rewired else node
             operands = [None if index == OPTIONAL else tensors[index] for index in seen.inputs]
             result = tensors[node.outputs[0]] if scope.output(node) else None
             for pattern in patterns[node.op]:

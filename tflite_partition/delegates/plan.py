@@ -1,6 +1,7 @@
 """The result of applying a chain of delegates to a model."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import filterfalse, groupby
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from tflite_partition.delegates.rule import Reason
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Node
-from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 

@@ -6,8 +6,8 @@ from typing import Final, NamedTuple
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 
 class Reason(NamedTuple):
@@ -70,7 +70,7 @@ def _unsupported(name: str) -> Reason:
 
 def op_key(node: Node) -> str:
     """A custom op is `custom:NAME`, so that it cannot pass for a builtin of the same name."""
-    return f"custom:{node.name}" if node.op == "CUSTOM" else node.op
+    return f"custom:{node.name}" if node.op == Op.CUSTOM else node.op
 
 
 def _first_broken(rules: Iterable[Rule], node: Node, scope: Scope) -> Reason | None:
@@ -116,7 +116,7 @@ class RuleBook(NamedTuple):
         for rule in (*own, *self.every_op):
             try:
                 found = rule.check(node, scope)
-            except (*UNANSWERABLE, AttributeError, AssertionError):
+            except (LookupError, ValueError, ArithmeticError, AttributeError, AssertionError):
                 if not reasons:
                     raise
                 continue  # a rule may count on what an earlier one demands, and then has no answer

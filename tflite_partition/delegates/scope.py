@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph import dataflow
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
-from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.subsets import ExecutionPlan
 
 T = TypeVar("T")

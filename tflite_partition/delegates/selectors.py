@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tflite_partition.errors import ConfigError, did_you_mean
 from tflite_partition.graph.model import Node
-from tflite_partition.graph.ops import BUILTIN_OPS
+from tflite_partition.graph.schema import Op
 
 CUSTOM_PREFIX = "custom:"
 
@@ -14,13 +14,13 @@ CUSTOM_PREFIX = "custom:"
 def parse_op(typed: str) -> str:
     """Return the op's key: a builtin in any letter case, `custom:NAME`, or a Flex op such as `FlexErf`."""
     typed = typed.strip()
-    if typed.upper() in BUILTIN_OPS or re.fullmatch(r"UNKNOWN_\d+", typed.upper()):
+    if typed.upper() in Op.__members__ or re.fullmatch(r"UNKNOWN_\d+", typed.upper()):
         return typed.upper()
     if typed.lower().startswith(CUSTOM_PREFIX):
         return CUSTOM_PREFIX + typed[len(CUSTOM_PREFIX) :]
     if typed.startswith("Flex"):
         return CUSTOM_PREFIX + typed
-    hint = did_you_mean(typed, BUILTIN_OPS) or f" (a custom op is written {CUSTOM_PREFIX}{typed})"
+    hint = did_you_mean(typed, Op.__members__) or f" (a custom op is written {CUSTOM_PREFIX}{typed})"
     raise ConfigError(f"unknown op {typed!r}{hint}")
 
 
@@ -31,7 +31,7 @@ class OpNames:
         self._keys = {parse_op(item) for item in items if item.strip()}
 
     def __contains__(self, node: Node) -> bool:
-        return node.op in self._keys or (node.op == "CUSTOM" and CUSTOM_PREFIX + node.name in self._keys)
+        return node.op in self._keys or (node.op == Op.CUSTOM and CUSTOM_PREFIX + node.name in self._keys)
 
 
 class NodeRanges:

@@ -13,7 +13,9 @@ from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.selectors import CUSTOM_PREFIX, parse_op
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import Tensor
-from tflite_partition.graph.options import OPTIONS, TensorType
+from tflite_partition.graph.options import option_kinds
+from tflite_partition.graph.schema import DType, Op
+from tflite_partition.graph.types import FLOAT32_MAX
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.toml_file import TomlTable, read_toml, unknown
 
@@ -45,7 +47,6 @@ _TAKEN_NAMES = (
     "nodes",
     "cpu",
 )
-_FLOAT32_MAX = 3.4028234663852886e38
 
 
 def load_delegate(path: str) -> Delegate:
@@ -105,17 +106,17 @@ def _op_key(file: TomlTable, typed: str) -> str:
         op = parse_op(typed)
     except ConfigError as error:
         raise file.error(str(error), "ops") from None
-    if op in ("CUSTOM", CUSTOM_PREFIX):
+    if op in (Op.CUSTOM, CUSTOM_PREFIX):
         raise file.error(f'a custom op is listed by its name, as in "{CUSTOM_PREFIX}MyOp"', "ops")
     return op
 
 
 def _operand_rules(table: TomlTable, prefix: str) -> Iterator[tuple[str, Rule]]:
     """Each rule comes with its key, by which an op's own replaces the default."""
-    if types := _names(table, "types", "type", TensorType):
+    if types := _names(table, "types", "type", tuple(DType)):
         check = checks.each(EVERY_OPERAND, lambda t: None if t.is_constant else _other_type(t, types))
         yield "types", Rule(f"{prefix}type", f"Tensors other than constants are {either(types)}.", check)
-    if constants := _names(table, "constant_types", "type", TensorType):
+    if constants := _names(table, "constant_types", "type", tuple(DType)):
         check = checks.each(EVERY_INPUT, lambda t: _other_type(t, constants) if t.is_constant else None)
         yield "constant_types", Rule(f"{prefix}constant-type", f"Constants are {either(constants)}.", check)
     least, most = table.integer("min_rank"), table.integer("max_rank")
@@ -151,7 +152,7 @@ def _constant_inputs(table: TomlTable, prefix: str) -> Iterator[Rule]:
 
 
 def _option_rules(op: str, op_table: TomlTable, prefix: str) -> Iterator[Rule]:
-    table, kinds = op_table.table("options"), OPTIONS.get(op, {})
+    table, kinds = op_table.table("options"), option_kinds(Op(op)) if op in Op.__members__ else {}
     if table.values and not kinds:
         raise table.error(f"{op} has no option that a delegate file can test")
     table.allow_only(kinds, "option")
@@ -190,7 +191,7 @@ def _range_rule(id: str, name: str, table: TomlTable, kind: type) -> Rule:
 
 def _as_stored(value: Any) -> Any:
     """A model holds 0.2 as the nearest float32."""
-    is_float32 = isinstance(value, float) and abs(value) <= _FLOAT32_MAX
+    is_float32 = isinstance(value, float) and abs(value) <= FLOAT32_MAX
     return unpack("f", pack("f", value))[0] if is_float32 else value
 
 

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Collection, Iterable
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
-from tflite_partition.facts.ordering import RANDOM_OPS
 from tflite_partition.graph.dataflow import called_subgraphs
-
-_KEPT_OPS = frozenset({"CALL_ONCE", "ASSIGN_VARIABLE", "HASHTABLE_IMPORT", *RANDOM_OPS})
-
+from tflite_partition.graph.schema import Op
+from tflite_partition.ops.traits import RANDOM, WRITES_STATE
 
 # In the name of a node's output, it marks a node that is there to fail on bad input. A file keeps names.
 CHECK_MARK = "/input_check"
 
 
 def is_check(node: DraftNode) -> bool:
-    return node.op == "GATHER" and any(CHECK_MARK in value.name for value in node.results)
+    return node.op == Op.GATHER and any(CHECK_MARK in value.name for value in node.results)
 
 
 def has_effect(node: DraftNode) -> bool:
@@ -23,9 +21,9 @@ def has_effect(node: DraftNode) -> bool:
 
 
 def _has_own_effect(node: DraftNode) -> bool:
-    if node.op in _KEPT_OPS or node.op == "CUSTOM" or not node.outputs:
+    if node.op in RANDOM or node.op in WRITES_STATE or node.op == Op.CUSTOM or not node.outputs:
         return True
-    if node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":  # its inputs hold its state
+    if node.op == Op.LSTM and node.options.get("kernel_type") == "BASIC":  # its inputs hold its state
         return True
     return any(value is not None and value.is_variable for value in node.inputs + node.outputs)
 

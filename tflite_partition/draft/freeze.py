@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
-from tflite_partition.draft.op_versions import op_version
 from tflite_partition.draft.read import stored_data
+from tflite_partition.draft.versions import op_version
 from tflite_partition.graph import memory_plan
 from tflite_partition.graph.dataflow import CALL_FIELDS
 from tflite_partition.graph.model import (

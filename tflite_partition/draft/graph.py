@@ -3,24 +3,26 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from tflite_partition.graph import model as frozen
 from tflite_partition.graph.model import Quantization
-
-if TYPE_CHECKING:
-    import numpy as np
+from tflite_partition.graph.options import option_of
+from tflite_partition.graph.schema import DType, Op
+from tflite_partition.graph.types import FLOAT_TYPES
+from tflite_partition.ops.definition import definition
+from tflite_partition.ops.evaluate import DTYPES, Array
 
 Shape = tuple[int, ...]
-
-FLOAT_TYPES = frozenset({"FLOAT16", "FLOAT32", "FLOAT64"})
 
 
 @dataclass(eq=False, slots=True, repr=False)
 class Value:
     """A tensor. `origin` is the file's tensor that it was read or copied from."""
 
-    type: str
+    type: DType
     shape: Shape  # at the sizes that the model's inputs declare
     signature: Shape | None  # -1 for each size that can change; None where even the rank is unknown
     name: str = ""
@@ -61,11 +63,31 @@ class Value:
         return self.signature == self.shape
 
     @property
-    def array(self) -> "np.ndarray[Any, Any] | None":
-        """A read-only view of a dense constant of a type that numpy has; otherwise None."""
-        from tflite_partition.draft.arrays import array_of
+    def sizes(self) -> Shape:
+        """With -1 for a size that can change."""
+        return self.shape if self.signature is None else self.signature
 
-        return array_of(self)
+    @property
+    def packed(self) -> "Value":
+        """The constant behind a DEQUANTIZE of weights, or else the value itself."""
+        node = self.producer
+        is_unpacked = node and node.op == Op.DEQUANTIZE and node.operands and node.operands[0].is_constant
+        return node.operands[0] if node and is_unpacked else self
+
+    @property
+    def is_weights(self) -> bool:
+        """A constant, or float16 or quantized weights behind their DEQUANTIZE."""
+        return self.packed.is_constant
+
+    @property
+    def array(self) -> Array | None:
+        """A read-only view of a dense constant of a type that numpy has; otherwise None."""
+        dtype = DTYPES.get(self.type)
+        if self.data is None or dtype is None or self.sparsity is not None or min(self.shape, default=0) < 0:
+            return None
+        if len(self.data) < self.elements * dtype.itemsize:
+            return None
+        return np.frombuffer(self.data, dtype, self.elements).reshape(self.shape)
 
     def copy(self) -> "Value":
         """A value with the same description and data, and no producer or uses."""
@@ -83,7 +105,7 @@ class Value:
 class DraftNode:
     """An op. Change its operands through its graph, and `options` by assigning a new mapping."""
 
-    op: str
+    op: Op
     inputs: tuple[Value | None, ...]  # None is an operand that is left out
     outputs: tuple[Value | None, ...]
     options: Mapping[str, Any] = field(default_factory=dict)  # as `Node.options`
@@ -100,11 +122,28 @@ class DraftNode:
 
     @property
     def name(self) -> str:
-        return self.custom_name or self.op
+        return self.custom_name or str(self.op)
+
+    def option(self, name: str) -> Any:
+        return option_of(self.op, self.options, name)
+
+    @property
+    def activation(self) -> str:
+        """Its fused activation; NONE for an op that has no such option."""
+        return str(self.options.get("fused_activation_function", "NONE"))
+
+    @property
+    def data_places(self) -> Sequence[int]:
+        return definition(self).data_places(len(self.inputs))
+
+    @property
+    def data(self) -> list[Value]:
+        """The operands that are no axes, indices, conditions or weights."""
+        return [value for place in self.data_places if (value := self.inputs[place])]
 
     @property
     def is_flex(self) -> bool:
-        return self.op == "CUSTOM" and self.custom_name.startswith("Flex")
+        return self.op == Op.CUSTOM and self.custom_name.startswith("Flex")
 
     @property
     def operands(self) -> list[Value]:

@@ -6,6 +6,7 @@ from tflite_partition.draft.graph import Draft, DraftNode, DraftSignature, Graph
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.memory_plan import planned_addresses
 from tflite_partition.graph.model import SCALE_FIELDS, Model, Node, Subgraph, Tensor
+from tflite_partition.graph.schema import Op
 
 _views: WeakKeyDictionary[object, dict[int, memoryview | None]] = WeakKeyDictionary()
 
@@ -76,7 +77,7 @@ def _read_nodes(graph: Graph, subgraph: Subgraph, graphs: list[Graph]) -> None:
                 tuple(map(value_at, node.outputs)),
                 node.options,
                 node.options_type,
-                node.name if node.op == "CUSTOM" else "",
+                node.name if node.op == Op.CUSTOM else "",
                 stored_options(node),
                 node.version,
                 tuple(map(value_at, node.intermediates)),

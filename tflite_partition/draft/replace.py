@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.dead import remove_unread
-from tflite_partition.draft.emitter import CannotBuild
 from tflite_partition.draft.graph import DraftNode, Graph, Value
+from tflite_partition.draft.new_nodes import CannotBuild
 
 
 def fitted(
@@ -30,7 +30,7 @@ def fitted(
     return result
 
 
-def replace(
+def replace_values(
     graph: Graph,
     replacement: Mapping[Value, Value],
     added: Collection[DraftNode],

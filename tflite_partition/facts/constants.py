@@ -1,13 +1,12 @@
 """What is constant in a subgraph, in each of the senses that the runtime tells apart."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
+from tflite_partition.facts.ordering import overwritten_tensors
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
-from tflite_partition.lazy import cached_property
-
-_UNPACKING_OPS = frozenset({"DEQUANTIZE", "DENSIFY"})
-_OF_SHAPES = frozenset({"SHAPE", "RANK"})
-_NEVER_FOLDED = frozenset({"CUSTOM", "IF", "WHILE", "STABLEHLO_COMPOSITE", "READ_VARIABLE"})
+from tflite_partition.graph.schema import Op
+from tflite_partition.ops.traits import RANDOM, READS_SHAPE, READS_STATE, RUNS_BODY, UNPACKS
 
 
 class Constants:
@@ -34,8 +33,6 @@ class Constants:
     @classmethod
     def for_rewriting(cls, subgraph: Subgraph) -> "Constants":
         """Only those that hold one value throughout, so that their nodes may be moved or repeated."""
-        from tflite_partition.facts.ordering import overwritten_tensors  # no report needs it
-
         return cls(subgraph.tensors, subgraph.nodes, overwritten=overwritten_tensors(subgraph))
 
     @cached_property
@@ -48,7 +45,7 @@ class Constants:
         found: dict[int, Node] = {}
         written = set()
         for node in self._nodes:
-            if node.op in _UNPACKING_OPS and len(node.inputs) == len(node.outputs) == 1:
+            if node.op in UNPACKS and len(node.inputs) == len(node.outputs) == 1:
                 packed = node.inputs[0]
                 is_weight = packed in written or (packed != OPTIONAL and self._tensors[packed].is_constant)
                 if is_weight and self._writes_once(node):
@@ -72,13 +69,11 @@ class Constants:
     @cached_property
     def foldable(self) -> dict[int, Node]:
         """With the node that writes each. Unpacked weights are not among them."""
-        from tflite_partition.facts.ordering import RANDOM_OPS
-
         found: dict[int, Node] = {}
-        never = _NEVER_FOLDED | RANDOM_OPS
+        never = {Op.CUSTOM, *RUNS_BODY, *READS_STATE, *RANDOM}
         fixed = {*self.stored, OPTIONAL}
         for node in self._nodes:
-            folds = node.op in _OF_SHAPES or (node.op not in never and fixed.issuperset(node.inputs))
+            folds = node.op in READS_SHAPE or (node.op not in never and fixed.issuperset(node.inputs))
             if folds and node.inputs and node.index not in self.unpackers and self._writes_once(node):
                 found.update(dict.fromkeys(node.outputs, node))
                 fixed.update(node.outputs)

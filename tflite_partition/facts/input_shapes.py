@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.errors import ConfigError, did_you_mean
-from tflite_partition.facts.misfits import Misfit, Misfits
+from tflite_partition.facts.resize_check import Rejection, ResizeCheck
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
+from tflite_partition.graph.schema import Op
 
 InputShapes = dict[tuple[int, int], tuple[int, ...]]  # by (subgraph, tensor)
 
@@ -71,26 +72,28 @@ def check_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int,
         inputs = {each.tensor.index: each for each in model_inputs(model) if each.subgraph == index}
         given = {t: shapes[index, t] for t in inputs if (index, t) in shapes}
         sized = {t: _at_declared_sizes(shape, inputs[t].tensor) for t, shape in given.items()}
-        if not (misfits := [each for each in Misfits(model, index, sized).found if each.inputs]):
+        if not (rejections := [each for each in ResizeCheck(model, index, sized).rejections if each.inputs]):
             continue
         unpinned = [each for t, each in inputs.items() if -1 in given.get(t, each.tensor.shape_signature)]
         if unpinned:  # the sizes that the file declares for these may be mere placeholders
-            before = {(each.subgraph, each.node.index) for each in Misfits(model, index, {}).found}
-            misfits = [each for each in misfits if (each.subgraph, each.node.index) not in before]
-        for misfit in misfits:
-            named = [f"{inputs[t].label!r} as {list(sized[t])}" for t in sorted(misfit.inputs)]
+            before = {(each.subgraph, each.node.index) for each in ResizeCheck(model, index, {}).rejections}
+            rejections = [each for each in rejections if (each.subgraph, each.node.index) not in before]
+        for rejection in rejections:
+            named = [f"{inputs[t].label!r} as {list(sized[t])}" for t in sorted(rejection.inputs)]
             others = [repr(each.label) for each in unpinned if each.tensor.index not in given]
             hint = f"; give a shape for {', '.join(others[:_MOST_LISTED])} too" if others else ""
             culprits = " and ".join(named[:_MOST_LISTED])
-            raise ConfigError(f"the model cannot take the input {culprits}: {_describe(misfit)}{hint}")
+            raise ConfigError(f"the model cannot take the input {culprits}: {_describe(rejection)}{hint}")
 
 
-def _describe(misfit: Misfit) -> str:
-    where = f"node {misfit.node.index}" + (f" of subgraph {misfit.subgraph}" if misfit.subgraph else "")
-    shapes = ", ".join(str(list(shape)) for shape in misfit.shapes[:_MOST_LISTED])
-    if misfit.node.op == "RESHAPE":
-        return f"RESHAPE at {where} cannot give {list(misfit.shapes[0])} the shape that it asks for"
-    return f"{misfit.node.name} at {where} does not take operands of the shapes {shapes}"
+def _describe(rejection: Rejection) -> str:
+    where = f"node {rejection.node.index}" + (
+        f" of subgraph {rejection.subgraph}" if rejection.subgraph else ""
+    )
+    shapes = ", ".join(str(list(shape)) for shape in rejection.shapes[:_MOST_LISTED])
+    if rejection.node.op == Op.RESHAPE:
+        return f"RESHAPE at {where} cannot give {list(rejection.shapes[0])} the shape that it asks for"
+    return f"{rejection.node.name} at {where} does not take operands of the shapes {shapes}"
 
 
 def _at_declared_sizes(shape: tuple[int, ...], tensor: Tensor) -> tuple[int, ...]:

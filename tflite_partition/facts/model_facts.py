@@ -4,9 +4,12 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tflite_partition.facts.constants import Constants
-from tflite_partition.facts.macs import macs
 from tflite_partition.facts.prepare import PreparedSubgraph, Preparer, ReplacedNodes
+from tflite_partition.facts.ranges import FileRanges
 from tflite_partition.graph.model import Model
+from tflite_partition.graph.types import FLOAT32_MAX
+from tflite_partition.ops.inference import macs
+from tflite_partition.ops.view import FrozenView
 
 T = TypeVar("T")
 
@@ -19,6 +22,7 @@ class Facts:
         self._preparers = {frozenset[tuple[int, ReplacedNodes]](): self.preparer}
         self._constants: dict[int, Constants] = {}
         self._macs: dict[int, list[int]] = {}
+        self._ranges: dict[tuple[int, float], FileRanges] = {}
         self._cache: dict[Hashable, Any] = {}
 
     def cached(self, compute: Callable[..., T], *arguments: Hashable) -> T:
@@ -45,10 +49,19 @@ class Facts:
             self._constants[subgraph] = Constants(prepared.tensors, nodes, prepared.known)
         return self._constants[subgraph]
 
+    def ranges(self, subgraph: int, largest: float = FLOAT32_MAX) -> FileRanges:
+        """Of the prepared tensors, on a target whose floats overflow beyond `largest`."""
+        if (subgraph, largest) not in self._ranges:
+            nodes, tensors = self.model.subgraphs[subgraph].nodes, self.prepared(subgraph).tensors
+            self._ranges[subgraph, largest] = FileRanges(nodes, tensors, largest)
+        return self._ranges[subgraph, largest]
+
     def macs(self, subgraph: int) -> Sequence[int]:
         """For each node, at each invoke. Weights are unpacked only once, so that counts for nothing."""
         if subgraph not in self._macs:
             tensors, once = self.prepared(subgraph).tensors, self.constants(subgraph).unpackers
             nodes = self.model.subgraphs[subgraph].nodes
-            self._macs[subgraph] = [0 if node.index in once else macs(node, tensors) for node in nodes]
+            self._macs[subgraph] = [
+                0 if node.index in once else macs(FrozenView(node, tensors)) for node in nodes
+            ]
         return self._macs[subgraph]

@@ -1,17 +1,16 @@
 """What a new order of a subgraph's nodes must respect, beyond the flow of tensors."""
 
 from collections.abc import Collection
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from operator import or_
 
 from tflite_partition.graph.dataflow import called_subgraphs, side_effect_positions
 from tflite_partition.graph.memory_plan import planned_addresses
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
-from tflite_partition.lazy import cached_property
+from tflite_partition.graph.schema import DType, Op
+from tflite_partition.ops.traits import RANDOM, READS_STATE, WRITES_STATE
 
-RANDOM_OPS = frozenset({"RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"})
-_VARIABLE_OPS = frozenset({"READ_VARIABLE", "ASSIGN_VARIABLE"})  # old ones take no resource tensor
 _SIDE_EFFECT_NAMES = ("Random", "Multinomial", "TruncatedNormal", "Restore", "ReadFile", "Print")
 
 
@@ -23,7 +22,7 @@ class Ordering:
         """Pairs of nodes that must run in the order in which the file has them."""
         nodes = subgraph.nodes
         effects = {*side_effect_positions(subgraph, nodes), *(n.index for n in nodes if self._has_effect(n))}
-        chains = [sorted(effects), [node.index for node in nodes if node.op in RANDOM_OPS]]
+        chains = [sorted(effects), [node.index for node in nodes if node.op in RANDOM]]
         # Fixed addresses are shared by tensors whose lives do not overlap in the file's order.
         if len(planned := self.planned[subgraph.index]) > 1:
             chains.append([node.index for node in nodes if _touches(node, planned)])
@@ -37,13 +36,14 @@ class Ordering:
 
     def _has_effect(self, node: Node) -> bool:
         """Effects that the runtime's own partitioner overlooks."""
-        if node.op == "CUSTOM":
+        if node.op == Op.CUSTOM:
             return not node.outputs or any(name in node.name for name in _SIDE_EFFECT_NAMES)
-        return node.op in _VARIABLE_OPS or (bool(called_subgraphs(node)) and self._has_resources)
+        uses_state = node.op in READS_STATE or node.op in WRITES_STATE  # old ones take no resource tensor
+        return uses_state or (bool(called_subgraphs(node)) and self._has_resources)
 
     @cached_property
     def _has_resources(self) -> bool:
-        return any(tensor.type == "RESOURCE" for each in self._model.subgraphs for tensor in each.tensors)
+        return any(tensor.type == DType.RESOURCE for each in self._model.subgraphs for tensor in each.tensors)
 
 
 def overwritten_tensors(subgraph: Subgraph) -> set[int]:

@@ -2,13 +2,10 @@
 
 from typing import NamedTuple
 
-from tflite_partition.facts.ordering import RANDOM_OPS
 from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
-
-HANDLE_OPS = frozenset({"VAR_HANDLE", "HASHTABLE"})  # they name a resource, and leave it as it is
-_READERS = frozenset({"READ_VARIABLE", "HASHTABLE_FIND", "HASHTABLE_SIZE"})
-_WRITERS = frozenset({"ASSIGN_VARIABLE", "HASHTABLE_IMPORT"})
+from tflite_partition.graph.schema import DType, Op
+from tflite_partition.ops.traits import NAMES_RESOURCE, RANDOM, READS_STATE, WRITES_STATE
 
 
 class State(NamedTuple):
@@ -77,12 +74,12 @@ def _joined(uses: list[Use]) -> Use:
 
 def _direct_uses(subgraph: Subgraph) -> list[Use]:
     variables = {tensor.index for tensor in subgraph.tensors if tensor.is_variable}
-    resources = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
+    resources = {tensor.index for tensor in subgraph.tensors if tensor.type == DType.RESOURCE}
     named_by: dict[int, frozenset[State]] = {}
     uses = []
     for node in subgraph.nodes:
         named = frozenset().union(*(named_by[tensor] for tensor in node.inputs if tensor in named_by))
-        if node.op in HANDLE_OPS:
+        if node.op in NAMES_RESOURCE:
             named = frozenset({_resource_of(node)})
         elif _uses_opaque_resource(node, resources):
             named |= {_OPAQUE}
@@ -93,25 +90,27 @@ def _direct_uses(subgraph: Subgraph) -> list[Use]:
             for t in node.inputs + node.outputs
             if t in variables
         }
-        if node.op in RANDOM_OPS:
+        if node.op in RANDOM:
             own.add(State(f"the random generator of node {node.index}", subgraph.index))
         writes = (
-            bool(own) or node.op in _WRITERS or (node.op == "CUSTOM" and bool(named) and not node.outputs)
+            bool(own)
+            or node.op in WRITES_STATE
+            or (node.op == Op.CUSTOM and bool(named) and not node.outputs)
         )
-        is_idle = node.op in HANDLE_OPS or not (named or writes)
+        is_idle = node.op in NAMES_RESOURCE or not (named or writes)
         uses.append(_NO_USE if is_idle else Use(named | own, writes))
     return uses
 
 
 def _resource_of(handle: Node) -> State:
     options = handle.options
-    if handle.op == "HASHTABLE":
+    if handle.op == Op.HASHTABLE:
         return State(f"hash table {options.get('table_id', 0)}")
     return State(f"the variable {options.get('shared_name') or ''!r}", options.get("container") or "")
 
 
 def _uses_opaque_resource(node: Node, resources: set[int]) -> bool:
-    if node.op == "CUSTOM":
+    if node.op == Op.CUSTOM:
         return not resources.isdisjoint(node.inputs + node.outputs)
     # Old converters numbered variables with plain integers.
-    return node.op in _READERS | _WRITERS and (node.inputs or (OPTIONAL,))[0] not in resources
+    return node.op in READS_STATE | WRITES_STATE and (node.inputs or (OPTIONAL,))[0] not in resources

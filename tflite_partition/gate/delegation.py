@@ -1,21 +1,21 @@
 """What a chain of delegates does to a model, and which nodes are to blame for the rest."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
-from tflite_partition.analysis.coverage import Coverage, Totals, unused_subgraphs
+from tflite_partition.analysis.costs import unused_subgraphs
+from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.report import Report
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.listed import ListedNodes, ListedOps
-from tflite_partition.delegates.plan import Outcome
+from tflite_partition.delegates.plan import Coverage, Outcome
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, UNSUPPORTED_OP, Reason
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
 from tflite_partition.graph.model import Node
-from tflite_partition.lazy import cached_property
 
 _resolve_once = cache(resolve)
 _DOUBTS = {

@@ -1,11 +1,13 @@
 """The facts about a model that policies and baselines judge. Each is worked out when first needed."""
 
+from functools import cached_property
+
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.delegation import Delegation
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
 from tflite_partition.graph.model import Model, Node
-from tflite_partition.lazy import cached_property
+from tflite_partition.graph.schema import Op
 
 
 class Evidence:
@@ -25,7 +27,7 @@ class Evidence:
     def dynamic(self) -> list[Culprit]:
         """The nodes at which tensors become dynamic."""
         return by_op(
-            (graph.index, graph.nodes[each.node], f"T#{each.tensor} is dynamic because {each.cause}")
+            (graph.index, graph.nodes[each.node], f"T#{each.tensor} is dynamic because {each.cause.text}")
             for graph in self.model.subgraphs
             if not graph.is_validation
             for each in self.facts.prepared(graph.index).dynamic
@@ -39,4 +41,4 @@ class Evidence:
     @cached_property
     def _custom_nodes(self) -> list[tuple[int, Node, str]]:
         graphs = self.model.subgraphs
-        return [(graph.index, node, "") for graph in graphs for node in graph.nodes if node.op == "CUSTOM"]
+        return [(graph.index, node, "") for graph in graphs for node in graph.nodes if node.op == Op.CUSTOM]

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tflite_partition.analysis.runtime_versions import FIRST_RELEASE, Release, parse_release
 from tflite_partition.delegates.registry import DEFAULT_CHAIN
 from tflite_partition.errors import ConfigError
+from tflite_partition.facts.runtime_versions import FIRST_RELEASE, Release, parse_release
 from tflite_partition.gate.paths import portable
 
 Layer = Mapping[str, Any]  # fields of Policy and of ChainPolicy; "chains" holds a layer for each chain

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Protocol
 
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.graph.schema import DType, Op
 
 # As in Subgraph::OpMightHaveSideEffect. A composite is not among them, whatever its body does.
 SIDE_EFFECT_OPS = frozenset({"IF", "WHILE", "CALL_ONCE"})
@@ -52,7 +53,7 @@ def consumers(nodes: Iterable[Node]) -> dict[int, list[Node]]:
 
 def side_effect_positions(subgraph: Subgraph, steps: Sequence[HasOperands]) -> list[int]:
     """The positions of the steps that the runtime keeps in order."""
-    resources = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
+    resources = {tensor.index for tensor in subgraph.tensors if tensor.type == DType.RESOURCE}
     if not resources and SIDE_EFFECT_OPS.isdisjoint([node.op for node in subgraph.nodes]):
         return []
     return [
@@ -65,7 +66,7 @@ def side_effect_positions(subgraph: Subgraph, steps: Sequence[HasOperands]) -> l
 
 @lru_cache(maxsize=256)
 def may_call(op: str) -> bool:
-    return op in SIDE_EFFECT_OPS or op == "CALL" or op.startswith("STABLEHLO_")
+    return op in SIDE_EFFECT_OPS or op == Op.CALL or op.startswith("STABLEHLO_")
 
 
 def called_subgraphs(node: Node) -> list[int]:

@@ -1,16 +1,17 @@
-"""A model as frozen values. Ops, types and enums are the schema's names, as strings.
+"""A model as frozen values.
 
-What every run needs is a field. The rest is read from a store when first asked for. `Tensor` and `Node`
-have slots, since every stage loops over them and Python reads a slot much faster than a tuple's field.
+What every run needs is a field. The rest is read from a store when first asked for.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
-from operator import attrgetter
 from struct import calcsize, unpack_from
-from typing import Any, Final, NamedTuple, Protocol, Self
+from typing import Any, Final, NamedTuple, Protocol
 
+from tflite_partition.graph.options import option_of
+from tflite_partition.graph.schema import DType, Op
 from tflite_partition.graph.types import BITS, STRUCT_CODES
 
 OPTIONAL = -1  # the tensor index of an operand that is left out
@@ -52,53 +53,20 @@ class TensorStore(Protocol):
     def stored_bytes(self, index: int) -> int: ...
 
 
-class _Record:
-    """Compared and copied by its `_fields`, which are the arguments of its constructor."""
+@dataclass(slots=True, unsafe_hash=True)  # `Final` keeps it unchanged; a frozen dataclass is slow to create
+class Tensor:
+    index: Final[int]
+    type: Final[DType]
+    shape: Final[tuple[int, ...]]
+    is_embedded: Final[bool]  # its data is in this file
+    is_variable: Final[bool]
+    buffer: Final[int]
+    external_buffer: Final[int]  # the id of its data in another file, or 0
+    store: Final[TensorStore] = field(repr=False)
+    is_constant: bool = field(init=False)  # its data is in either place
 
-    __slots__ = ()
-    _fields: tuple[str, ...]
-
-    def _values(self) -> tuple[Any, ...]:
-        values: tuple[Any, ...] = attrgetter(*self._fields)(self)
-        return values
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, type(self)) and self._values() == other._values())
-
-    def __hash__(self) -> int:
-        return hash(self._values())
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(repr, self._values()[:-1]))})"  # less the store
-
-    def replace(self, **changes: Any) -> Self:
-        return type(self)(*[changes.pop(field, getattr(self, field)) for field in self._fields], **changes)
-
-
-class Tensor(_Record):
-    _fields = ("index", "type", "shape", "is_embedded", "is_variable", "buffer", "external_buffer", "store")
-    __slots__ = (*_fields, "is_constant")
-
-    def __init__(
-        self,
-        index: int,
-        type: str,
-        shape: tuple[int, ...],
-        is_embedded: bool,
-        is_variable: bool,
-        buffer: int,
-        external_buffer: int,
-        store: TensorStore,
-    ) -> None:
-        self.index: Final = index
-        self.type: Final = type
-        self.shape: Final = shape
-        self.is_embedded: Final = is_embedded  # its data is in this file
-        self.is_variable: Final = is_variable
-        self.buffer: Final = buffer
-        self.external_buffer: Final = external_buffer  # the id of its data in another file, or 0
-        self.store: Final = store
-        self.is_constant: Final = is_embedded or external_buffer != 0  # its data is in either place
+    def __post_init__(self) -> None:
+        self.is_constant = self.is_embedded or self.external_buffer != 0
 
     def reshaped(self, shape: tuple[int, ...]) -> "Tensor":
         rest = self.is_embedded, self.is_variable, self.buffer, self.external_buffer, self.store
@@ -116,6 +84,10 @@ class Tensor(_Record):
     def shape_signature(self) -> tuple[int, ...]:
         """The shape, with -1 for each dimension that may be resized."""
         return self.store.shape_signature(self.index) or self.shape
+
+    @property
+    def is_static(self) -> bool:
+        return -1 not in self.shape_signature
 
     @property
     def has_rank(self) -> bool:
@@ -173,28 +145,22 @@ class NodeStore(Protocol):
     def intermediates(self, index: int) -> tuple[int, ...]: ...
 
 
-class Node(_Record):
-    _fields = ("index", "op", "name", "version", "inputs", "outputs", "store")
-    __slots__ = (*_fields, "is_flex")
+@dataclass(slots=True, unsafe_hash=True)
+class Node:
+    index: Final[int]
+    op: Final[Op]
+    name: Final[str]  # a custom op's own name; otherwise the op
+    version: Final[int]
+    inputs: Final[tuple[int, ...]]
+    outputs: Final[tuple[int, ...]]
+    store: Final[NodeStore] = field(repr=False)
+    is_flex: bool = field(init=False)
 
-    def __init__(
-        self,
-        index: int,
-        op: str,
-        name: str,
-        version: int,
-        inputs: tuple[int, ...],
-        outputs: tuple[int, ...],
-        store: NodeStore,
-    ) -> None:
-        self.index: Final = index
-        self.op: Final = op  # CONV_2D, CUSTOM, UNKNOWN_211
-        self.name: Final = name  # a custom op's own name; otherwise the op
-        self.version: Final = version
-        self.inputs: Final = inputs
-        self.outputs: Final = outputs
-        self.store: Final = store
-        self.is_flex: Final = op == "CUSTOM" and name.startswith("Flex")
+    def __post_init__(self) -> None:
+        self.is_flex = self.name.startswith("Flex")
+
+    def option(self, name: str) -> Any:
+        return option_of(self.op, self.options, name)
 
     @property
     def options_type(self) -> str | None:
@@ -246,7 +212,7 @@ class Model(NamedTuple):
     metadata: Mapping[str, memoryview]
     external_files: tuple[str, ...]  # the names of the other files that hold its weights
     data: memoryview  # the whole file
-    operator_codes: tuple[tuple[str, str, int], ...]  # (op, name, version), whether or not a node uses it
+    operator_codes: tuple[tuple[Op, str, int], ...]  # (op, name, version), whether or not a node uses it
 
     def __repr__(self) -> str:
         nodes = sum(len(subgraph.nodes) for subgraph in self.subgraphs)

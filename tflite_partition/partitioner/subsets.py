@@ -1,12 +1,13 @@
 """NodeSubsets, and the execution plan that results from replacing some of them with macro nodes."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple, cast
 
 from tflite_partition.graph.dataflow import side_effect_positions
 from tflite_partition.graph.model import OPTIONAL, ControlEdges, Node, Subgraph
-from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.schedule import Scheduler, Unschedulable, consecutive_runs
 
 
@@ -95,7 +96,7 @@ class ExecutionPlan:
         if not inputs:
             return self
         steps = [
-            cast(Node, step).replace(inputs=inputs[index]) if index in inputs else step
+            replace(cast(Node, step), inputs=inputs[index]) if index in inputs else step
             for index, step in zip(self._indices, self.steps, strict=True)
         ]
         return ExecutionPlan(self.subgraph, self.preserve_order, steps, self.grouping)

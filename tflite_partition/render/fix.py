@@ -8,8 +8,8 @@ from tflite_partition.formatting import magnitude, shorten
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, paint, paragraph
 from tflite_partition.render.verdict import verdicts
-from tflite_partition.transforms.fixes.rule import OPT_INS, SLOWER, Fix, Pass
-from tflite_partition.transforms.fixing.summary import SCHEMA_VERSION, FixSummary, layers_of
+from tflite_partition.rewrite.rule import OPT_INS, SLOWER, Pass, Rewrite
+from tflite_partition.rewrite.summary import SCHEMA_VERSION, FixSummary, layers_of
 
 _MOST_LAYERS, _LAYER_WIDTH, _MOST_LEFT = 3, 48, 12
 
@@ -68,12 +68,12 @@ def _where(tensors: Iterable[str]) -> str:
     return f" In {shown}{others}." if layers else ""
 
 
-def _distinct(rules: Iterable[Fix | Pass]) -> list[Fix | Pass]:
+def _distinct(rules: Iterable[Rewrite | Pass]) -> list[Rewrite | Pass]:
     """Several functions may serve one sentence."""
     return list({rule.id: rule for rule in rules}.values())
 
 
-def rules_text(rules: Iterable[Fix | Pass], view: View) -> str:
+def rules_text(rules: Iterable[Rewrite | Pass], view: View) -> str:
     lines: list[Line] = []
     for rule in _distinct(rules):
         needs = f", needs --allow {rule.opt_in}" if rule.opt_in else ""
@@ -82,14 +82,14 @@ def rules_text(rules: Iterable[Fix | Pass], view: View) -> str:
     return paint(lines, view)
 
 
-def rules_json(rules: Iterable[Fix | Pass]) -> str:
+def rules_json(rules: Iterable[Rewrite | Pass]) -> str:
     listed = [
         {"id": r.id, "sentence": r.sentence, "error": r.error, "allow": r.opt_in} for r in _distinct(rules)
     ]
     return json.dumps({"schema_version": SCHEMA_VERSION, "rewrites": listed, "allow": OPT_INS}) + "\n"
 
 
-def rules_markdown(rules: Iterable[Fix | Pass]) -> str:
+def rules_markdown(rules: Iterable[Rewrite | Pass]) -> str:
     rows = ["| Rewrite | What it does | Result | Needs |", "|---|---|---|---|"]
     for rule in _distinct(rules):
         needs = f"`--allow {rule.opt_in}`" if rule.opt_in else ""

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from tflite_partition.analysis.actions import is_compiler
 from tflite_partition.analysis.conditions import assumed_shapes
-from tflite_partition.analysis.coverage import Coverage, Totals
+from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.custom_ops import CustomOp
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.delegates.findings import Hazard, NodeFailure
-from tflite_partition.delegates.plan import Outcome
+from tflite_partition.delegates.plan import Coverage, Outcome
 from tflite_partition.delegates.registry import BUILT_IN
 from tflite_partition.formatting import byte_size, counted, magnitude, percent
 from tflite_partition.render.labels import located, op_counts, places

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import Model, Tensor
+from tflite_partition.graph.schema import DType
 from tflite_partition.verify.given import read_given
 from tflite_partition.verify.job import (
     FixTerms,
@@ -100,7 +101,7 @@ def _terms(original: Model, result: Model, given: dict[Key, Any], timed: bool) -
         given=given,
         random=frozenset(key for key, subgraph, tensor in outputs if (subgraph, tensor.index) in random),
         quantized=frozenset(key for key, _, tensor in outputs if tensor.quantization),
-        has_8_bit_tensors=any(tensor.type in ("INT8", "UINT8") for tensor in tensors),
+        has_8_bit_tensors=any(tensor.type in (DType.INT8, DType.UINT8) for tensor in tensors),
         rounds=any("FLOAT" in each.type or "COMPLEX" in each.type or each.quantization for each in tensors),
         timed=timed,
     )

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_partition.errors import ConfigError, did_you_mean
-from tflite_partition.facts.prepare.operands import fits_signature
 from tflite_partition.graph.model import Model, Tensor
+from tflite_partition.graph.schema import DType
+from tflite_partition.ops.sizes import fits_signature
 from tflite_partition.verify.job import Key, entry_points
 
 
@@ -93,7 +94,7 @@ def _checked(value: Any, wanted: _Input, what: str) -> Any:
     if not fits_signature(value.shape, sizes) and (sizes or tensor.has_rank):
         shown = ", ".join("?" if size == -1 else str(size) for size in sizes)
         raise ConfigError(f"{what} has shape {list(value.shape)}, and the model takes [{shown}]")
-    if wanted.type == "STRING" and value.dtype.kind in "SU":
+    if wanted.type == DType.STRING and value.dtype.kind in "SU":
         return (
             np.asarray(np.char.encode(value, "utf-8", "surrogatepass")) if value.dtype.kind == "U" else value
         )

@@ -6,6 +6,7 @@ from functools import cache
 
 from tflite_partition.graph.dataflow import called_subgraphs, reachable_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 Place = tuple[int, int]  # (subgraph, tensor)
 
@@ -70,7 +71,7 @@ def _readable(model: Model, root: int) -> Iterator[tuple[str, Place]]:
     pending, calls = [root], Counter([root])
     for index in pending:
         for node in model.subgraphs[index].nodes:
-            if node.op == "STABLEHLO_COMPOSITE":
+            if node.op == Op.STABLEHLO_COMPOSITE:
                 pending += [each for each in called_subgraphs(node) if each not in calls]
                 calls.update(called_subgraphs(node))
     for subgraph in (model.subgraphs[index] for index in pending if calls[index] == 1):
@@ -80,7 +81,7 @@ def _readable(model: Model, root: int) -> Iterator[tuple[str, Place]]:
             for tensor in (subgraph.tensors[each] for each in node.outputs if each != OPTIONAL):
                 is_hidden = node.is_flex and tensor.index not in shown
                 is_copy = subgraph.index != root and tensor.index in subgraph.outputs
-                if not (is_hidden or is_copy or tensor.type in ("RESOURCE", "VARIANT")):
+                if not (is_hidden or is_copy or tensor.type in (DType.RESOURCE, DType.VARIANT)):
                     yield _name(node, tensor), (subgraph.index, tensor.index)
 
 

@@ -1,5 +1,6 @@
 """What the GPU delegates say, beyond where they place nodes."""
 
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -101,8 +102,8 @@ def damaged(subgraph, random):
         return tuple([*kept, 0][: random.choice((len(kept), len(kept), random.randrange(len(kept) + 2)))])
 
     shapes = [(), (0,), (-1, 2), (1,) * 6, (2**31 - 1,) * 4]
-    tensors = [t.replace(shape=random.choice([t.shape] * 9 + shapes)) for t in subgraph.tensors]
-    nodes = [n.replace(inputs=operands(n.inputs), outputs=operands(n.outputs)) for n in subgraph.nodes]
+    tensors = [replace(t, shape=random.choice([t.shape] * 9 + shapes)) for t in subgraph.tensors]
+    nodes = [replace(n, inputs=operands(n.inputs), outputs=operands(n.outputs)) for n in subgraph.nodes]
     return subgraph._replace(tensors=tuple(tensors), nodes=tuple(nodes))
 
 

@@ -2,35 +2,13 @@
 
 from random import Random
 
-from ai_edge_litert import schema_py_generated as schema
-
-from tests.support.model_builder import ModelBuilder, pack_model
+from tests.support.damage import damaged
+from tests.support.model_builder import ModelBuilder
 from tests.support.oracles.prediction import first_dynamic
 from tests.support.sweep.generic import generic_cases
 from tflite_partition.errors import ModelError
 from tflite_partition.facts.prepare import Preparer
 from tflite_partition.format.load.sources import load_one
-
-ODD_NUMBERS = (0, -1, 1, 7, -9, 2**31 - 1, -(2**31))
-
-
-def damaged(data, random):
-    model = schema.ModelT.InitFromPackedBuf(data, 0)
-    subgraph = random.choice(model.subgraphs)
-    for operator in subgraph.operators or ():
-        if random.random() < 0.3:
-            operator.inputs = [random.choice([-1, *operator.inputs]) for _ in range(random.randrange(5))]
-        if random.random() < 0.1:
-            operator.outputs = random.choice([[], [-1]])
-        if random.random() < 0.2:
-            operator.builtinOptions = operator.builtinOptions2 = operator.customOptions = None
-    for tensor in subgraph.tensors:
-        if random.random() < 0.3 and not tensor.buffer:
-            tensor.shape = random.choices(ODD_NUMBERS, k=random.randrange(6))
-    for buffer in model.buffers:
-        if buffer.data is not None and random.random() < 0.3:
-            buffer.data = [random.choice([0, 255, 127, 128]) for _ in buffer.data]
-    return pack_model(model)
 
 
 def test_a_changed_shape_is_always_a_possible_one():

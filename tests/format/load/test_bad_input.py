@@ -6,9 +6,9 @@ import pytest
 from tests.support.model_builder import ModelBuilder, make_table, pack_model
 from tflite_partition import ModelError, load
 from tflite_partition.format.flatbuffer.reader import Table
-from tflite_partition.format.flatbuffer.schema import TABLES
 from tflite_partition.format.flatbuffer.writer import Writer
 from tflite_partition.format.load import limits
+from tflite_partition.graph.schema import TABLES
 
 
 def chain():

@@ -7,8 +7,8 @@ from math import prod
 
 from tests.support.rules.syntax import Line, NodeWords, TensorWord
 from tests.support.sweep.generic.versions import versions_of
-from tflite_partition.graph.ops import BUILTIN_OPS
-from tflite_partition.graph.options import OPTIONS
+from tflite_partition.graph.options import option_kinds
+from tflite_partition.graph.schema import Op
 
 Mutation = Callable[[Line, NodeWords], object]
 _TensorChange = Callable[[TensorWord], object]
@@ -139,9 +139,9 @@ def _requantize(name: str, value: str, tensor: TensorWord) -> None:
 def _node_mutations(op: str, inputs: int) -> Iterator[tuple[str, Mutation]]:
     for rank in (2, 3, 4, 5, 7):
         yield f"rank {rank}", partial(_raise_rank, rank)
-    for version in versions_of(op) if op in BUILTIN_OPS else [3]:
+    for version in versions_of(op) if op in Op.__members__ else [3]:
         yield f"v{version}", lambda _, node, version=version: setattr(node, "version", f"v{version}")
-    for name, kind in OPTIONS.get(op, {}).items():
+    for name, kind in option_kinds(op).items():
         values = (*kind[:6], "9") if isinstance(kind, tuple) else _OPTION_VALUES.get(kind, "").split()
         for value in values:
             yield f"{name}={value}", lambda _, node, setting={name: value}: node.options.update(setting)

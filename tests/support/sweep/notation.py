@@ -24,8 +24,7 @@ from flatbuffers import flexbuffers
 
 from tests.support.model_builder import GraphBuilder, ModelBuilder, make_table
 from tests.support.sweep.edits import apply_edit
-from tflite_partition.format.flatbuffer.schema import TABLES
-from tflite_partition.graph.ops import BUILTIN_OPS
+from tflite_partition.graph.schema import TABLES, Op
 from tflite_partition.graph.types import BITS
 
 TENSOR = re.compile(r"([a-z]+)(\d*)\[([\d,]*)\](q\d?|b)?(v|~|=[-\d,.]*)?")
@@ -77,7 +76,7 @@ def _add_node(graph: GraphBuilder, text: str, made: list[int]) -> list[int]:
     options = dict(_option(word) for word in after[len(outputs) :])
     if op.startswith("composite:"):
         _add_composite(graph, op.partition(":")[2], inputs, outputs, options)
-    elif op in BUILTIN_OPS:
+    elif op in Op.__members__:
         table = _TABLE_OF.get(op.replace("_", ""))
         usual = {key: value for key, value in _USUAL_OPTIONS.items() if table and key in TABLES[table]}
         options = usual | options

@@ -6,9 +6,9 @@ import pytest
 from tests.support.arithmetic import changes, weights
 from tests.support.fixing import apply_rule, assert_same, finite_model, fixed, make_model, run, scaled, tensor
 from tflite_partition import fix
-from tflite_partition.transforms.fixes.arithmetic.quantized import quantized_in_float
-from tflite_partition.transforms.fixes.arithmetic.reductions import arg_min
-from tflite_partition.transforms.fixing.leftovers import leftovers
+from tflite_partition.rewrite.leftovers import leftovers
+from tflite_partition.rewrite.rules.quantized import quantized_in_float
+from tflite_partition.rewrite.rules.reductions import arg_min
 
 TARGETS = ["xnnpack", "gpu", "gpu-classic", "micro", "coreml"]
 LOWEST = np.finfo(np.float32).min

@@ -10,7 +10,7 @@ from tests.support.flex_cases import assert_close, case, check, each_case, fed, 
 from tflite_partition import fix, partition
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode
-from tflite_partition.transforms.fixing.leftovers import leftovers
+from tflite_partition.rewrite.leftovers import leftovers
 
 UNIT, SMALL, POINT = [0, 0, 1, 1], [0.2, 0.2, 0.3, 0.3], [0.5] * 4
 IGNORE = {"bad_indices_policy": "IGNORE"}

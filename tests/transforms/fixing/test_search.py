@@ -4,51 +4,52 @@ import pytest
 
 from tests.support.fixing import assert_same, fixed, make_model, op_names, tensor, unguarded_ops
 from tflite_partition import load
-from tflite_partition.transforms.fixes.rule import Skip, fix
-from tflite_partition.transforms.fixing.leftovers import leftovers
+from tflite_partition.draft.new_nodes import CannotBuild
+from tflite_partition.rewrite.leftovers import leftovers
+from tflite_partition.rewrite.rule import rewrite
 
 
-@fix("square-as-power", "", ops=["SQUARE"], resizable=True)
-def square_as_power(node, build):
-    return build.binary("POW", node.operands[0], 2)
+@rewrite("square-as-power", "", ops=["SQUARE"], resizable=True)
+def square_as_power(build, *operands):
+    return build.binary("POW", operands[0], 2)
 
 
-@fix("square-as-product", "", ops=["SQUARE"], resizable=True)
-def square_as_product(node, build):
-    return build.mul(node.operands[0], node.operands[0])
+@rewrite("square-as-product", "", ops=["SQUARE"], resizable=True)
+def square_as_product(build, *operands):
+    return build.mul(operands[0], operands[0])
 
 
-@fix("squared-difference", "", ops=["SQUARED_DIFFERENCE"], resizable=True)
-def squared_difference(node, build):
-    return build.op("SQUARE", build.sub(*node.operands))
+@rewrite("squared-difference", "", ops=["SQUARED_DIFFERENCE"], resizable=True)
+def squared_difference(build, *operands):
+    return build.op("SQUARE", build.sub(*operands))
 
 
-@fix("negation", "", ops=["NEG"], opt_in="float32", resizable=True)
-def negation(node, build):
-    return build.mul(node.operands[0], -1)
+@rewrite("negation", "", ops=["NEG"], opt_in="float32", resizable=True)
+def negation(build, *operands):
+    return build.mul(operands[0], -1)
 
 
-@fix("wrong-shape", "", ops=["ABS"])
-def wrong_shape(node, build):
-    return build.concat(node.operands * 2, 0)
+@rewrite("wrong-shape", "", ops=["ABS"])
+def wrong_shape(build, *operands):
+    return build.concat(operands * 2, 0)
 
 
-@fix("sized", "", ops=["FLOOR"])
-def sized(node, build):
-    return build.mul(node.operands[0], 0)
+@rewrite("sized", "", ops=["FLOOR"])
+def sized(build, *operands):
+    return build.mul(operands[0], 0)
 
 
-@fix("never", "", ops=["COS"])
-def never(node, build):
-    build.op("TANH", node.operands[0])
-    return Skip("it is a cosine")
+@rewrite("never", "", ops=["COS"])
+def never(build, *operands):
+    build.op("TANH", operands[0])
+    raise CannotBuild("it is a cosine")
 
 
 @pytest.fixture(autouse=True)
 def only_these_rules(monkeypatch):
     rules = [square_as_power, square_as_product, squared_difference, negation, wrong_shape, sized, never]
-    monkeypatch.setattr("tflite_partition.transforms.fixing.attempt.FIXES", rules)
-    monkeypatch.setattr("tflite_partition.transforms.fixing.attempt.PASSES", [])
+    monkeypatch.setattr("tflite_partition.rewrite.attempt.REWRITES", rules)
+    monkeypatch.setattr("tflite_partition.rewrite.attempt.PASSES", [])
 
 
 @pytest.fixture

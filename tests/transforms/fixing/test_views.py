@@ -4,7 +4,7 @@ import pytest
 from tests.support.fixing import make_model, run, saved, tensor
 from tflite_partition import load
 from tflite_partition.draft.read import draft_of
-from tflite_partition.transforms.fixing.tidy import tidy
+from tflite_partition.rewrite.tidy import tidy
 
 
 @pytest.mark.parametrize("is_view", [True, False])

@@ -1,13 +1,13 @@
 """Choosing the likely cause of a Flex op from what the model shows."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from tflite_partition.analysis.flex import advice
 from tflite_partition.analysis.flex.advice import Cause
 from tflite_partition.analysis.flex.evidence import TRAINING_OP, FlexEvidence
 from tflite_partition.analysis.flex.tables import builtin_types
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
-from tflite_partition.lazy import cached_property
 
 _LOOP_LIST_OPS = frozenset(
     f"TensorList{end}" for end in ("Reserve", "FromTensor", "GetItem", "SetItem", "Stack")

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from tflite_partition.analysis.flex.libraries import tensorflow_op
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
 from tflite_partition.graph.node_def import NodeDef, SeenAttributes, read_node_def
-from tflite_partition.lazy import cached_property
 
 # Gradients, optimizers and checkpoints. BackpropInput ops are not here: they also serve inference.
 TRAINING_OP = re.compile(

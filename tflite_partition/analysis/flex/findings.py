@@ -1,6 +1,7 @@
 """A model's Flex ops, grouped by op and cause."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tflite_partition.analysis.flex.advice import Cause
@@ -9,7 +10,6 @@ from tflite_partition.analysis.flex.evidence import FlexEvidence
 from tflite_partition.analysis.flex.libraries import library_of, tensorflow_op
 from tflite_partition.graph.model import OPTIONAL, Model, Node
 from tflite_partition.graph.node_def import NodeDef
-from tflite_partition.lazy import cached_property
 
 
 class FlexPlace:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tflite_partition.analysis.custom_ops import STOCK_OPS
 from tflite_partition.analysis.flex.tables import library_by_op
 from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.schema import Op
 
 RUNTIME_WARNING = (
     "Today's pip runtimes (ai-edge-litert, TensorFlow 2.19 and 2.21) cannot run Flex ops at all; "
@@ -48,7 +49,7 @@ def unprefixed_tensorflow_ops(model: Model) -> list[UnprefixedOp]:
     places: dict[str, list[tuple[int, int]]] = {}
     for subgraph in model.subgraphs:
         for node in subgraph.nodes:
-            if node.op == "CUSTOM" and not node.is_flex and node.name not in STOCK_OPS:
+            if node.op == Op.CUSTOM and not node.is_flex and node.name not in STOCK_OPS:
                 places.setdefault(node.name, []).append((subgraph.index, node.index))
     return [
         UnprefixedOp(op, library_of(op), _prefix_fix(op), tuple(found))

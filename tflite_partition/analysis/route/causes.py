@@ -10,6 +10,7 @@ from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.plan import Offer, Outcome
 from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason, op_key
 from tflite_partition.graph.model import OPTIONAL, Node
+from tflite_partition.graph.schema import Op
 
 RANK = Root("rule", "max-rank")
 SLICE_MASKS = ("slice-shrink-axis", "slice-new-axis", "slice-ellipsis", "slice-masks")
@@ -51,7 +52,7 @@ def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
 def _roots(
     node: Node, first: Reason, delegate: Delegate, offer: Offer, origins: Origins
 ) -> Iterator[tuple[Root, Reason]]:
-    if gone_with := FLEX if node.is_flex else LOOP if node.op == "WHILE" else origins.nodes.get(node.index):
+    if gone_with := FLEX if node.is_flex else LOOP if node.op == Op.WHILE else origins.nodes.get(node.index):
         yield gone_with, first
         return
     if first.rule == UNSUPPORTED_OP:
@@ -79,7 +80,7 @@ def _roots(
 
 def _repeats_in_high_rank(node: Node, offer: Offer) -> bool:
     """Reshape, broadcast, reshape: one repeat in the source, as of attention's keys and values."""
-    feeder = offer.scope.producers.get(node.inputs[0]) if node.op == "BROADCAST_TO" and node.inputs else None
+    feeder = offer.scope.producers.get(node.inputs[0]) if node.op == Op.BROADCAST_TO and node.inputs else None
     reason = offer.rejected.get(feeder.index) if feeder else None
     return reason is not None and reason.rule == RANK.subject
 

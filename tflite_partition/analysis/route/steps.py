@@ -140,5 +140,5 @@ def dynamic_causes(plan: Plan, outcome: Outcome, origins: Sequence[Origins]) -> 
     for index, found in enumerate(origins):
         for each in plan.facts.prepared(index).dynamic if index not in plan.skipped else ():
             if root := found.dynamic.get(each.node):
-                causes.setdefault(root, {})[index, each.node] = Reason(REFUSED, _STATIC, each.cause)
+                causes.setdefault(root, {})[index, each.node] = Reason(REFUSED, _STATIC, each.cause.text)
     return causes or {DYNAMIC: {}}

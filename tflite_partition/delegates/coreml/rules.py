@@ -5,6 +5,7 @@ from tflite_partition.delegates.operands import integers, operand, padded
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _LARGEST_KERNEL = 16_384
 _FLOATS = ("FLOAT32", "FLOAT16")
@@ -28,7 +29,7 @@ def _constant(*positions: int) -> Rule:
 
 
 def _other_operand_type(tensor: Tensor) -> str | None:
-    is_float = tensor.type == "FLOAT32" or (tensor.type == "FLOAT16" and tensor.is_constant)
+    is_float = tensor.type == DType.FLOAT32 or (tensor.type == DType.FLOAT16 and tensor.is_constant)
     return None if is_float else f"type is {tensor.type}"
 
 

@@ -7,6 +7,7 @@ from tflite_partition.delegates.operands import integers
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 # The real limit is not published. The compiled examples map a factor of 2 and not one of 33.
 _LARGEST_BILINEAR_FACTOR = 32
@@ -14,7 +15,7 @@ _LARGEST_BILINEAR_FACTOR = 32
 
 def _not_8_bit(tensor: Tensor) -> str | None:
     is_data = not (tensor.is_constant or tensor.is_variable)  # biases and an LSTM's cell are wider
-    is_8_bit = tensor.type in ("INT8", "UINT8") and tensor.quantization is not None
+    is_8_bit = tensor.type in (DType.INT8, DType.UINT8) and tensor.quantization is not None
     return None if is_8_bit or not (is_data or tensor.type.startswith("FLOAT")) else f"type is {tensor.type}"
 
 

@@ -9,6 +9,7 @@ from tflite_partition.delegates.operands import integers, operand, padded
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import DType
 
 _MAX_AXIS = 1 << 16
 _MAX_TRANSPOSE_RANK = 8
@@ -57,7 +58,7 @@ def _within(shape: Sequence[int], most: Sequence[int]) -> bool:
 
 def _wide_transpose(node: Node, scope: Scope) -> str | None:
     tensor = source(node, scope)
-    if tensor.type != "INT32":
+    if tensor.type != DType.INT32:
         return None
     batch, height, width, depth = shape = padded(tensor.shape)[-4:]
     allowed: dict[tuple[int, ...], bool] = {
@@ -70,7 +71,7 @@ def _wide_transpose(node: Node, scope: Scope) -> str | None:
 
 def _narrow_transpose(node: Node, scope: Scope) -> str | None:
     tensor, moved = source(node, scope), _moved_axes(node, scope)
-    if tensor.type == "INT32" or not moved:
+    if tensor.type == DType.INT32 or not moved:
         return None
     if len(moved) <= 3 and prod(tensor.shape[:-3]) == 1:
         fits = max(tensor.shape) <= _MAX_AXIS

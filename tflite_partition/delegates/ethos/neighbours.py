@@ -1,11 +1,13 @@
 """Nodes that Vela merges or removes, so that their placement follows another node's."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from tflite_partition.delegates.rule import Reason, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node
+from tflite_partition.graph.schema import Op
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 _RESHAPES = ("EXPAND_DIMS", "RESHAPE", "SQUEEZE")
@@ -26,12 +28,12 @@ class DilatedConvolution(NamedTuple):
     @property
     def merged(self) -> Node:
         inputs = (self.absorbed[0].inputs[0], *self.convolution.inputs[1:])
-        return self.convolution.replace(inputs=inputs, outputs=self.absorbed[-1].outputs)
+        return replace(self.convolution, inputs=inputs, outputs=self.absorbed[-1].outputs)
 
 
 def dilated_convolutions(scope: Scope) -> Iterator[DilatedConvolution]:
     for node in scope.nodes:
-        if node.op == "SPACE_TO_BATCH_ND" and (found := _starting_at(node, scope)):
+        if node.op == Op.SPACE_TO_BATCH_ND and (found := _starting_at(node, scope)):
             yield found
 
 
@@ -40,7 +42,7 @@ def _starting_at(first: Node, scope: Scope) -> DilatedConvolution | None:
     if convolution is None or convolution.op not in _CONVOLUTIONS or scope.input(first, 0) is None:
         return None
     after, last = _past_reshape(convolution, scope)
-    if last is None or last.op != "BATCH_TO_SPACE_ND":
+    if last is None or last.op != Op.BATCH_TO_SPACE_ND:
         return None
     is_activated = convolution.options.get("fused_activation_function", "NONE") != "NONE"
     return None if is_activated else DilatedConvolution(convolution, (first, *before, *after, last))
@@ -64,10 +66,10 @@ def _only_reader(node: Node, scope: Scope) -> Node | None:
 def _stands_alone(node: Node, scope: Scope) -> str | None:
     first: Node | None = node
     for _ in range(5):  # the longest pattern
-        if first is None or first.op == "SPACE_TO_BATCH_ND":
+        if first is None or first.op == Op.SPACE_TO_BATCH_ND:
             break
         first = scope.producers.get(first.inputs[0] if first.inputs else OPTIONAL)
-    found = _starting_at(first, scope) if first and first.op == "SPACE_TO_BATCH_ND" else None
+    found = _starting_at(first, scope) if first and first.op == Op.SPACE_TO_BATCH_ND else None
     return None if found and node in found.absorbed else "it is in no such sequence"
 
 
@@ -87,7 +89,7 @@ def followers(scope: Scope, rejected: Collection[int]) -> dict[int, Reason]:
             reason = Reason(*FOLLOWS_CONVOLUTION, f"node {convolution.index} is not")
             reasons |= dict.fromkeys((absorbed[0].index, absorbed[-1].index), reason)
     for node in scope.nodes:
-        if node.op == "VAR_HANDLE":
+        if node.op == Op.VAR_HANDLE:
             users = [user for tensor in node.outputs for user in scope.consumers.get(tensor, ())]
             if left := [
                 user for user in users if user.index in rejected or user.op not in _VARIABLE_ACCESSES

@@ -5,6 +5,7 @@ from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 _ALIGNED = "(with align_corners, sizes count 1 less)"
 
@@ -36,7 +37,7 @@ def _u55_factor(before: int, after: int, aligned: bool) -> float:
 
 def _u55_factors(node: Node, scope: Scope) -> str | None:
     sizes = _sizes(node, scope)
-    half_pixel = node.op == "RESIZE_BILINEAR" and node.options.get("half_pixel_centers")
+    half_pixel = node.op == Op.RESIZE_BILINEAR and node.options.get("half_pixel_centers")
     if _is_one_pixel(node, scope) or (not half_pixel and all(before == after for before, after in sizes)):
         return None
     factors = [_u55_factor(*pair, bool(node.options.get("align_corners"))) for pair in sizes]
@@ -60,7 +61,7 @@ def _both_modes(node: Node, scope: Scope) -> str | None:
 
 def _u85_range(node: Node, scope: Scope) -> str | None:
     is_centered = node.options.get("half_pixel_centers") or (
-        node.op == "RESIZE_NEAREST_NEIGHBOR" and not node.options.get("align_corners")
+        node.op == Op.RESIZE_NEAREST_NEIGHBOR and not node.options.get("align_corners")
     )
     most = 1024 if is_centered else 2048
     fits = all(before and after and after // before <= most for before, after in _u85_fractions(node, scope))

@@ -1,6 +1,7 @@
 """Which ops each NPU has, and which rules hold for each."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from tflite_partition.delegates.ethos import (
     activations,
@@ -22,6 +23,7 @@ from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 _Table = Mapping[str, Sequence[Rule]]
 _SharedRule = tuple[Collection[str], Sequence[Rule]]  # rules, after the ops that share them
@@ -145,7 +147,7 @@ def _fused_activation(relu_rules: Sequence[Rule]) -> Rule:
             return None
         if name not in ("RELU", "RELU6", "RELU_N1_TO_1", "TANH"):
             return f"activation is {name}"
-        relu = node.replace(op="RELU", inputs=node.outputs[:1])
+        relu = replace(node, op=Op.RELU, inputs=node.outputs[:1])
         broken = next((rule.id for rule in relu_rules if rule.check(relu, scope)), None)
         return broken and f"{name} on the {result(node, scope).type} output breaks {broken}"
 

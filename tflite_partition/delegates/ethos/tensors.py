@@ -8,6 +8,7 @@ from tflite_partition.delegates.ethos.roles import LSTM, ROLES, feature_maps, sc
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 INTEGER_TYPES = ("INT8", "UINT8", "INT16", "INT32", "INT64")
 _MAX_SCALE = 2.0**32
@@ -17,7 +18,7 @@ def _missing_operand(node: Node, scope: Scope) -> str | None:
     required = len(ROLES[node.op])
     if len(node.inputs) < required or OPTIONAL in node.inputs[:required]:
         return f"input {(*node.inputs, OPTIONAL).index(OPTIONAL)} is absent"
-    return "output 0 is absent" if node.op != "ASSIGN_VARIABLE" and scope.output(node) is None else None
+    return "output 0 is absent" if node.op != Op.ASSIGN_VARIABLE and scope.output(node) is None else None
 
 
 def _every_tensor(test: TensorTest) -> Check:
@@ -50,7 +51,7 @@ def _dynamic(tensor: Tensor) -> str | None:
 
 
 def _unquantized(tensor: Tensor) -> str | None:
-    if tensor.type in ("INT32", "INT64", "BOOL") or scales(tensor):
+    if tensor.type in (DType.INT32, DType.INT64, DType.BOOL) or scales(tensor):
         return None
     return f"{tensor.type} tensor is not quantized"
 
@@ -76,15 +77,15 @@ def _zero_point(is_allowed: Callable[[str, int], bool]) -> TensorTest:
 
 
 def _fits_u55(type: str, point: int) -> bool:
-    return point == 0 if type == "INT32" else point >= 0 or type != "UINT8"
+    return point == 0 if type == DType.INT32 else point >= 0 or type != DType.UINT8
 
 
 def _fits_u85_input(type: str, point: int) -> bool:
-    return -128 <= point <= 127 if type == "INT8" else 0 <= point <= (255 if type == "UINT8" else 0)
+    return -128 <= point <= 127 if type == DType.INT8 else 0 <= point <= (255 if type == DType.UINT8 else 0)
 
 
 def _fits_u85_output(type: str, point: int) -> bool:
-    return 0 <= point <= 255 or point == 32768 if type in ("UINT8", "BOOL") else -128 <= point <= 127
+    return 0 <= point <= 255 or point == 32768 if type in (DType.UINT8, DType.BOOL) else -128 <= point <= 127
 
 
 def _variable_parameter(node: Node, scope: Scope) -> str | None:

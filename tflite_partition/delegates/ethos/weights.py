@@ -10,6 +10,7 @@ from tflite_partition.delegates.operands import embedded, operand, padded
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 MAX_WEIGHT_SUM = 127 << 16
 _MAX_DEPTH = 1 << 16
@@ -17,7 +18,7 @@ _MAX_DEPTH = 1 << 16
 
 def _bias(test: TensorTest) -> Check:
     def check(node: Node, scope: Scope) -> str | None:
-        bias = scope.input(node, 3 if node.op == "TRANSPOSE_CONV" else 2)
+        bias = scope.input(node, 3 if node.op == Op.TRANSPOSE_CONV else 2)
         return None if bias is None else test(bias)
 
     return check
@@ -26,7 +27,7 @@ def _bias(test: TensorTest) -> Check:
 def _bias_range(bits: int) -> Rule:
     def test(bias: Tensor) -> str | None:
         data = bias.data
-        if bias.type != "INT64" or data is None:
+        if bias.type != DType.INT64 or data is None:
             return None
         largest = max(data[: len(data) // 8 * 8].cast("q"), default=0)
         return f"largest value is {largest}" if largest >= 1 << bits else None
@@ -42,7 +43,7 @@ def _channel_sums(weights: Tensor, is_depthwise: bool, limit: int) -> Iterator[i
     size, points = weights.elements // channels, zero_points(weights)
     if 255 * size < limit:
         return
-    values = range(256) if weights.type == "UINT8" else (*range(128), *range(-128, 0))
+    values = range(256) if weights.type == DType.UINT8 else (*range(128), *range(-128, 0))
     for channel in range(channels):
         point = points[min(channel, len(points) - 1)]
         magnitudes = bytes(min(abs(value - point), 255) for value in values)
@@ -53,8 +54,8 @@ def _channel_sums(weights: Tensor, is_depthwise: bool, limit: int) -> Iterator[i
 
 def _weight_sum(wide_limit: int) -> Rule:
     def check(node: Node, scope: Scope) -> str | None:
-        limit = MAX_WEIGHT_SUM if source(node, scope).type in ("INT8", "UINT8") else wide_limit
-        sums = _channel_sums(operand(node, scope, 1), node.op == "DEPTHWISE_CONV_2D", limit)
+        limit = MAX_WEIGHT_SUM if source(node, scope).type in (DType.INT8, DType.UINT8) else wide_limit
+        sums = _channel_sums(operand(node, scope, 1), node.op == Op.DEPTHWISE_CONV_2D, limit)
         return next((f"a channel's sum is {total:,}" for total in sums if total > limit), None)
 
     wide = "" if wide_limit == MAX_WEIGHT_SUM else f" ({wide_limit:,} for an input wider than 8 bits)"
@@ -82,7 +83,7 @@ def weights_and_bias(wide_sum_limit: int, bias_bits: int) -> tuple[Rule, ...]:
         Rule(
             "bias-type",
             "The bias is INT32 or INT64.",
-            _bias(lambda bias: None if bias.type in ("INT32", "INT64") else f"type is {bias.type}"),
+            _bias(lambda bias: None if bias.type in (DType.INT32, DType.INT64) else f"type is {bias.type}"),
         ),
         _bias_range(bias_bits),
     )
@@ -94,7 +95,7 @@ def _not_a_matrix(weights: Tensor) -> str | None:
 
 
 def _is_product(node: Node, scope: Scope) -> bool:
-    return node.op == "BATCH_MATMUL" or not operand(node, scope, 1).is_embedded
+    return node.op == Op.BATCH_MATMUL or not operand(node, scope, 1).is_embedded
 
 
 def _inner_size(node: Node, scope: Scope) -> str | None:

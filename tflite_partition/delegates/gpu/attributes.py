@@ -8,11 +8,12 @@ from tflite_partition.delegates.scope import Scope
 from tflite_partition.errors import ModelError
 from tflite_partition.graph import flexbuffer
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 
 def attributes(node: Node) -> Mapping[str, Any]:
     """Empty where the node has none that can be read."""
-    data = node.custom_options if node.op == "CUSTOM" else node.options.get("composite_attributes")
+    data = node.custom_options if node.op == Op.CUSTOM else node.options.get("composite_attributes")
     try:
         decoded = flexbuffer.loads(bytes(data or b""))
     except ModelError:

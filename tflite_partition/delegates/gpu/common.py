@@ -6,6 +6,7 @@ from tflite_partition.delegates.operands import computed_at_most, computed_input
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import DType
 
 HIGHEST_RANK = 4
 FLOATS = ("FLOAT32", "FLOAT16")
@@ -24,8 +25,8 @@ def is_row(tensor: Tensor) -> bool:
 
 
 def is_number(constant: Tensor) -> bool:
-    quantized = constant.type in ("INT8", "UINT8", "INT4") and constant.quantization is not None
-    return quantized or constant.type in (*FLOATS, "INT32")
+    quantized = constant.type in (DType.INT8, DType.UINT8, DType.INT4) and constant.quantization is not None
+    return quantized or constant.type in (*FLOATS, DType.INT32)
 
 
 def computed_count(*allowed: int) -> Rule:
@@ -116,7 +117,7 @@ def float_constants(*positions: int) -> Rule:
 
 def constant_data_types(*positions: int) -> Rule:
     def test(tensor: Tensor) -> str | None:
-        usable = not tensor.is_constant or tensor.type == "BOOL" or is_number(tensor)
+        usable = not tensor.is_constant or tensor.type == DType.BOOL or is_number(tensor)
         return None if usable else f"type is {tensor.type}"
 
     sentence = f"A constant that stands in for computed data is BOOL, {NUMBERS}."

@@ -21,6 +21,7 @@ from tflite_partition.delegates.operands import computed_inputs, pair, shapes_of
 from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL"
 _UNARY = "ABS COS ELU EXP FLOOR GELU HARD_SWISH LOG LOGISTIC NEG RSQRT SIGN SIN SQRT SQUARE TANH"
@@ -62,7 +63,7 @@ def _comparison_use(node: Node, scope: Scope) -> str | None:
         return "another delegate reads it"
     reader = scope.consumers[result.index][0]
     made = scope.output(reader)
-    if reader.op not in ("CAST", "SELECT", "SELECT_V2"):
+    if reader.op not in (Op.CAST, Op.SELECT, Op.SELECT_V2):
         return f"its reader is {reader.name}"
     return None if made and made.type in FLOATS else f"its reader gives {made and made.type}"
 
@@ -79,7 +80,7 @@ def _cast_types(node: Node, scope: Scope) -> str | None:
 
 def _mask_cast_use(node: Node, scope: Scope) -> str | None:
     source, target = scope.input(node, 0), scope.output(node)
-    if source is None or target is None or source.type != "BOOL":
+    if source is None or target is None or source.type != DType.BOOL:
         return None
     if source.is_variable or source.index in scope.subgraph.inputs:
         return "no node makes its input"

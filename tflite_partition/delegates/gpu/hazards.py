@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.gpu import composites
 from tflite_partition.graph.model import OPTIONAL
+from tflite_partition.graph.schema import DType, Op
 
 if TYPE_CHECKING:
     from tflite_partition.delegates.plan import Offer
@@ -61,12 +62,12 @@ def computed_scalars(delegate: str, offer: "Offer") -> Iterator[Hazard]:
 def rejoined_splits(delegate: str, offer: "Offer", source: str) -> Iterator[Hazard]:
     """The GPU drops a split together with a CONCATENATION of its parts, as if that always undid it."""
     scope, taken = offer.scope, offer.taken
-    splits = {index: node for node in taken if node.op in ("SPLIT", "SPLIT_V") for index in node.outputs}
+    splits = {index: node for node in taken if node.op in (Op.SPLIT, Op.SPLIT_V) for index in node.outputs}
     nodes = []
     for node in taken if splits else ():
-        split = splits.get(node.inputs[0]) if node.op == "CONCATENATION" and node.inputs else None
+        split = splits.get(node.inputs[0]) if node.op == Op.CONCATENATION and node.inputs else None
         if split and len(split.outputs) > 1 and set(node.inputs) <= set(split.outputs):
-            whole, result = scope.input(split, int(split.op == "SPLIT")), scope.output(node)
+            whole, result = scope.input(split, int(split.op == Op.SPLIT)), scope.output(node)
             if node.inputs != split.outputs or (whole and whole.shape) != (result and result.shape):
                 nodes.append(node.index)
     if nodes:
@@ -94,10 +95,10 @@ def sparse_weights(delegate: str, offer: "Offer") -> Iterator[Hazard]:
     halves = {
         result.index: node.index
         for node in scope.subgraph.nodes
-        if node.op == "DENSIFY" and (result := scope.output(node)) and result.type == "FLOAT16"
+        if node.op == Op.DENSIFY and (result := scope.output(node)) and result.type == DType.FLOAT16
     }
     read = {index for node in offer.taken for index in node.inputs} if halves else set()
-    readers = [node for node in scope.subgraph.nodes if node.op == "DEQUANTIZE"] if read else []
+    readers = [node for node in scope.subgraph.nodes if node.op == Op.DEQUANTIZE] if read else []
     used = {index for node in readers if not read.isdisjoint(node.outputs) for index in node.inputs}
     if nodes := tuple(node for index, node in halves.items() if index in used):
         yield Hazard(

@@ -15,6 +15,7 @@ from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, per_tens
 from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _BRANCHES = inputs(1, 2)
 
@@ -44,19 +45,19 @@ def _wide_indices(indices: Tensor) -> str | None:
 
 
 def _table_type(table: Tensor) -> str | None:
-    if table.type == "FLOAT32" or (table.type in PACKED_WEIGHTS and table.quantization):
+    if table.type == DType.FLOAT32 or (table.type in PACKED_WEIGHTS and table.quantization):
         return None
     return f"type is {table.type}{'' if table.quantization else ', without scales'}"
 
 
 def _table_shape(table: Tensor) -> str | None:
     is_matrix = table.rank == 2 or (table.rank == 4 and table.shape[1:3] == (1, 1))
-    return None if table.type == "FLOAT32" or is_matrix else wrong_shape(table)
+    return None if table.type == DType.FLOAT32 or is_matrix else wrong_shape(table)
 
 
 def _has_float_table(node: Node, scope: Scope) -> bool:
     table = scope.input(node, 1)
-    return table is not None and table.type == "FLOAT32"
+    return table is not None and table.type == DType.FLOAT32
 
 
 _GATHER = (

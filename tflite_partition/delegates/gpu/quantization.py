@@ -6,6 +6,7 @@ from tflite_partition.delegates.gpu.common import NOT_ALL_CONSTANT, dense, float
 from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 PACKED_WEIGHTS = ("INT8", "INT4", "INT2")
 _ONE_SCALE = ("per-axis-data", "Quantized data, unlike the weights of a layer, has a single scale.")
@@ -17,7 +18,7 @@ def _many_scales(tensor: Tensor) -> str | None:
 
 
 def _many_8_bit_scales(tensor: Tensor) -> str | None:
-    return _many_scales(tensor) if tensor.type in ("INT8", "UINT8") else None
+    return _many_scales(tensor) if tensor.type in (DType.INT8, DType.UINT8) else None
 
 
 def per_tensor(operands: Operands) -> Rule:
@@ -46,7 +47,7 @@ def _reads_constant(node: Node, scope: Scope) -> bool:
 _NOT_16_BITS = Rule(
     "dequantize-int16",
     "The input is not INT16.",
-    checks.each(INPUT, lambda tensor: "type is INT16" if tensor.type == "INT16" else None),
+    checks.each(INPUT, lambda tensor: "type is INT16" if tensor.type == DType.INT16 else None),
 )
 _HAS_SCALES = ("not-quantized", "The narrow side of the conversion has a scale and a zero point.")
 

@@ -8,15 +8,16 @@ from tflite_partition.delegates.gpu.common import FLOATS
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
 from tflite_partition.delegates.rule import Rule, RuleTable, for_ops
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.facts.prepare.result import HEAP_TYPES
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import Op
+from tflite_partition.graph.types import HEAP_TYPES
 
 
 def _is_in_arena(tensor: Tensor, scope: Scope) -> bool:
     if tensor.is_constant or tensor.is_variable or tensor.type in HEAP_TYPES or tensor.index in scope.known:
         return False
     producer = scope.producers.get(tensor.index)
-    return producer is None or producer.op != "DENSIFY"
+    return producer is None or producer.op != Op.DENSIFY
 
 
 def type_rule(name: str, allowed: Sequence[str], operands: Operands = EVERY_OPERAND) -> Rule:

@@ -6,6 +6,7 @@ from tflite_partition.delegates.gpu.common import FLOATS, HIGHEST_RANK, four_axe
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
 from tflite_partition.delegates.patterns import patterns_by_op, wrong_pattern
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 _SLICE = 4  # a GPU stores channels in fours, and fills the last four with zeros
 _ORDERED = "ATAN2 DIV FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL POW RIGHT_SHIFT SUB"
@@ -69,12 +70,14 @@ def _power(_: Node, __: Tensor, base: Tensor, exponent: Tensor) -> bool:
     "integer-activation", "ADD DIV MUL SUB", 0, "The GPU gets the fused activation of integers wrong."
 )
 def _integer_activation(node: Node, result: Tensor) -> bool:
-    return result.type == "INT32" and node.options.get("fused_activation_function") not in (None, "NONE")
+    return result.type == DType.INT32 and node.options.get("fused_activation_function") not in (None, "NONE")
 
 
 @wrong_pattern("integer-scalar", _BINARY, 2, "The GPU rounds an INT32 scalar above 16,777,216 to a float.")
 def _integer_scalar(_: Node, __: Tensor, *operands: Tensor) -> bool:
-    scalars = [tensor.values or () for tensor in operands if tensor.type == "INT32" and tensor.elements == 1]
+    scalars = [
+        tensor.values or () for tensor in operands if tensor.type == DType.INT32 and tensor.elements == 1
+    ]
     return any(number != int(unpack("f", pack("f", number))[0]) for values in scalars for number in values)
 
 
@@ -127,7 +130,7 @@ def _reverse(_: Node, __: Tensor, data: Tensor, axes: Tensor) -> bool:
     "The GPU's padding is wrong for integers and booleans, along a batch of 1, and in a batch at rank 3.",
 )
 def _pad(node: Node, result: Tensor, data: Tensor) -> bool:
-    if node.op != "MIRROR_PAD" and not _is_real(data):
+    if node.op != Op.MIRROR_PAD and not _is_real(data):
         return True
     return four_axes(result)[0] > 1 and (data.rank == 3 or data.shape[:1] == (1,))
 
@@ -153,7 +156,7 @@ def _gather_batches(node: Node, _: Tensor) -> bool:
 
 @wrong_pattern("lookup-table", "EMBEDDING_LOOKUP", 2, "The GPU crashes on a float table whose rank is not 2.")
 def _lookup_table(_: Node, __: Tensor, ___: Tensor, table: Tensor) -> bool:
-    return table.type == "FLOAT32" and table.rank != 2
+    return table.type == DType.FLOAT32 and table.rank != 2
 
 
 @wrong_pattern(
@@ -178,7 +181,7 @@ def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
     "The GPU crashes on a computed bias, and drops that of a FULLY_CONNECTED with computed weights.",
 )
 def _bias(node: Node, _: Tensor, __: Tensor, weights: Tensor, bias: Tensor) -> bool:
-    return not bias.is_constant or (node.op == "FULLY_CONNECTED" and not weights.is_constant)
+    return not bias.is_constant or (node.op == Op.FULLY_CONNECTED and not weights.is_constant)
 
 
 @wrong_pattern(
@@ -236,7 +239,7 @@ def _transposed_activation(node: Node, _: Tensor) -> bool:
 
 @wrong_pattern("boolean-arg-max", "ARG_MAX", 1, "The GPU's ARG_MAX is wrong for booleans.")
 def _boolean_arg_max(_: Node, __: Tensor, data: Tensor) -> bool:
-    return data.type == "BOOL"
+    return data.type == DType.BOOL
 
 
 @wrong_pattern(

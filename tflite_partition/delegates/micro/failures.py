@@ -12,6 +12,7 @@ from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, op_key
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph import memory_plan
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 NAME = "micro"
 _TRY_FIX = "`fix -d micro` replaces it where other builtins compute the same."
@@ -30,7 +31,7 @@ def node_failures(offer: Offer) -> Iterator[NodeFailure]:
         node = scope.subgraph.nodes[index]
         if reason.rule != UNSUPPORTED_OP:
             yield from _refused(KernelCall(node, scope), reason)
-        elif node.op != "CUSTOM" or node.is_flex:  # the app can register any other custom op
+        elif node.op != Op.CUSTOM or node.is_flex:  # the app can register any other custom op
             yield _missing(node, scope.subgraph.index)
 
 

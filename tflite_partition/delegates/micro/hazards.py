@@ -10,6 +10,7 @@ from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.micro.shapes import as_micro_reads, is_unread
 from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import op_key
+from tflite_partition.graph.schema import DType, Op
 
 _SOURCE = "TFLite Micro's allocator and reference kernels"
 _DEBUG_ONLY = "A debug build of Micro aborts on {}"
@@ -26,9 +27,9 @@ def _reads_sparse(call: KernelCall) -> bool:
 
 
 def _is_hybrid_lstm(call: KernelCall) -> bool:
-    if call.node.op != "UNIDIRECTIONAL_SEQUENCE_LSTM" or not {0, 1} <= call.inputs.keys():
+    if call.node.op != Op.UNIDIRECTIONAL_SEQUENCE_LSTM or not {0, 1} <= call.inputs.keys():
         return False
-    return call.input.type == "FLOAT32" != call.inputs[1].type
+    return call.input.type == DType.FLOAT32 != call.inputs[1].type
 
 
 def _overruns_shape(call: KernelCall) -> bool:

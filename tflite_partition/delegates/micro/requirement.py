@@ -5,7 +5,6 @@ from typing import Any, Literal, NamedTuple
 
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
 Stage = Literal["load", "prepare", "invoke"]
@@ -52,7 +51,11 @@ class Requirement(NamedTuple):
     def breach(self, call: KernelCall) -> str | None:
         try:
             return self.demand(call)
-        except UNANSWERABLE:  # the kernel would read out of bounds, or divide by zero
+        except (
+            LookupError,
+            ValueError,
+            ArithmeticError,
+        ):  # the kernel would read out of bounds, or divide by zero
             return "an operand or an option is missing or malformed"
 
     @property

@@ -8,15 +8,15 @@ from tflite_partition.delegates.micro.kernels.stateful import CELL_STATE
 from tflite_partition.delegates.micro.requirement import KernelCall, Requirement
 from tflite_partition.delegates.micro.shapes import ELEMENT_BYTES, byte_size
 from tflite_partition.delegates.rule import op_key
-from tflite_partition.facts.prepare.operands import UNANSWERABLE
+from tflite_partition.graph.schema import DType, Op
 
 
 def _unpacked_weights(call: KernelCall) -> list[int]:
-    return [call.inputs[1].elements] if call.inputs[1].type == "INT4" else []
+    return [call.inputs[1].elements] if call.inputs[1].type == DType.INT4 else []
 
 
 def _reduction(call: KernelCall) -> list[int]:
-    has_sums = call.node.op in ("MEAN", "SUM") and call.input.type in QUANTIZED
+    has_sums = call.node.op in (Op.MEAN, Op.SUM) and call.input.type in QUANTIZED
     return [4 * call.output.elements] * has_sums + [4 * call.input.rank, 4 * call.inputs[1].elements]
 
 
@@ -24,13 +24,13 @@ def _transposed_convolution(call: KernelCall) -> list[int]:
     data, bias = call.inputs[2].type, call.inputs.get(3)
     if data not in QUANTIZED:
         return []
-    widened = [8 * bias.elements] if bias and data == bias.type == "INT16" else []
+    widened = [8 * bias.elements] if bias and data == bias.type == DType.INT16 else []
     return [4 * ELEMENT_BYTES[data] * call.output.elements, *widened]
 
 
 def _svdf(call: KernelCall) -> list[int]:
     cells = 4 * call.input.shape[0] * call.inputs[1].shape[0]
-    return [cells] + [cells // call.option("rank")] * (call.input.type == "INT8")
+    return [cells] + [cells // call.option("rank")] * (call.input.type == DType.INT8)
 
 
 def _custom_option(call: KernelCall, name: str) -> int:
@@ -64,13 +64,17 @@ _REQUESTS: dict[str, Callable[[KernelCall], list[int]]] = {
 
 def scratch_sizes(call: KernelCall, pointer_bytes: int) -> list[int]:
     op = op_key(call.node)
-    if op == "ADD_N":
+    if op == Op.ADD_N:
         return [pointer_bytes * len(call.inputs)]
     if op == ETHOS_U:
         return [each * (len(call.inputs) + len(call.outputs)) for each in (8, pointer_bytes)]
     try:
         return [max(size, 0) for size in _REQUESTS[op](call)] if op in _REQUESTS else []
-    except UNANSWERABLE:  # a malformed node, which asks for nothing that can be known
+    except (
+        LookupError,
+        ValueError,
+        ArithmeticError,
+    ):  # a malformed node, which asks for nothing that can be known
         return []
 
 

@@ -13,6 +13,7 @@ from tflite_partition.delegates.plan import Outcome, Plan
 from tflite_partition.delegates.rule import op_key
 from tflite_partition.formatting import shorten
 from tflite_partition.graph.model import Model, Node
+from tflite_partition.graph.schema import Op
 
 _NAMED = 5  # buffers in the readable formats
 _LISTED = 100  # in JSON
@@ -27,7 +28,7 @@ def micro_section(plan: Plan) -> ReportSection | None:
     ops = {op_key(node) for node in nodes} | _compiled_ops(plan, outcome)
     arena, code = arena_of(plan), resolver_lines(ops)
     lines = _arena_lines(arena, plan.model) if arena else [_TOO_LARGE]
-    names = {node.options.get("shared_name") for node in nodes if node.op == "VAR_HANDLE"}
+    names = {node.options.get("shared_name") for node in nodes if node.op == Op.VAR_HANDLE}
     if names:
         lines.append(f"Give the interpreter MicroResourceVariables::Create(allocator, {len(names)}).")
     lacks_ops = any(op not in KERNELS and not op.startswith("custom:") for op in ops)

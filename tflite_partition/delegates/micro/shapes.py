@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from math import prod
 
 from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
-from tflite_partition.facts.prepare.operands import UNANSWERABLE
 from tflite_partition.format.load.inline_buffers import inline_buffers
 from tflite_partition.format.load.stores import FileTensors
 from tflite_partition.graph.model import Tensor
+from tflite_partition.graph.schema import Op
 from tflite_partition.graph.types import BITS
 
 Shape = tuple[int, ...]
@@ -47,7 +48,7 @@ def gathered(call: KernelCall) -> Shape | None:
 
 def _reblocked(call: KernelCall) -> Shape:
     (batch, height, width, depth), block = call.input.shape, call.option("block_size")
-    if call.node.op == "DEPTH_TO_SPACE":
+    if call.node.op == Op.DEPTH_TO_SPACE:
         return batch, height * block, width * block, depth // block**2
     return batch, height // block, width // block, depth * block**2
 
@@ -88,14 +89,14 @@ _RESIZERS: dict[str, Callable[[KernelCall], Shape | None]] = {
 def as_micro_reads(scope: Scope) -> Scope:
     """A constant whose data lies outside the flatbuffer is none here: Micro gives it room in the arena."""
     tensors = [
-        tensor.replace(is_embedded=False, external_buffer=0) if is_unread(tensor, scope.facts) else tensor
+        replace(tensor, is_embedded=False, external_buffer=0) if is_unread(tensor, scope.facts) else tensor
         for tensor in scope.subgraph.tensors
     ]
     seen = Scope(scope.model, scope.plan, tensors, (), scope.facts)
     for node in scope.nodes:
         if resize := _RESIZERS.get(node.op):
             call = KernelCall(node, seen)
-            with suppress(*UNANSWERABLE):  # a rule reports it
+            with suppress(LookupError, ValueError, ArithmeticError):  # a rule reports it
                 if (shape := resize(call)) is not None:
                     tensors[call.output.index] = call.output.reshaped(shape)
     return seen

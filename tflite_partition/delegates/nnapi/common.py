@@ -8,6 +8,7 @@ from tflite_partition.delegates.checks import INPUT, OUTPUT, Operands
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 FLOAT, HALF, INT32, UINT8, BOOL = ("FLOAT32",), ("FLOAT16",), ("INT32",), ("UINT8",), ("BOOL",)
 EIGHT_BIT = ("INT8", "UINT8")
@@ -79,7 +80,7 @@ def scale_and_zero_point(tensor: Tensor | None) -> tuple[float, int]:
 
 
 def beyond_int32(tensor: Tensor) -> str | None:
-    values = (tensor.values or ()) if tensor.type == "INT64" else ()
+    values = (tensor.values or ()) if tensor.type == DType.INT64 else ()
     return next((f"value is {value}" for value in values if not -(2**31) <= value < 2**31), None)
 
 

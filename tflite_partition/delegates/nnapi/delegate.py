@@ -1,7 +1,7 @@
 """What the delegate decides across nodes: StatefulNnApiDelegate::DoPrepare, with its default options."""
 
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from tflite_partition.delegates.delegate import Selection, select_largest
 from tflite_partition.delegates.findings import Hazard, NodeFailure
@@ -15,7 +15,6 @@ from tflite_partition.delegates.nnapi.recurrent import RECURRENT
 from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, RuleBook
 from tflite_partition.delegates.scope import Scope
-from tflite_partition.lazy import cached_property
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.ties import as_libstdcxx
 

@@ -30,6 +30,7 @@ from tflite_partition.delegates.operands import pair, shapes_of
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _LARGEST_WINDOW = 256
 _SECOND = checks.inputs(1)
@@ -55,7 +56,7 @@ def _large_window(node: Node, _: Scope) -> str | None:
 
 
 def _wrong_axis(tensor: Tensor) -> str | None:
-    if tensor.type == "INT64":
+    if tensor.type == DType.INT64:
         return beyond_int32(tensor) if tensor.is_constant else "an INT64 axis is not constant"
     return None if tensor.type in INT32 else f"type is {tensor.type}"
 

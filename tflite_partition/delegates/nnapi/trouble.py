@@ -6,6 +6,7 @@ from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.nnapi.common import EIGHT_BIT
 from tflite_partition.delegates.plan import Offer
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 _OPERAND_TYPES = frozenset({"FLOAT32", "FLOAT16", "INT32", "INT16", "BOOL", *EIGHT_BIT})
 # The delegate passes the INT64 parameters of three as INT32, and ignores TRANSPOSE_CONV's errors.
@@ -62,7 +63,7 @@ def misread_weights(delegate: str, offer: Offer) -> Iterator[Hazard]:
 
 
 def cosine_crash(delegate: str, offer: Offer) -> Iterator[Hazard]:
-    if nodes := sorted(node.index for node in offer.taken + _dropped(offer) if node.op == "COS"):
+    if nodes := sorted(node.index for node in offer.taken + _dropped(offer) if node.op == Op.COS):
         message = "The NNAPI delegate of July 2023 crashes on a COS. Its source has since changed."
         yield Hazard("cos-crash", delegate, offer.scope.subgraph.index, tuple(nodes), message, _SOURCE)
 
@@ -78,5 +79,5 @@ def _stranded(offer: Offer) -> Iterator[Node]:
     for node in _dropped(offer) if rewired else ():
         inputs = rewired.get(node.index, node.inputs)
         changed = {at for at, index in enumerate(inputs) if index != node.inputs[at]}
-        if changed - ({1} if node.op == "CONV_2D" else set()):
+        if changed - ({1} if node.op == Op.CONV_2D else set()):
             yield node

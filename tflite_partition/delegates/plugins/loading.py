@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph, Tensor
+from tflite_partition.graph.schema import DType
 
 _HIGHEST_RANK = 8
 _NEWER_OPS = ("STABLEHLO_SHIFT_LEFT", "STABLEHLO_CBRT", "STABLEHLO_CASE", "UNKNOWN_")
@@ -31,7 +32,7 @@ def _objections(subgraph: Subgraph) -> Iterator[str]:
 
 
 def _tensor_objection(tensor: Tensor) -> str | None:
-    if tensor.type == "VARIANT" and tensor.has_subtypes:
+    if tensor.type == DType.VARIANT and tensor.has_subtypes:
         return "is a variant, as a TensorList is"
     if tensor.rank > _HIGHEST_RANK:
         return f"has {tensor.rank} dimensions, where it takes at most {_HIGHEST_RANK}"

@@ -7,7 +7,7 @@ from tflite_partition.delegates.rule import Rule
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Tensor
-from tflite_partition.graph.ops import BUILTIN_OPS
+from tflite_partition.graph.schema import Op
 
 _RMS_NORM, _GROUP_NORM, _L2_NORM = "odml.rms_norm", "odml.group_norm", "odml.l2_norm"
 _CHECKED_AGAINST = "the plugin in ai-edge-litert 2.4.1"
@@ -48,7 +48,7 @@ class GoogleTensor(Plugin):
     accuracy, checked_against = "upper-bound", _CHECKED_AGAINST
     caveat = "This is what the plugin selects. Google's compiler can refuse more."
     rules = rule_book(
-        BUILTIN_OPS - {*op_lists.NOT_GOOGLE_TENSOR.split(), "CUSTOM", COMPOSITE},
+        set(Op) - {*op_lists.NOT_GOOGLE_TENSOR.split(), "CUSTOM", COMPOSITE},
         [_RMS_NORM, _GROUP_NORM, "odml.scaled_dot_product_attention"],
     )
 

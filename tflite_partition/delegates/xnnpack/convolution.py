@@ -36,6 +36,7 @@ from tflite_partition.delegates.xnnpack.options import (
     positive,
 )
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 
 def _too_few_channels(node: Node, scope: Scope) -> str | None:
@@ -51,7 +52,7 @@ def _uneven_multiplier(node: Node, scope: Scope) -> str | None:
 def _output_shape(node: Node, scope: Scope) -> Sequence[int]:
     """TRANSPOSE_CONV is told its output's shape, which MediaPipe's op reads from the tensor."""
     declared = scope.tensors[node.outputs[0]].shape
-    return declared if node.op == "CUSTOM" else values(node, scope, 0) or declared
+    return declared if node.op == Op.CUSTOM else values(node, scope, 0) or declared
 
 
 def _mismatched_channels(node: Node, scope: Scope) -> str | None:

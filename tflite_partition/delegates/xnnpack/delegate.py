@@ -21,6 +21,7 @@ from tflite_partition.delegates.xnnpack import (
 from tflite_partition.delegates.xnnpack.failures.book import FAULTS
 from tflite_partition.delegates.xnnpack.failures.search import failures_in
 from tflite_partition.graph.model import Model
+from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.selection import Limits
 
 
@@ -84,4 +85,4 @@ class Xnnpack(Delegate):
 
 def _expert_nodes(scope: Scope) -> list[int]:
     """Each becomes a macro node of its own, after all others."""
-    return sorted(node.index for node in scope.nodes if node.op == "CUSTOM" and experts.is_experts(node))
+    return sorted(node.index for node in scope.nodes if node.op == Op.CUSTOM and experts.is_experts(node))

@@ -8,6 +8,7 @@ from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _NAME = "moe"
 _SIZES = ("num_experts", "num_active_experts", "model_dim", "hidden_dim")
@@ -24,7 +25,7 @@ class _Layer:
         self.experts, self.active, self.model, self.hidden = self.sizes
         self.elements = self.experts * self.model * self.hidden  # in each of the three weight tensors
         self.weight_type = _WEIGHT_TYPES.get(stored) if isinstance(stored, bytes) else None
-        self.is_quantized = self.weight_type != "FLOAT32"
+        self.is_quantized = self.weight_type != DType.FLOAT32
 
 
 def is_experts(node: Node) -> bool:
@@ -66,7 +67,7 @@ def _bad_operands(node: Node, scope: Scope) -> str | None:
 def _fitting(layer: _Layer, weights: Iterator[Tensor]) -> Iterator[bool]:
     """Whether each input fits: three matrices, each with any scales, then a scale for each expert."""
     counts = {layer.weight_type: layer.elements}
-    if layer.weight_type == "INT4":
+    if layer.weight_type == DType.INT4:
         counts["INT8"] = (layer.elements + 1) // 2  # two values in each element
     for width in (layer.hidden, layer.hidden, layer.model):
         matrix = next(weights)
@@ -74,12 +75,12 @@ def _fitting(layer: _Layer, weights: Iterator[Tensor]) -> Iterator[bool]:
         if layer.is_quantized:
             scales = next(weights)
             yield (
-                scales.type == "FLOAT32"
+                scales.type == DType.FLOAT32
                 and scales.elements > 0
                 and scales.elements % (layer.experts * width) == 0
             )
     last = next(weights)
-    yield last.type == "FLOAT32" and last.elements == layer.experts
+    yield last.type == DType.FLOAT32 and last.elements == layer.experts
 
 
 def _bad_weights(node: Node, scope: Scope) -> str | None:

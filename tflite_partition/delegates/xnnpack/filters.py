@@ -16,6 +16,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
 )
 from tflite_partition.delegates.xnnpack.weights import kept_as_halves
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 FILTER = inputs(1)
 _BIAS_TYPES = (*FLOAT, "INT32")
@@ -31,7 +32,9 @@ def filter_quantization(check: checks.Check) -> Rule:
 
 
 def misquantized(tensor: Tensor, channel_dimension: int) -> str | None:
-    return not_per_tensor(tensor) if tensor.type == "UINT8" else not_per_channel(tensor, channel_dimension)
+    return (
+        not_per_tensor(tensor) if tensor.type == DType.UINT8 else not_per_channel(tensor, channel_dimension)
+    )
 
 
 def filter_rules(channel_dimension: int) -> Sequence[Rule]:
@@ -71,12 +74,14 @@ def _unscaled_bias(tensor: Tensor) -> str | None:
 
 def _unsuited_bias(node: Node, scope: Scope) -> str | None:
     weights, bias = scope.tensors[node.inputs[1]], scope.input(node, 2)
-    if bias is None or weights.type not in FLOAT or (bias.is_constant and bias.type == "FLOAT32"):
+    if bias is None or weights.type not in FLOAT or (bias.is_constant and bias.type == DType.FLOAT32):
         return None
     halves = scope.cached(kept_as_halves)
     filter_type, bias_type = ("FLOAT16" if one.index in halves else one.type for one in (weights, bias))
     return (
-        None if bias_type in (filter_type, "FLOAT32") else f"filter is {filter_type} and bias is {bias_type}"
+        None
+        if bias_type in (filter_type, DType.FLOAT32)
+        else f"filter is {filter_type} and bias is {bias_type}"
     )
 
 

@@ -32,6 +32,7 @@ from tflite_partition.delegates.xnnpack.options import ACTIVATION
 from tflite_partition.delegates.xnnpack.quantization import BLOCKWISE, affine, describe, scale_and_zero_point
 from tflite_partition.delegates.xnnpack.weights import is_sparse
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _BLOCK_STEP = 32
 _PER_BYTE = {"INT8": 1, "INT4": 2, "INT2": 4}
@@ -48,7 +49,7 @@ def _sparse(node: Node, scope: Scope) -> str | None:
 
 
 def _misquantized_rows(tensor: Tensor) -> str | None:
-    return None if tensor.type != "UINT8" and _blocks(tensor) else misquantized(tensor, 0)
+    return None if tensor.type != DType.UINT8 and _blocks(tensor) else misquantized(tensor, 0)
 
 
 def _unusable_blocks(tensor: Tensor) -> str | None:
@@ -82,7 +83,7 @@ def _wrong_bias_size(node: Node, scope: Scope) -> str | None:
 
 
 def _is_int8(node: Node, scope: Scope) -> bool:
-    return scope.tensors[node.inputs[0]].type == "INT8"
+    return scope.tensors[node.inputs[0]].type == DType.INT8
 
 
 def _asymmetric(tensor: Tensor) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import inf, isnan, nan
 
 from tflite_partition.graph.model import Quantization, Tensor
+from tflite_partition.graph.schema import DType
 
 BLOCKWISE = "BlockwiseQuantization"
 EIGHT_BIT = ("INT8", "UINT8")
@@ -65,7 +66,7 @@ def invalid_parameters(tensor: Tensor) -> str | None:
     if wrong := invalid_scale(scales):
         return wrong
     if len(scales) > 1:
-        if tensor.type == "INT32":
+        if tensor.type == DType.INT32:
             return None
         zero_points = range(1)
     # Of several, only the first is looked at.

@@ -9,6 +9,7 @@ from tflite_partition.delegates.rule import Reason, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import arity, data_types
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
+from tflite_partition.graph.schema import Op
 
 NO_HANDLE = (
     "variable-handle",
@@ -44,7 +45,7 @@ def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, 
     firsts: dict[int, Tensor] = {}
     reasons: dict[int, Reason] = {}
     for node in [node for node in nodes if node.index not in rejected]:
-        if node.op == "VAR_HANDLE":
+        if node.op == Op.VAR_HANDLE:
             handles[node.outputs[0] if node.outputs else OPTIONAL] = node
             continue
         resource = node.inputs[0] if node.inputs else OPTIONAL
@@ -61,14 +62,14 @@ def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, 
 
 
 def value_of(node: Node, scope: Scope) -> Tensor | None:
-    return scope.output(node) if node.op == "READ_VARIABLE" else scope.input(node, 1)
+    return scope.output(node) if node.op == Op.READ_VARIABLE else scope.input(node, 1)
 
 
 def first_values(scope: Scope) -> dict[int, Tensor]:
     """By handle, the first value that is read or written by a node that passes its rules."""
     found: dict[int, Tensor] = {}
     for node in scope.cached(_variable_nodes):
-        passes = node.op != "VAR_HANDLE" and all(rule.check(node, scope) is None for rule in RULES[node.op])
+        passes = node.op != Op.VAR_HANDLE and all(rule.check(node, scope) is None for rule in RULES[node.op])
         if passes and (value := value_of(node, scope)):
             found.setdefault(node.inputs[0], value)
     return found

@@ -6,6 +6,7 @@ from tflite_partition.delegates.rule import Reason, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.experts import is_experts
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 from tflite_partition.partitioner.subsets import Step
 
 READ_ELSEWHERE = (
@@ -20,7 +21,7 @@ def unpacked(scope: Scope) -> dict[int, Node]:
     found: dict[int, Node] = {}
     for node in scope.constants.unpackers.values():
         packed, result = scope.tensors[node.inputs[0]], scope.tensors[node.outputs[0]]
-        if _densifies(packed, result) if node.op == "DENSIFY" else _dequantizes(packed, result, found):
+        if _densifies(packed, result) if node.op == Op.DENSIFY else _dequantizes(packed, result, found):
             found[result.index] = node
     return found
 
@@ -30,14 +31,18 @@ def is_sparse(tensor: Tensor) -> bool:
 
 
 def _densifies(packed: Tensor, result: Tensor) -> bool:
-    return packed.type == result.type and packed.type in ("FLOAT32", "FLOAT16", "INT8") and is_sparse(packed)
+    return (
+        packed.type == result.type
+        and packed.type in (DType.FLOAT32, DType.FLOAT16, DType.INT8)
+        and is_sparse(packed)
+    )
 
 
 def _dequantizes(packed: Tensor, result: Tensor, earlier: Container[int]) -> bool:
     return (
         (packed.is_constant or packed.index in earlier)
-        and result.type == "FLOAT32"
-        and (packed.type == "FLOAT16" or (packed.type == "INT8" and packed.quantization is not None))
+        and result.type == DType.FLOAT32
+        and (packed.type == DType.FLOAT16 or (packed.type == DType.INT8 and packed.quantization is not None))
         and not is_sparse(packed)
     )
 
@@ -47,7 +52,7 @@ def kept_as_halves(scope: Scope) -> set[int]:
     halves = {
         tensor
         for tensor, node in scope.cached(unpacked).items()
-        if node.op == "DEQUANTIZE" and scope.tensors[node.inputs[0]].type == "FLOAT16"
+        if node.op == Op.DEQUANTIZE and scope.tensors[node.inputs[0]].type == DType.FLOAT16
     }
     for step in scope.plan.steps if halves else ():
         reads_halves = isinstance(step, Node) and step.op in _READS_HALVES

@@ -28,6 +28,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
 )
 from tflite_partition.delegates.xnnpack_2_18.lifted import is_quantized
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _MEAN_BOUND = 256
 _UPDATE = "Use a later runtime"
@@ -51,11 +52,11 @@ _SLICE = Fault("slice-range", "a slice that lies within its input", IN_RESHAPE, 
 
 def _tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
     found = None if tensor.type in FLOAT else affine(tensor)
-    if found and tensor.type == "INT4" and len(found.scales) == 1:
+    if found and tensor.type == DType.INT4 and len(found.scales) == 1:
         return _INT4, f"tensor {tensor.index} has one"
     if (
         found
-        and tensor.type != "INT32"
+        and tensor.type != DType.INT32
         and len(found.scales) > 1
         and not invalid_scale(found.scales)
         and {0, 8} >= set(found.zero_points)
@@ -68,7 +69,7 @@ def _tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
 def _other_output_quantization(step: float, int8_zero_point: int) -> Check:
     def check(node: Node, scope: Scope) -> str | None:
         output = result(node, scope)
-        wanted = step, int8_zero_point + (128 if output.type == "UINT8" else 0)
+        wanted = step, int8_zero_point + (128 if output.type == DType.UINT8 else 0)
         if output.type not in EIGHT_BIT or (found := scale_and_zero_point(output)) == wanted:
             return None
         return "scale and zero point are {:.9g} and {}, not {:.9g} and {}".format(*found, *wanted)
@@ -90,13 +91,13 @@ def _mean_axes(node: Node, scope: Scope) -> str | None:
 
 def _computed_filter(node: Node, scope: Scope) -> str | None:
     right = operand(node, scope, 1)
-    return "it is computed" if right.type == "INT8" and not right.is_embedded else None
+    return "it is computed" if right.type == DType.INT8 and not right.is_embedded else None
 
 
 def _matmul_scales(node: Node, scope: Scope) -> str | None:
     right = operand(node, scope, 1)
     found, depth = affine(right), right.shape[-1 if node.options.get("adj_y") else -2]
-    count = len(found.scales) if found and right.type == "INT8" else 1
+    count = len(found.scales) if found and right.type == DType.INT8 else 1
     return (
         None
         if count == 1 or count * depth == right.elements

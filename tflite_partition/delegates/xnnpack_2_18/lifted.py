@@ -19,6 +19,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
     invalid_scale,
 )
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 _CLAMPS = range(4)  # the runtime's codes of activations
 _SPARSE_VERSION = 8
@@ -62,7 +63,7 @@ def _negative_overrun(node: Node, scope: Scope) -> str | None:
 
 def _after_paddings(scope: Scope) -> dict[bytes, tuple[int, int]]:
     """The two numbers after each single row of paddings, found in the file by its length and bytes."""
-    paddings = (scope.input(node, 1) for node in scope.nodes if node.op == "PAD")
+    paddings = (scope.input(node, 1) for node in scope.nodes if node.op == Op.PAD)
     rows = {bytes(each.data) for each in paddings if each and each.shape == (1, 2) and each.data is not None}
     found: dict[bytes, tuple[int, int]] = {}
     for match in re.finditer(rb"\x08\0\0\0(?=(.{8})(.{8}))", scope.model.data, re.DOTALL):
@@ -79,7 +80,7 @@ def _other_activation(node: Node, scope: Scope) -> str | None:
 
 
 def is_quantized(node: Node, scope: Scope) -> bool:
-    return operand(node, scope, 0).type != "FLOAT32"
+    return operand(node, scope, 0).type != DType.FLOAT32
 
 
 def _other_axes(node: Node, scope: Scope) -> str | None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.reader import Columns, Table
-from tflite_partition.format.flatbuffer.schema import TABLES
 from tflite_partition.graph import flexbuffer
+from tflite_partition.graph.schema import TABLES
 
 _BYTECODE_KEY = "bytecode_offset"
 _FLEXBUFFER_INTEGERS = (1, 2)

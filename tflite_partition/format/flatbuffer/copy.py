@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.reader import Table
-from tflite_partition.format.flatbuffer.schema import TABLES
 from tflite_partition.format.flatbuffer.stream import Stream
 from tflite_partition.format.flatbuffer.writer import ALIGNMENT, Writer, require_known, stored_fields
+from tflite_partition.graph.schema import TABLES
 
 _LARGE, _LARGE_ALIGNMENT = 4096, 64  # a cache line costs little from this size on
 # Vectors may overlap, so a small damaged file can describe a huge one.

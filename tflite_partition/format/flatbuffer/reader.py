@@ -9,7 +9,7 @@ from struct import error as StructError
 from typing import Any
 
 from tflite_partition.errors import ModelError
-from tflite_partition.format.flatbuffer.schema import ENUMS, TABLES
+from tflite_partition.graph.schema import ENUMS, TABLES
 
 _NUMBERS = {code: Struct("<" + code) for code in "?bBhHiIqQfd"}
 _int32, _uint32, _uint16 = (_NUMBERS[code].unpack_from for code in "iIH")

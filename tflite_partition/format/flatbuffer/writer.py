@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer.reader import Table, follow, number
-from tflite_partition.format.flatbuffer.schema import ENUMS, TABLES
+from tflite_partition.graph.schema import ENUMS, TABLES
 
 FILE_IDENTIFIER = b"TFL3"
 ALIGNMENT = 16  # the schema asks this of buffers and custom options

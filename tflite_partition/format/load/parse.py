@@ -11,6 +11,7 @@ from tflite_partition.format.load import control_edges, overlap, validate
 from tflite_partition.format.load.limits import MAX_RANK, Budget
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
 from tflite_partition.graph.model import ControlEdges, Model, Node, Signature, Subgraph, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 _SCHEMA_VERSION = 3
 _NAMED = "operator codes, signatures and metadata entries"
@@ -22,10 +23,10 @@ def parse_model(data: memoryview, path: str) -> Model:
     return _Parser(data).model(path)
 
 
-def _operator_code(code: dict[str, Any]) -> tuple[str, str, int]:
+def _operator_code(code: dict[str, Any]) -> tuple[Op, str, int]:
     # Files set either code field alone.
     op = enum_name("BuiltinOperator", max(code["builtin_code"], code["deprecated_builtin_code"]))
-    return op, (op == "CUSTOM" and code["custom_code"]) or op, code["version"]
+    return Op(op), (op == Op.CUSTOM and code["custom_code"]) or str(op), code["version"]
 
 
 class _Parser:
@@ -147,7 +148,7 @@ class _Parser:
         validate.check_references(buffers, len(starts), subgraph, "tensor", "buffer", lowest_valid=1)
         if (rank := max(map(len, shapes), default=0)) > MAX_RANK:
             raise ModelError(f"a tensor of subgraph {subgraph} has rank {rank:,}; the limit is {MAX_RANK}")
-        type_names = {code: enum_name("TensorType", code) for code in set(types)}
+        type_names = {code: DType(enum_name("TensorType", code)) for code in set(types)}
         tensors = map(
             Tensor,
             count(),

@@ -1,6 +1,7 @@
 """The fields of tensors and nodes that are read only when asked for."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from operator import add
 from typing import Any
 
@@ -8,7 +9,6 @@ from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.reader import Columns, PlainReader, Table, enum_name
 from tflite_partition.format.load.limits import Budget
 from tflite_partition.graph.model import Quantization
-from tflite_partition.lazy import cached_property
 
 
 class Buffers:

@@ -6,12 +6,12 @@ from typing import Any
 from tflite_partition.draft.graph import DraftNode
 from tflite_partition.draft.read import stored_options
 from tflite_partition.format.flatbuffer.reader import Table
-from tflite_partition.format.flatbuffer.schema import ENUMS
 from tflite_partition.format.flatbuffer.writer import enum_value
 from tflite_partition.format.save.source import Code
 from tflite_partition.format.save.storage import NO_CUSTOM_OPTIONS, InPlace, Storage
 from tflite_partition.format.save.tensors import rewritten
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import ENUMS, Op
 
 _WIDE_CODE = enum_value("BuiltinOperator", "PLACEHOLDER_FOR_GREATER_OP_CODES")
 _UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options_2": "BuiltinOptions2"}
@@ -63,7 +63,7 @@ class OperatorCodes:
         values = {
             "builtin_code": number,
             "deprecated_builtin_code": min(number, _WIDE_CODE),
-            "custom_code": name if op == "CUSTOM" else None,
+            "custom_code": name if op == Op.CUSTOM else None,
             "version": version,
         }
         return self._storage.writer.plain("OperatorCode", values)

@@ -1,10 +1,12 @@
 """The tables of the file that a draft was read from, which hold all that the draft does not describe."""
 
+from functools import cached_property
+
 from tflite_partition.format.flatbuffer.absolute import Absolute, absolute_offsets
 from tflite_partition.format.flatbuffer.reader import Columns, Table, enum_name
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
 from tflite_partition.graph.model import Model, Node, Signature, Subgraph, Tensor
-from tflite_partition.lazy import cached_property
+from tflite_partition.graph.schema import Op
 
 Code = tuple[str, str, int]  # op, name, version
 
@@ -83,7 +85,7 @@ class SourceTables:
 
 def _code(table: Table) -> Code:
     op = enum_name("BuiltinOperator", max(table["builtin_code"], table["deprecated_builtin_code"]))
-    return op, (op == "CUSTOM" and table["custom_code"]) or op, table["version"]
+    return op, (op == Op.CUSTOM and table["custom_code"]) or op, table["version"]
 
 
 def _signature(table: Table) -> Signature:

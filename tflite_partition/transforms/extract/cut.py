@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tflite_partition.errors import ConfigError, did_you_mean
 from tflite_partition.facts.state import State
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
+from tflite_partition.graph.schema import Op
 from tflite_partition.transforms.extract.tensors import TensorFinder, described, listed
 from tflite_partition.transforms.submodel.build import Submodel, submodel
 from tflite_partition.transforms.submodel.original import Original
@@ -199,6 +200,6 @@ def _states(original: Original, section: Section, writers_only: bool) -> set[Sta
     return {
         state
         for index in section.nodes
-        if nodes[index].op != "CALL_ONCE" and (uses[index].writes or not writers_only)
+        if nodes[index].op != Op.CALL_ONCE and (uses[index].writes or not writers_only)
         for state in uses[index].states
     }

@@ -1,11 +1,11 @@
 """From pieces to the parent's steps: what each body holds, takes and gives."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from tflite_partition.facts.constants import Constants
 from tflite_partition.graph.model import OPTIONAL, SCALE_FIELDS, Node, Subgraph
-from tflite_partition.lazy import cached_property
 from tflite_partition.transforms.outline.pieces import Piece
 
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.subset import copy_nodes, copy_values, operands_of
+from tflite_partition.graph.schema import DType, Op
 from tflite_partition.transforms.outline.bodies import Body
 from tflite_partition.transforms.outline.layout import Layout
 
 NAME_PREFIX = "tflite_partition."
-COMPOSITE = "STABLEHLO_COMPOSITE"
+COMPOSITE = Op.STABLEHLO_COMPOSITE
 _EMPTY_MAP = bytes([0, 0, 1, 0, 0, 36, 1])  # a FlexBuffer; the runtime refuses a composite without one
 _UNUSED_DATA = memoryview(bytes(4))
 
@@ -99,4 +100,4 @@ class _Parent:
 
 def _unused_value(data: memoryview | None) -> Value:
     """A composite needs an input, so one that reads only weights gets this one."""
-    return Value("FLOAT32", (1,), (1,), NAME_PREFIX + "unused", data=data)
+    return Value(DType.FLOAT32, (1,), (1,), NAME_PREFIX + "unused", data=data)

@@ -11,6 +11,7 @@ from tflite_partition.facts.prepare import Preparer
 from tflite_partition.facts.state import StateUses
 from tflite_partition.format.save.unknown import UnknownFields
 from tflite_partition.graph.model import Model, Subgraph
+from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.transforms.calls import subgraphs_reaching
 from tflite_partition.transforms.outline import outside as reasons
@@ -46,7 +47,7 @@ class _Shared:
         self.inspected = reasons.inspected_subgraphs(model)
         self.flex_subgraphs = subgraphs_reaching(model, lambda node: node.is_flex)
         self.stateful_subgraphs = subgraphs_reaching(model, may_keep_state)
-        self.has_case = any(node.op == "STABLEHLO_CASE" for each in model.subgraphs for node in each.nodes)
+        self.has_case = any(node.op == Op.STABLEHLO_CASE for each in model.subgraphs for node in each.nodes)
         self.named: dict[int, set[int]] = {}
         for signature in model.signatures:
             self.named.setdefault(signature.subgraph, set()).update(tensor for _, tensor in signature.outputs)

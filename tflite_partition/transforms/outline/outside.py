@@ -4,16 +4,17 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tflite_partition.analysis.custom_ops import may_keep_state
 from tflite_partition.facts.constants import Constants
-from tflite_partition.facts.ordering import RANDOM_OPS
 from tflite_partition.facts.prepare import DynamicTensor, PreparedSubgraph
-from tflite_partition.facts.prepare.allocation import CAUSES
 from tflite_partition.facts.state import State, StateUses
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
+from tflite_partition.graph.schema import DType, Op
+from tflite_partition.ops.inference import may_be_dynamic
+from tflite_partition.ops.traits import LINEAR, RANDOM, RUNS_BODY
 
 # Each completes "... stay outside, because ".
 ORDERED = "a tensor there is written twice, or read before it is written"
-RANDOM = "a random generator in a body starts again at every invoke"
+RESEEDS = "a random generator in a body starts again at every invoke"
 CUSTOM_STATE = "a custom op may keep state, which it could lose in a body at every invoke"
 OLD_LSTM = "the basic LSTM kernel keeps its state in its input tensors"
 ROW_SUMS = "a hybrid kernel keeps the sums of its first weights, and in a body it would not"
@@ -28,14 +29,10 @@ UNKNOWN_FIELD = "a field there is newer than this tool's schema, and would be lo
 KNOWN = "a value computed at Prepare time cannot come out of a body"
 WEIGHTS = "weights are unpacked where they are read"
 
-_HYBRID_OPS = frozenset({"BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED"})
-# Other kernels look at the op in the subgraph that they call, in place of running it.
-_CALLS_THAT_RUN = frozenset({"IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE"})
-
 
 def inspected_subgraphs(model: Model) -> set[int]:
     nodes = (node for subgraph in model.subgraphs for node in subgraph.nodes)
-    return {called for node in nodes if node.op not in _CALLS_THAT_RUN for called in called_subgraphs(node)}
+    return {called for node in nodes if node.op not in RUNS_BODY for called in called_subgraphs(node)}
 
 
 def never_inside(
@@ -49,13 +46,13 @@ def never_inside(
             yield node.index, ORDERED
         elif not pinned.isdisjoint(node.inputs + node.outputs):
             yield node.index, FIXED_ADDRESS
-        elif node.op in RANDOM_OPS:
-            yield node.index, RANDOM
-        elif node.op == "LSTM" and node.options.get("kernel_type") == "BASIC":
+        elif node.op in RANDOM:
+            yield node.index, RESEEDS
+        elif node.op == Op.LSTM and node.options.get("kernel_type") == "BASIC":
             yield node.index, OLD_LSTM
-        elif node.op in _HYBRID_OPS and _has_changing_hybrid_weights(node, subgraph):
+        elif node.op in LINEAR and _has_changing_hybrid_weights(node, subgraph):
             yield node.index, ROW_SUMS
-        elif node.op == "CALL_ONCE" or any(state.of_call(each).states for each in called_subgraphs(node)):
+        elif node.op == Op.CALL_ONCE or any(state.of_call(each).states for each in called_subgraphs(node)):
             yield node.index, STATEFUL_CALL
 
 
@@ -68,7 +65,7 @@ def with_custom_state(subgraph: Subgraph, stateful_subgraphs: Collection[int]) -
 
 def _has_changing_hybrid_weights(node: Node, subgraph: Subgraph) -> bool:
     operands = [subgraph.tensors[tensor] for tensor in node.inputs[:2] if tensor != OPTIONAL]
-    return [each.type for each in operands] == ["FLOAT32", "INT8"] and not operands[1].is_constant
+    return [each.type for each in operands] == [DType.FLOAT32, DType.INT8] and not operands[1].is_constant
 
 
 def mistyped(subgraph: Subgraph, prepared: PreparedSubgraph) -> Iterator[int]:
@@ -85,7 +82,9 @@ def empty_output_writers(
     dynamic: Sequence[DynamicTensor],
 ) -> Iterator[int]:
     """One dynamic tensor in a body makes all its outputs dynamic, and an empty one cannot then be read."""
-    origins = {each.node for each in dynamic} | {node.index for node in subgraph.nodes if node.op == "CUSTOM"}
+    origins = {each.node for each in dynamic} | {
+        node.index for node in subgraph.nodes if node.op == Op.CUSTOM
+    }
     sized_by_data = {each.tensor for each in dynamic}
     for node in subgraph.nodes:
         if not sized_by_data.isdisjoint(node.inputs):
@@ -106,7 +105,7 @@ def empty_output_writers(
 def _reads_known_argument(nodes: Sequence[Node], constants: Constants) -> bool:
     """As an argument the value is no longer known, which can make its reader's output dynamic."""
     written = {tensor for node in nodes for tensor in node.outputs}
-    read = {tensor for node in nodes if node.op in CAUSES for tensor in node.inputs}
+    read = {tensor for node in nodes if may_be_dynamic(node) for tensor in node.inputs}
     return not constants.foldable.keys().isdisjoint(read - written)
 
 
@@ -126,19 +125,19 @@ def turning_dynamic(
 def _may_turn_dynamic(node: Node, subgraph: Subgraph, flex_subgraphs: Collection[int]) -> bool:
     if node.is_flex or any(index in flex_subgraphs for index in called_subgraphs(node)):
         return True
-    return node.op in ("IF", "WHILE") and any(
+    return node.op in (Op.IF, Op.WHILE) and any(
         -1 in subgraph.tensors[tensor].shape_signature for tensor in node.inputs if tensor != OPTIONAL
     )
 
 
 def resource_groups(subgraph: Subgraph, state: StateUses) -> list[set[int]]:
     """The nodes on each resource and on each handle. -1 stands for the caller, if it sees a handle."""
-    handles = {tensor.index for tensor in subgraph.tensors if tensor.type == "RESOURCE"}
+    handles = {tensor.index for tensor in subgraph.tensors if tensor.type == DType.RESOURCE}
     groups: dict[int | State, set[int]] = {}
     for node, use in zip(subgraph.nodes, state.of_nodes(subgraph.index), strict=True):
         touched = handles.intersection(node.inputs + node.outputs)
-        is_indirect = node.op in ("READ_VARIABLE", "ASSIGN_VARIABLE") or called_subgraphs(node)
-        if touched or (is_indirect and node.op != "CALL_ONCE"):
+        is_indirect = node.op in (Op.READ_VARIABLE, Op.ASSIGN_VARIABLE) or called_subgraphs(node)
+        if touched or (is_indirect and node.op != Op.CALL_ONCE):
             for key in touched | use.states:
                 groups.setdefault(key, set()).add(node.index)
     if not handles.isdisjoint(subgraph.inputs + subgraph.outputs):  # it may name any of the resources

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import overwritten_tensors
-from tflite_partition.facts.state import HANDLE_OPS, State, StateUses, Use
+from tflite_partition.facts.state import State, StateUses, Use
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model, Node, Subgraph
+from tflite_partition.graph.schema import Op
+from tflite_partition.ops.traits import NAMES_RESOURCE
 
 MAX_COPIED = 64  # nodes behind one value that Prepare computes
 
@@ -20,7 +22,9 @@ def repeatable_nodes(subgraph: Subgraph, uses: Sequence[Use]) -> set[int]:
     overwritten = overwritten_tensors(subgraph)
     constants = Constants(subgraph.tensors, subgraph.nodes, overwritten=overwritten)
     folded = {node.index for node in constants.foldable.values()}
-    handles = {n.index for n in subgraph.nodes if n.op in HANDLE_OPS and overwritten.isdisjoint(n.outputs)}
+    handles = {
+        n.index for n in subgraph.nodes if n.op in NAMES_RESOURCE and overwritten.isdisjoint(n.outputs)
+    }
     candidates = {index for index in constants.unpackers.keys() | folded | handles if not uses[index].states}
     return candidates - _too_long(subgraph, folded & candidates)
 
@@ -59,7 +63,7 @@ def _leading_initialisers(subgraph: Subgraph, uses: Sequence[Use]) -> list[Node]
     found = []
     used: set[State] = set()
     for node, use in zip(subgraph.nodes, uses, strict=True):
-        if node.op != "CALL_ONCE":
+        if node.op != Op.CALL_ONCE:
             used |= use.states
         elif use.states and used.isdisjoint(use.states):
             found.append(node)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tflite_partition.facts.prepare import PreparedSubgraph
 from tflite_partition.facts.state import State, Use
 from tflite_partition.graph.model import OPTIONAL, Node, Subgraph
+from tflite_partition.graph.schema import DType, Op
 from tflite_partition.transforms.submodel.section import HANDLE_TYPES
 
 
@@ -47,7 +48,7 @@ class CuttableGraph:
         self.placed = [node for node in nodes if node.index not in copied]
         self._copied = [node for node in nodes if node.index in copied]
         self._copied_by_output = {t: node for node in self._copied for t in node.outputs if t != OPTIONAL}
-        self._initialisers = [node for node in self._copied if node.op == "CALL_ONCE"]
+        self._initialisers = [node for node in self._copied if node.op == Op.CALL_ONCE]
         self._initialised = frozenset().union(*(uses[node.index].states for node in self._initialisers))
         self._last = max(len(self.placed) - 1, 0)
         self._writes = _spans((t, at) for at, node in enumerate(self.placed) for t in node.outputs)
@@ -121,11 +122,11 @@ class CuttableGraph:
         nodes, tensors = self.subgraph.nodes, self.subgraph.tensors
         if not any(tensor.is_variable for tensor in tensors):
             return set()
-        resized = {each.tensor for each in self.prepared.dynamic if nodes[each.node].op != "CUSTOM"}
+        resized = {each.tensor for each in self.prepared.dynamic if nodes[each.node].op != Op.CUSTOM}
         for node in self.placed:
             if not resized.isdisjoint(node.inputs):
                 resized.update(node.outputs)
-        return resized | {tensor.index for tensor in tensors if tensor.type == "STRING"}
+        return resized | {tensor.index for tensor in tensors if tensor.type == DType.STRING}
 
     def stretches(self, cuts: Sequence[int]) -> list[Stretch]:
         """Cut before each of these ascending positions."""

@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tflite_partition.delegates.plan import Plan
-from tflite_partition.facts.macs import macs
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors
 from tflite_partition.formatting import counted, ranges
 from tflite_partition.graph.dataflow import called_subgraphs, producers, reachable_subgraphs
 from tflite_partition.graph.model import Node, Subgraph
+from tflite_partition.ops.inference import macs
+from tflite_partition.ops.view import FrozenView
 from tflite_partition.partitioner.subsets import NodeSubset
 from tflite_partition.transforms.outline.pieces import keeps_meaning
 from tflite_partition.transforms.split.copied import repeatable_initialisers, repeatable_nodes
@@ -60,8 +61,10 @@ class Cutter:
         if called not in self._callee_macs:
             reached = {index for each in called for index in reachable_subgraphs(self._model, each)}
             bodies = [self._model.subgraphs[index] for index in reached]
-            self._callee_macs[called] = sum(macs(n, body.tensors) for body in bodies for n in body.nodes)
-        return macs(node, flow.prepared.tensors) + self._callee_macs[called]
+            self._callee_macs[called] = sum(
+                macs(FrozenView(n, body.tensors)) for body in bodies for n in body.nodes
+            )
+        return macs(FrozenView(node, flow.prepared.tensors)) + self._callee_macs[called]
 
     def by_subsets(self, index: int, plan: Plan) -> Steps:
         subsets = plan.subsets[index]

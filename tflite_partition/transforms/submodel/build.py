@@ -8,6 +8,7 @@ from tflite_partition.draft.subset import copy_nodes, copy_values, operands_of
 from tflite_partition.facts.state import State, StateUses
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph, Tensor
+from tflite_partition.graph.schema import Op
 from tflite_partition.transforms.submodel.original import Original
 from tflite_partition.transforms.submodel.reach import needed_nodes
 from tflite_partition.transforms.submodel.section import Section, require_runnable, tensors_of
@@ -71,7 +72,7 @@ def _initialiser_and_state(
     for section in sections:
         nodes, uses = model.subgraphs[section.subgraph].nodes, state.of_nodes(section.subgraph)
         for index in section.nodes:
-            if nodes[index].op == "CALL_ONCE":
+            if nodes[index].op == Op.CALL_ONCE:
                 initialisers.update(called_subgraphs(nodes[index]))
             else:
                 used |= uses[index].states

@@ -1,5 +1,7 @@
 """The model that is cut, with what is worked out about it once for all submodels."""
 
+from functools import cached_property
+
 from tflite_partition.draft.graph import Draft, DraftNode, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.facts.prepare import Preparer
@@ -8,7 +10,6 @@ from tflite_partition.format.save import Saver
 from tflite_partition.format.save.external import embed_weights
 from tflite_partition.format.save.metadata import with_all_metadata
 from tflite_partition.graph.model import Model
-from tflite_partition.lazy import cached_property
 from tflite_partition.transforms.calls import subgraphs_reaching
 from tflite_partition.transforms.submodel.section import entry_points
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from tflite_partition.facts.state import State, Use
 from tflite_partition.graph.model import OPTIONAL, Subgraph
+from tflite_partition.graph.schema import Op
 
 
 def needed_nodes(
@@ -22,7 +23,7 @@ def needed_nodes(
         for written in (*node.outputs, *(use.states if use.writes else ())):
             if written != OPTIONAL and written not in given:
                 writers.setdefault(written, []).append(node.index)
-    initialisers = [node.index for node in subgraph.nodes if node.op == "CALL_ONCE"]
+    initialisers = [node.index for node in subgraph.nodes if node.op == Op.CALL_ONCE]
 
     needed: set[int] = set()
     pending = [*roots, *(index for tensor in outputs for index in writers.pop(tensor, ()))]
@@ -31,7 +32,7 @@ def needed_nodes(
         if node.index in needed:
             continue
         needed.add(node.index)
-        if node.op == "CALL_ONCE":  # it touches all state, but waits only for other initialisers
+        if node.op == Op.CALL_ONCE:  # it touches all state, but waits only for other initialisers
             pending += initialisers
             initialisers = []
             continue

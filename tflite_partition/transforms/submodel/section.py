@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import OPTIONAL, Model, Signature, Subgraph
+from tflite_partition.graph.schema import DType
 
 DEFAULT_KEY = "serving_default"  # the converter's name for a model's only signature
-HANDLE_TYPES = frozenset({"RESOURCE", "VARIANT"})  # their values mean nothing outside one interpreter
+HANDLE_TYPES = frozenset({DType.RESOURCE, DType.VARIANT})  # their values mean nothing outside one interpreter
 
 Ports = tuple[tuple[str, int], ...]  # (name, tensor index)
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check_whole, shapes
 from tests.support.fixing import finite_model, make_model, run, tensor
-from tflite_partition.transforms.fixes.arithmetic.operands import COMPARISONS, SELECTS
+from tflite_partition.ops.traits import COMPARES, SELECTS
 
 
 @settings(max_examples=30)
-@given(st.sampled_from(COMPARISONS), st.sampled_from(SELECTS), shapes, st.booleans())
+@given(st.sampled_from(sorted(COMPARES)), st.sampled_from(sorted(SELECTS)), shapes, st.booleans())
 def test_xnnpack_takes_a_comparison_and_its_select(comparison, select, shape, is_negated):
     def body(build, x, y):
         condition = build.op(comparison, x, y)

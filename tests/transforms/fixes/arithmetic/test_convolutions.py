@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import check, check_whole, few, weights
 from tests.support.fixing import apply_rule, assert_same, make_model, scaled, tensor
-from tflite_partition.transforms.fixes.arithmetic import convolutions
+from tflite_partition.rewrite.rules import layers as convolutions
 
 sizes = st.integers(1, 3)
 layers = st.fixed_dictionaries(

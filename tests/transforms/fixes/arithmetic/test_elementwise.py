@@ -5,12 +5,17 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
 from tests.support.fixing import apply_rule, finite_model, make_model, random_inputs, run, tensor
-from tflite_partition.transforms.fixes.arithmetic import elementwise
+from tflite_partition.rewrite.catalog import REWRITES
+from tflite_partition.rewrite.rules import elementwise
 
 EXACT = "ABS CEIL NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SQUARE".split()  # noqa: SIM905
 EDGES = np.float32(
     [0, 1e-30, 0.49999997, 0.5, 0.50000006, 1.5, 2.5, 7, 2**22 + 0.5, 2**23 - 0.5, 2**23 + 1, 1e18]
 )
+
+
+def formula(op):
+    return next(rule for rule in REWRITES if rule.id == "elementwise" and op in rule.ops)
 
 
 def model(op, shape, *constants, **options):
@@ -23,14 +28,14 @@ def model(op, shape, *constants, **options):
 @pytest.mark.parametrize("op", EXACT)
 def test_exact_formulas_hold_at_the_edges(op):
     values = np.stack([EDGES, -EDGES])
-    check(model(op, [-1, len(EDGES)]), elementwise.elementwise, op, 0, [values])
+    check(model(op, [-1, len(EDGES)]), formula(op), op, 0, [values])
 
 
 @few
 @given(shapes)
 def test_rounded_formulas(shape):
     for op in ("ELU", "HARD_SWISH", "RSQRT"):
-        check(model(op, shape), elementwise.elementwise, op)
+        check(model(op, shape), formula(op), op)
     for approximate in (False, True):
         check(model("GELU", shape, approximate=approximate), elementwise.gelu, "GELU")
 
@@ -44,14 +49,14 @@ def test_the_gpu_takes_a_test_for_nan():
 @given(shapes, st.sampled_from(["FLOAT32", "INT32"]), st.integers(2, 5))
 def test_add_n(shape, type, count):
     data = make_model(lambda build, *terms: build.op("ADD_N", *terms), *[tensor(shape, type)] * count)
-    check(data, elementwise.elementwise, "ADD_N")
+    check(data, elementwise.add_n, "ADD_N")
 
 
 @few
 @given(shapes, st.sampled_from(["PRELU", "SQUARED_DIFFERENCE"]))
 def test_formulas_with_a_second_operand(shape, op):
     data = make_model(lambda build, x: build.op(op, x, weights(build, shape[-1])), tensor(shape))
-    check(data, elementwise.elementwise, op)
+    check(data, formula(op), op)
 
 
 @pytest.mark.parametrize("alpha", [-0.5, 0.0, 0.2, 3.0])
@@ -97,7 +102,7 @@ def test_a_sign_is_rewritten_only_where_no_value_is_nan():
 @pytest.mark.parametrize("op", [*EXACT, "ELU", "GELU", "HARD_SWISH", "LEAKY_RELU", "RSQRT"])
 def test_a_nan_stays_nan(op):
     options = {"alpha": 0.2} if op == "LEAKY_RELU" else {}
-    rule = {"GELU": elementwise.gelu, "LEAKY_RELU": elementwise.leaky_relu}.get(op, elementwise.elementwise)
+    rule = formula(op)
     data = make_model(lambda build, x: build.op(op, x, **options), tensor([4]))
     for each in (data, apply_rule(data, rule)):
         assert np.isnan(run(each, [np.float32([np.nan, 1, 2, 3])])[0]).tolist() == [True, False, False, False]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole
 from tests.support.fixing import finite_model
-from tflite_partition.transforms.fixes.arithmetic.fourier import fourier
+from tflite_partition.rewrite.rules.reductions import fourier
 
 
 def spectrum(op, frames, samples, length):

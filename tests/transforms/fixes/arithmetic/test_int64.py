@@ -7,8 +7,9 @@ from tests.support.arithmetic import changes, check, check_whole, weights
 from tests.support.fixing import finite_model, fixed, make_model, run, tensor
 from tflite_partition import load
 from tflite_partition.draft.read import draft_of
-from tflite_partition.transforms.fixes.arithmetic.int64 import int32_cast, int32_inside
-from tflite_partition.transforms.fixes.arithmetic.ranges import fits
+from tflite_partition.draft.view import DraftRanges
+from tflite_partition.ops.intervals import Interval
+from tflite_partition.rewrite.rules.integers import int32_cast, int32_inside
 
 OPS = ["ADD", "SUB", "MUL", "FLOOR_MOD", "MAXIMUM", "MINIMUM"]
 steps = st.lists(st.tuples(st.sampled_from(OPS), st.integers(-50, 50).filter(bool)), min_size=1, max_size=4)
@@ -47,8 +48,8 @@ def test_no_value_lies_outside_its_range(steps, op, divisor):
 
     data = chain(steps, last)
     (found,), (result,) = run(data, EVERY_BYTE), draft_of(load(data)).graphs[0].outputs
-    assert not fits(result, (int(found.min()) + 1, np.inf))
-    assert not fits(result, (-np.inf, int(found.max()) - 1))
+    assert not DraftRanges().fits(result, Interval(int(found.min()) + 1, np.inf))
+    assert not DraftRanges().fits(result, Interval(-np.inf, int(found.max()) - 1))
 
 
 @settings(max_examples=20)

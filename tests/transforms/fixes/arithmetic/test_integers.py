@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, shapes
 from tests.support.fixing import make_model, random_inputs, tensor
-from tflite_partition.transforms.fixes.arithmetic import integers, masks
-from tflite_partition.transforms.fixes.arithmetic.operands import COMPARISONS
+from tflite_partition.ops.traits import COMPARES
+from tflite_partition.rewrite.rules import integers, masks
 
 EVERY_BYTE = [np.arange(-128, 128).astype(np.int8)]
 
@@ -62,7 +62,7 @@ def test_a_truncating_cast_is_not_read_past():
 @settings(max_examples=20)
 @given(
     shapes,
-    st.sampled_from(COMPARISONS),
+    st.sampled_from(sorted(COMPARES)),
     st.sampled_from(["FLOAT32", "INT32"]),
     st.sampled_from(["LOGICAL_AND", "LOGICAL_OR"]),
     st.sampled_from(["REDUCE_ALL", "REDUCE_ANY"]),

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from tests.support.arithmetic import changes, check, check_whole, few, shapes, weights
 from tests.support.fixing import make_model, scaled, tensor
 from tflite_partition.graph.model import Quantization
-from tflite_partition.transforms.fixes.arithmetic import matrices
-from tflite_partition.transforms.fixes.arithmetic.scales import channel_scales
+from tflite_partition.rewrite.rules import layers as matrices
+from tflite_partition.rewrite.rules.quantized import channel_scales
 
 batches = st.lists(st.integers(1, 3), max_size=2)
 activations = st.sampled_from(["NONE", "RELU", "RELU6"])

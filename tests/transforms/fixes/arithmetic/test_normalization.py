@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import check, check_whole, few, shapes
 from tests.support.fixing import make_model, random_inputs, tensor
-from tflite_partition.transforms.fixes.arithmetic import normalization
+from tflite_partition.rewrite.rules import reductions as normalization
 
 
 def unary(op, shape, **options):

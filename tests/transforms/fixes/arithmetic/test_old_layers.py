@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, quantizations
 from tests.support.fixing import assert_same, fixed, make_model, scaled, tensor
-from tflite_partition.transforms.fixes.arithmetic.weights import signed_weights
+from tflite_partition.rewrite.rules.quantized import signed_weights
 
 
 def stored(build, shape, quantization, type="UINT8"):

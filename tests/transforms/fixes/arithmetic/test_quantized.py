@@ -4,11 +4,7 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, quantizations
 from tests.support.fixing import make_model, scaled, tensor
-from tflite_partition.transforms.fixes.arithmetic.quantized import (
-    quantized_in_float,
-    requantization,
-    rescaling_reshape,
-)
+from tflite_partition.rewrite.rules.quantized import quantized_in_float, requantization, rescaling_reshape
 
 types = st.sampled_from(["INT8", "UINT8"])
 paddings = st.sampled_from(["SAME", "VALID"])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.arithmetic import changes, check, check_whole, few, shapes
 from tests.support.fixing import finite_model, make_model, random_inputs, run, scaled, tensor
-from tflite_partition.transforms.fixes.arithmetic import reductions
+from tflite_partition.rewrite.rules import reductions
 
 axes = st.integers(-4, 3)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.arithmetic import changes, check, check_whole, few, quantizations
 from tests.support.fixing import finite_model, fixed, make_model, tensor
 from tflite_partition import load, partition
-from tflite_partition.transforms.fixes.arithmetic.weights import dense_filter, densify, float_constant
+from tflite_partition.rewrite.rules.quantized import dense_filter, densify, float_constant
 
 
 def sparse(build, dense, block, type):

@@ -10,7 +10,7 @@ from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.graph.node_def import exact_attributes
-from tflite_partition.transforms.fixing.leftovers import leftovers
+from tflite_partition.rewrite.leftovers import leftovers
 
 ROOT_HALF = 0.5**0.5
 
@@ -128,7 +128,7 @@ def test_a_damaged_node_is_left_with_a_reason(options):
         return result
 
     ((_, why, _),) = reasons(make_model(body, tensor([1, 1, 1, 1])))
-    assert "not those that the op takes" in why
+    assert why in ("its attributes are damaged", "it lacks the attribute strides")
 
 
 def test_an_op_without_a_builtin_points_to_the_signatures_that_are_free_of_it():

@@ -16,7 +16,7 @@ from tests.support.fixing import (
 )
 from tests.transforms.fixes.layout.samples import Sample
 from tflite_partition.draft.graph import Value
-from tflite_partition.transforms.fixes.layout.lookups import lookup_as_product
+from tflite_partition.rewrite.rules.lookups import lookup_as_product
 
 MOVES = """BROADCAST_TO CONCATENATION EXPAND_DIMS MIRROR_PAD PACK PAD PADV2 RESIZE_NEAREST_NEIGHBOR REVERSE_V2
 SCATTER_ND SPACE_TO_DEPTH SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE UNPACK""".split()  # noqa: SIM905

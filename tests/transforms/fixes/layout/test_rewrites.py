@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.fixing import apply_rule, assert_same, run
 from tests.transforms.fixes.layout.samples import SAMPLES, Sample
-from tflite_partition.draft.emitter import CannotBuild
-from tflite_partition.transforms.fixes.layout import RULES
-from tflite_partition.transforms.fixes.rule import EXACT
+from tflite_partition.draft.new_nodes import CannotBuild
+from tflite_partition.rewrite.catalog import FAMILIES
+from tflite_partition.rewrite.rule import EXACT
 
 TRIES, ENOUGH = 200, 4
 
@@ -17,6 +17,9 @@ TRIES, ENOUGH = 200, 4
 @cache
 def sample(op, seed):
     return Sample(op, seed, batch=2 if seed % 4 == 3 else 1)
+
+
+RULES = FAMILIES["Ranks, and ops that move elements"]
 
 
 def rewritten(rule, op):
@@ -44,7 +47,7 @@ def tolerance(rule, old):
 
 @pytest.mark.parametrize(
     ("rule", "op"),
-    [pytest.param(r, op, id=f"{r.id}{r.rank:+} {op}") for r in RULES for op in r.ops if op in SAMPLES],
+    [pytest.param(r, op, id=f"{r.id} {op}") for r in RULES for op in r.ops if op in SAMPLES],
 )
 def test_a_rewrite_keeps_the_outputs(rule, op):
     found = list(islice(rewritten(rule, op), ENOUGH))
@@ -54,7 +57,9 @@ def test_a_rewrite_keeps_the_outputs(rule, op):
 
 
 @pytest.mark.parametrize(
-    "rule", [rule for rule in RULES if rule.resizable], ids=lambda r: f"{r.id}{r.rank:+}"
+    "rule",
+    [rule for rule in RULES if rule.resizable],
+    ids=lambda r: f"{r.id}",
 )
 def test_a_resizable_rewrite_keeps_the_outputs_at_another_batch(rule):
     found = list(islice(resized(rule), ENOUGH))

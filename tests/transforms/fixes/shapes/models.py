@@ -6,16 +6,16 @@ from flatbuffers import flexbuffers
 from tests.support.fixing import make_model, saved, tensor
 from tflite_partition import load
 from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.declared_shapes import infer_shapes
 from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.facts.input_shapes import resolve_input_shapes
-from tflite_partition.transforms.fixes.shapes.settle import settle
 
 
 def settled(data, *shapes, batch=None):
     model = load(data)
     draft = draft_of(model)
-    settle(draft, resolve_input_shapes(model, shapes, batch))
+    infer_shapes(draft, resolve_input_shapes(model, shapes, batch))
     return draft
 
 

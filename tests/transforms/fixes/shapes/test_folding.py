@@ -19,8 +19,8 @@ from tests.transforms.fixes.shapes.models import packed, settled, size
 from tflite_partition import load
 from tflite_partition.draft.builder import Builder
 from tflite_partition.facts.prepare import Preparer
-from tflite_partition.transforms.fixes.shapes.folding import fold, fold_blocker, fold_functions
-from tflite_partition.transforms.fixes.shapes.static_forms import static_tensors
+from tflite_partition.rewrite.passes.folding import fold, fold_blocker, fold_functions
+from tflite_partition.rewrite.passes.static_forms import static_tensors
 
 
 def halves(build, x):
@@ -116,7 +116,7 @@ def test_a_huge_constant_is_not_made():
     draft = settled(data)
     assert not list(fold.edit(draft))
     graph = draft.graphs[0]
-    assert "16,777,216 elements" in fold_blocker.rewrite(graph.nodes[0], Builder(draft, graph)).why
+    assert "16,777,216 elements" in fold_blocker.apply(Builder(draft, graph, node=graph.nodes[0])).why
 
 
 def dense(build, x):

@@ -9,12 +9,11 @@ from tests.support.fixing import apply_rule, fixed, make_model, op_names, tensor
 from tests.support.model_builder import ModelBuilder
 from tests.transforms.fixes.shapes.models import call, settled, subgraph
 from tflite_partition import load
+from tflite_partition.draft.arrays import evaluated
 from tflite_partition.draft.read import draft_of
 from tflite_partition.graph.model import OPTIONAL
-from tflite_partition.transforms.fixes.shapes.evaluate import can_evaluate
-from tflite_partition.transforms.fixes.shapes.folding import fold, fold_functions
-from tflite_partition.transforms.fixes.shapes.unused import unused_loops
-from tflite_partition.transforms.fixes.shapes.variables import frozen_variables
+from tflite_partition.rewrite.passes.folding import fold, fold_functions
+from tflite_partition.rewrite.passes.subgraphs import frozen_variables, unused_loops
 
 
 def with_counter(is_read):
@@ -103,4 +102,4 @@ def test_a_node_that_lacks_an_operand_is_not_evaluated(missing):
     graph.outputs = [graph.tensor([1, 1])]
     graph.node("FULLY_CONNECTED", operands, graph.outputs)
     (node,) = draft_of(load(builder.pack())).graphs[0].nodes
-    assert not can_evaluate(node)
+    assert evaluated(node) is None

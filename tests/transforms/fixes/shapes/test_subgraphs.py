@@ -27,11 +27,14 @@ from tests.transforms.fixes.shapes.models import (
 from tflite_partition import load
 from tflite_partition.draft.graph import Value
 from tflite_partition.facts.prepare import Preparer
-from tflite_partition.transforms.fixes.shapes.bodies import static_bodies
-from tflite_partition.transforms.fixes.shapes.calls import constant_condition, inline_composite
-from tflite_partition.transforms.fixes.shapes.folding import fold
-from tflite_partition.transforms.fixes.shapes.unrolling import unroll
-from tflite_partition.transforms.fixes.shapes.variables import frozen_variables
+from tflite_partition.rewrite.passes.folding import fold
+from tflite_partition.rewrite.passes.subgraphs import (
+    constant_condition,
+    frozen_variables,
+    inline_composite,
+    static_bodies,
+)
+from tflite_partition.rewrite.passes.unrolling import unroll
 
 SIZES = st.integers(1, 4)
 

@@ -10,9 +10,10 @@ from tests.support.oracles.isolation import isolated
 from tests.support.sweep.generic import generic_cases
 from tests.transforms.fixes.shapes.models import edited, output_signatures, settled
 from tflite_partition import load
+from tflite_partition.draft.arrays import can_evaluate, evaluated, is_exact
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError
-from tflite_partition.transforms.fixes.shapes.evaluate import EVALUATED_OPS, can_evaluate, evaluate, is_exact
+from tflite_partition.ops.evaluate import EVALUATED_OPS
 
 RESIZED_OPS = """BATCH_MATMUL BROADCAST_TO CONCATENATION CONV_2D CONV_3D_TRANSPOSE GATHER MAX_POOL_2D MEAN PAD
     REDUCE_ANY RESHAPE SELECT SPLIT SQUEEZE STRIDED_SLICE TILE TRANSPOSE_CONV UNPACK""".split()  # noqa: SIM905
@@ -29,7 +30,7 @@ def running_cases(count, ops=()):
 
 
 def test_constants_are_evaluated_as_the_kernels_do():
-    evaluated, wrong = set(), []
+    seen, wrong = set(), []
     for case, inputs, outputs in running_cases(2, EVALUATED_OPS):
         draft = draft_of(load(case.model))
         for value, array in zip(draft.graphs[0].inputs, inputs, strict=True):
@@ -37,14 +38,14 @@ def test_constants_are_evaluated_as_the_kernels_do():
         draft.graphs[0].inputs = []
         (graph, *_) = settled(saved(draft)).graphs
         node = graph.nodes[-1]
-        if node.results == graph.outputs and can_evaluate(node) and (arrays := evaluate(node)):
-            evaluated.add(node.op)
+        if node.results == graph.outputs and can_evaluate(node) and (arrays := evaluated(node)):
+            seen.add(node.op)
             tolerance = 0 if is_exact(node) else 1e-5
             for ours, real in zip(arrays, outputs, strict=True):
                 if ours.shape != real.shape or not np.allclose(ours, real, tolerance, tolerance, True):
                     wrong.append(case.name)
     assert not wrong
-    assert len(evaluated) > 0.6 * len(EVALUATED_OPS)
+    assert len(seen) > 0.6 * len(EVALUATED_OPS)
 
 
 def fits(signature, shape):

@@ -10,6 +10,7 @@ from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.memory_plan import UNPLANNED, planned_addresses
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import Op
 
 ALIGNMENT = 16
 MAX_DEPTH = 100  # of subgraphs that call subgraphs
@@ -72,7 +73,7 @@ def planned_buffers(
     for index, (scope, addresses) in enumerate(zip(scopes, planned_addresses(scopes[0].model), strict=True)):
         first, last = lifetimes.first[index], lifetimes.last[index]
         # VAR_HANDLE keeps its output in the tail, and a compiler drops what is inside its partitions.
-        elsewhere = {t for node in scope.nodes if node.op == "VAR_HANDLE" for t in node.outputs}
+        elsewhere = {t for node in scope.nodes if node.op == Op.VAR_HANDLE for t in node.outputs}
         for position in scope.plan.delegated:
             elsewhere.update(t for t in scope.subgraph.nodes[position].outputs if t not in last)
         for tensor in scope.tensors:

@@ -9,6 +9,7 @@ from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.micro.shapes import byte_size
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.schema import DType, Op
 
 # Pointers, and words as wide as one.
 _FIXED_WORDS, _NODE_WORDS, _TENSOR_WORDS, _VARIABLE_WORDS = 60, 8, 3, 5
@@ -80,15 +81,15 @@ def _node_bytes(node: Node, scope: Scope, pointer: int) -> int:
 def _tables(call: KernelCall) -> int:
     """What a kernel keeps beside its structure."""
     op, first, second = call.node.op, call.inputs.get(0), call.inputs.get(1)
-    if op == "SOFTMAX" and first and first.type == "INT16":
+    if op == Op.SOFTMAX and first and first.type == DType.INT16:
         return 2 * aligned(_INT16_TABLE_BYTES)
     if not (first and second):
         return 0
     if op in _CHANNEL_AXES and second.rank == 4:  # a multiplier and a shift for each, even in float
         return 2 * aligned(4 * max(second.shape[_CHANNEL_AXES[op]], 0))
-    if op == "FULLY_CONNECTED" and scale_count(second) > 1:
+    if op == Op.FULLY_CONNECTED and scale_count(second) > 1:
         return 2 * aligned(4 * scale_count(second))
-    if op == "BATCH_MATMUL":
+    if op == Op.BATCH_MATMUL:
         transposed = [first] * bool(call.option("adj_x")) + [second] * (not call.option("adj_y"))
         return sum(aligned(byte_size(tensor)) + 48 for tensor in transposed)
     return 0
@@ -97,7 +98,7 @@ def _tables(call: KernelCall) -> int:
 def _resource_variables(scope: Scope) -> dict[object, int]:
     sizes: dict[object, int] = {}
     for node in scope.nodes:
-        if node.op == "ASSIGN_VARIABLE" and (value := scope.input(node, 1)):
+        if node.op == Op.ASSIGN_VARIABLE and (value := scope.input(node, 1)):
             handle = scope.producers.get(node.inputs[0])
             sizes[handle and handle.options.get("shared_name")] = byte_size(value)
     return sizes

@@ -22,15 +22,16 @@ from tflite_partition.delegates.micro.kernels.common import (
 )
 from tflite_partition.delegates.micro.kernels.reductions import AXES
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.graph.schema import DType, Op
 
 _COMPARED = "FLOAT32 INT8 INT32 INT64"
 
 
 def _rescales(call: KernelCall) -> str | None:
     scales, after = [scale(tensor) for tensor in call.inputs.values()], scale(call.output)
-    if call.node.op == "CUMSUM":
+    if call.node.op == Op.CUMSUM:
         del scales[1:]
-    shift = 15 if call.output.type == "INT16" else 20
+    shift = 15 if call.output.type == DType.INT16 else 20
     fits = min(scales) > 0 and 2 * max(scales) < after * 2**shift
     return None if fits else f"scales are {', '.join(f'{each:g}' for each in scales[:3])} and {after:g}"
 
@@ -46,7 +47,7 @@ def _positive_scales(call: KernelCall) -> str | None:
 
 
 def _plain_int32(call: KernelCall) -> str | None:
-    tensors = [*call.inputs.values(), *([call.output] if call.node.op == "SUB" else [])]
+    tensors = [*call.inputs.values(), *([call.output] if call.node.op == Op.SUB else [])]
     return "an INT32 operand is quantized" if any(map(common.scale_count, tensors)) else None
 
 
@@ -57,7 +58,8 @@ def _same_input_types(call: KernelCall) -> str | None:
 
 def _addends(call: KernelCall) -> str | None:
     forms = {
-        (t.shape, (scale(t), common.zero_point(t)) if t.type == "INT8" else ()) for t in call.inputs.values()
+        (t.shape, (scale(t), common.zero_point(t)) if t.type == DType.INT8 else ())
+        for t in call.inputs.values()
     }
     if len(call.inputs) < 2 or len(call.outputs) != 1:
         return f"input count is {len(call.inputs)} and output count is {len(call.outputs)}"

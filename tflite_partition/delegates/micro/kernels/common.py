@@ -7,6 +7,7 @@ from math import prod
 from tflite_partition.delegates.checks import either
 from tflite_partition.delegates.micro.requirement import KernelCall, Requirement, Stage
 from tflite_partition.graph.model import Tensor
+from tflite_partition.graph.schema import DType
 
 FLOAT = "FLOAT32"
 FLOAT_OR_INT8 = "FLOAT32 INT8"
@@ -206,7 +207,7 @@ def _fused_activation(call: KernelCall) -> str | None:
 def _activation_range(call: KernelCall) -> str | None:
     name, step = call.option("fused_activation_function", "NONE"), scale(call.output)
     bound = {"RELU": 0, "RELU6": 6, "RELU_N1_TO_1": 1}.get(name)
-    if bound is None or call.output.type not in (*QUANTIZED, "UINT8") or (step and bound / step <= 2**31):
+    if bound is None or call.output.type not in (*QUANTIZED, DType.UINT8) or (step and bound / step <= 2**31):
         return None
     return f"the output's scale is {step:g}, under {name}"
 

@@ -15,12 +15,13 @@ from tflite_partition.delegates.micro.kernels.common import (
     shapes_fit,
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.graph.schema import Op
 
 
 def _in_blocks(call: KernelCall) -> bool:
     (_, height, width, depth), block = call.input.shape, call.option("block_size")
     return block > 0 and not (
-        depth % block**2 if call.node.op == "DEPTH_TO_SPACE" else height % block or width % block
+        depth % block**2 if call.node.op == Op.DEPTH_TO_SPACE else height % block or width % block
     )
 
 

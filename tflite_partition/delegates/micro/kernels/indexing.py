@@ -17,6 +17,7 @@ from tflite_partition.delegates.micro.kernels.common import (
     shapes_fit,
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.graph.schema import DType, Op
 
 
 def _sliced(call: KernelCall) -> list[int]:
@@ -49,7 +50,7 @@ def _slice_bounds(call: KernelCall) -> str | None:
 
 
 def _wide_bounds(call: KernelCall) -> str | None:
-    return "type is INT64 (input 1)" if call.inputs[1].type == "INT64" and _SLICED.breach(call) else None
+    return "type is INT64 (input 1)" if call.inputs[1].type == DType.INT64 and _SLICED.breach(call) else None
 
 
 def _has_bounds(call: KernelCall) -> bool:
@@ -58,7 +59,7 @@ def _has_bounds(call: KernelCall) -> bool:
 
 
 def _gathered_indices(call: KernelCall) -> str | None:
-    data, at = (1, 0) if call.node.op == "EMBEDDING_LOOKUP" else (0, 1)
+    data, at = (1, 0) if call.node.op == Op.EMBEDDING_LOOKUP else (0, 1)
     size = call.inputs[data].shape[call.option("axis")]
     wrong = (index for index in call.integers(at) or () if not 0 <= index < size)
     return next((f"index is {index}, for size {size}" for index in wrong), None)

@@ -12,6 +12,7 @@ from tflite_partition.delegates.micro.kernels.common import (
     shapes_fit,
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.graph.schema import Op
 
 _MAX_JOINED = 10
 Shape = tuple[int, ...]
@@ -46,7 +47,7 @@ def _unpacks(call: KernelCall) -> bool:
 
 
 def _splits(call: KernelCall) -> bool:
-    data, axis = (1, 0) if call.node.op == "SPLIT" else (0, 2)
+    data, axis = (1, 0) if call.node.op == Op.SPLIT else (0, 2)
     whole, along = call.inputs[data], (call.integers(axis) or ())[0]
     parts = sum(tensor.shape[along] for tensor in call.outputs.values())
     return call.output.rank == whole.rank and parts == whole.shape[along]

@@ -18,6 +18,7 @@ from tflite_partition.delegates.micro.kernels.common import (
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
 from tflite_partition.delegates.micro.shapes import matrix_product
+from tflite_partition.graph.schema import DType
 
 _HYBRID_LOG = "Hybrid models are not supported on TFLite Micro."
 _DENSE_LOG = "Input type: {0} with filter type: {1} not supported."
@@ -63,7 +64,9 @@ def _filter_scales(axis: int, data: int = 0) -> Requirement:
         if not (count and weights.quantization and scale_count(call.inputs[data])):
             return "the input or the weights are not quantized"
         along = weights.quantization.dimension
-        if count == 1 or (count == weights.shape[axis] == weights.shape[along] and weights.type != "UINT8"):
+        if count == 1 or (
+            count == weights.shape[axis] == weights.shape[along] and weights.type != DType.UINT8
+        ):
             return None
         return f"the weights have {count} scales along axis {along}"
 
@@ -78,7 +81,7 @@ def _dense_scales(call: KernelCall) -> str | None:
     weights, count = call.inputs[1], scale_count(call.inputs[1])
     if count < 2 or weights.quantization is None:
         return None
-    fits = weights.type != "INT4" and count == weights.shape[weights.quantization.dimension]
+    fits = weights.type != DType.INT4 and count == weights.shape[weights.quantization.dimension]
     return (
         None if fits and call.input.type in QUANTIZED else f"the {weights.type} weights have {count} scales"
     )
@@ -98,12 +101,12 @@ def _symmetric_filter(call: KernelCall) -> str | None:
 
 def _bias_type(call: KernelCall) -> str | None:
     bias = call.inputs.get(2)
-    return f"the bias is {bias.type}" if bias and bias.type not in ("INT32", "INT64") else None
+    return f"the bias is {bias.type}" if bias and bias.type not in (DType.INT32, DType.INT64) else None
 
 
 def _wide_bias(call: KernelCall) -> str | None:
     bias = call.inputs.get(2)
-    return f"the bias is {bias.type}" if bias and bias.type != "INT64" else None
+    return f"the bias is {bias.type}" if bias and bias.type != DType.INT64 else None
 
 
 def _has_bias_for(call: KernelCall, at: int, channels: int) -> bool:

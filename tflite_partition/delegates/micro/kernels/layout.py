@@ -18,6 +18,7 @@ from tflite_partition.delegates.micro.kernels.common import (
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
 from tflite_partition.delegates.micro.shapes import byte_size
+from tflite_partition.graph.schema import DType
 
 Shape = tuple[int, ...]
 
@@ -58,11 +59,13 @@ def _pad_value(call: KernelCall) -> str | None:
             else f"it is {value.type}{list(value.shape)}"
         )
     point = common.zero_point(call.output)
-    return f"the zero point is {point}" if call.input.type == "INT8" and not -128 <= point <= 127 else None
+    return (
+        f"the zero point is {point}" if call.input.type == DType.INT8 and not -128 <= point <= 127 else None
+    )
 
 
 def _wide_paddings(call: KernelCall) -> str | None:
-    is_misread = call.inputs[1].type == "INT64" and _padded(call) != call.output.shape
+    is_misread = call.inputs[1].type == DType.INT64 and _padded(call) != call.output.shape
     return "type is INT64 (input 1)" if is_misread else None
 
 

@@ -9,6 +9,7 @@ from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Re
 from tflite_partition.delegates.micro.shapes import byte_size
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Tensor
+from tflite_partition.graph.schema import DType, Op
 
 HIDDEN_STATE, CELL_STATE = 18, 19
 _PLAIN_LSTM = {*range(9), *range(12, 16), HIDDEN_STATE, CELL_STATE}
@@ -89,7 +90,7 @@ def _sizes(tensors: Iterable[Tensor]) -> list[int]:
 
 def _passes_alike(call: KernelCall) -> str | None:
     """Values are copied in and out of a called subgraph, into tensors that never grow."""
-    is_loop = call.node.op == "WHILE"
+    is_loop = call.node.op == Op.WHILE
     given, taken = _sizes(call.inputs.values())[not is_loop :], _sizes(call.outputs.values())
     if is_loop and given != taken:
         return "its outputs differ from its inputs"
@@ -105,7 +106,9 @@ def _passes_alike(call: KernelCall) -> str | None:
 
 def _condition(call: KernelCall) -> str | None:
     found = call.input
-    return None if (found.type, found.elements) == ("BOOL", 1) else f"it is {found.type}{list(found.shape)}"
+    return (
+        None if (found.type, found.elements) == (DType.BOOL, 1) else f"it is {found.type}{list(found.shape)}"
+    )
 
 
 _PASSES_ALIKE = Requirement(

@@ -19,6 +19,7 @@ from tflite_partition.delegates.micro.kernels.common import (
     zero_point,
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.graph.schema import DType, Op
 
 _CASTS = "FLOAT32 INT8 INT16 INT32 UINT32 BOOL"
 _QUANTIZES_TO = {
@@ -54,12 +55,12 @@ def _fixed_output(call: KernelCall) -> str | None:
 
 def _softmax_types(call: KernelCall) -> str | None:
     types = call.input.type, call.output.type
-    fits = types[0] == types[1] or types == ("INT8", "INT16")
+    fits = types[0] == types[1] or types == (DType.INT8, DType.INT16)
     return None if fits else "input 0 is {} and the output is {}".format(*types)
 
 
 def _softmax_input(call: KernelCall) -> str | None:
-    product = scale(call.input) * (call.option("beta") if call.node.op == "SOFTMAX" else 1)
+    product = scale(call.input) * (call.option("beta") if call.node.op == Op.SOFTMAX else 1)
     return None if product * 2**26 > 1 else f"the input's scale times beta is {product:g}"
 
 
@@ -75,7 +76,7 @@ def _hard_swish_scales(call: KernelCall) -> str | None:
 
 
 def _float16(call: KernelCall) -> str | None:
-    return "type is FLOAT16 (input 0)" if call.input.type == "FLOAT16" else None
+    return "type is FLOAT16 (input 0)" if call.input.type == DType.FLOAT16 else None
 
 
 def _quantize_types(call: KernelCall) -> str | None:
@@ -89,7 +90,7 @@ def _one_scale(call: KernelCall) -> str | None:
 
 
 def _abs_scales(call: KernelCall) -> str | None:
-    is_plain = call.input.type == "INT16" and not common.scale_count(call.input)
+    is_plain = call.input.type == DType.INT16 and not common.scale_count(call.input)
     return None if is_plain else _SCALES.demand(call)
 
 

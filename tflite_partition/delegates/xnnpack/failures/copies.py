@@ -17,6 +17,7 @@ from tflite_partition.delegates.xnnpack.failures.tensors import RANK, data_input
 from tflite_partition.delegates.xnnpack.quantization import EIGHT_BIT, scale_and_zero_point
 from tflite_partition.delegates.xnnpack.variables import first_values, value_of
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType
 
 _SIZE_BOUND = 2**24
 
@@ -83,7 +84,7 @@ def _is_copy(node: Node, scope: Scope) -> bool:
 
 
 def _repeats_an_axis(node: Node, scope: Scope) -> str | None:
-    order = values(node, scope, 1) if scope.tensors[node.inputs[1]].type == "INT32" else ()
+    order = values(node, scope, 1) if scope.tensors[node.inputs[1]].type == DType.INT32 else ()
     axes = sorted(axis + len(order) if axis < 0 else axis for axis in order)
     return None if axes == list(range(len(order))) else f"it is {list(order)}"
 

@@ -7,6 +7,7 @@ from tflite_partition.delegates.checks import Check
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import Op
 
 # What the delegate logs, by the step that fails. XNNPACK's own messages are not in release builds.
 IN_DATATYPE = "unsupported datatype ({type}) of tensor {tensor} in XNNPACK delegate"
@@ -31,7 +32,7 @@ class Fault(NamedTuple):
     only_if: Trait | None = None  # a subgraph without this is spared the check
 
     def failure(self, subgraph: int, node: Node, found: str, tensor: Tensor | None = None) -> NodeFailure:
-        op = f"CUSTOM({node.name})" if node.op == "CUSTOM" else _LOGGED_AS.get(node.op, node.op)
+        op = f"CUSTOM({node.name})" if node.op == Op.CUSTOM else _LOGGED_AS.get(node.op, node.op)
         about = {"tensor": tensor.index, "type": tensor.type} if tensor else {}
         log = self.log and self.log.format(op=op, node=node.index, **about)
         verb = "cannot build" if log else "crashes on"

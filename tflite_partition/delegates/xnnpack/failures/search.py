@@ -1,6 +1,7 @@
 """Finding the faults among the nodes that XNNPACK took. Every default report runs this."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer
@@ -84,7 +85,7 @@ def _of_tensors(nodes: Sequence[Node], scope: Scope, book: FaultBook) -> Iterato
         else:  # a variable's handle stands for its first value, and may be built before it
             handle = handles.get(tensor.index, tensor.index)
             blamed = scope.producers.get(handle, node) if handle != tensor.index else node
-            cited = tensor.replace(index=min(handle, tensor.index))
+            cited = replace(tensor, index=min(handle, tensor.index))
             yield found.failure(scope.subgraph.index, blamed, why, cited)
 
 

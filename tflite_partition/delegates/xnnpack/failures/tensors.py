@@ -22,6 +22,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
     not_per_tensor,
 )
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 _ZERO_POINTS = {**ZERO_POINTS, "INT4": range(-8, 8), "INT2": range(-2, 2)}
 
@@ -53,8 +54,8 @@ def data_inputs(node: Node) -> Sequence[int]:
 
 def rank_fault(node: Node, scope: Scope) -> Fault:
     """With float data and a quantized filter, the delegate first fails to quantize the data."""
-    keeps_rank = node.op == "BATCH_MATMUL" or (
-        node.op == "FULLY_CONNECTED" and node.options.get("keep_num_dims")
+    keeps_rank = node.op == Op.BATCH_MATMUL or (
+        node.op == Op.FULLY_CONNECTED and node.options.get("keep_num_dims")
     )
     if keeps_rank:
         source, weights = (scope.tensors[index] for index in node.inputs[:2])
@@ -64,9 +65,9 @@ def rank_fault(node: Node, scope: Scope) -> Fault:
 
 
 def tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
-    if tensor.type not in FLOAT and tensor.type != "RESOURCE":
+    if tensor.type not in FLOAT and tensor.type != DType.RESOURCE:
         found = tensor.quantization
-        if tensor.type == "INT4" and found and found.details_type == BLOCKWISE:
+        if tensor.type == DType.INT4 and found and found.details_type == BLOCKWISE:
             wrong = _unusable_blocks(tensor, found.details["scales"], found.details["block_size"], scope)
         elif tensor.type in _ZERO_POINTS and affine(tensor):
             wrong = _unusable_parameters(tensor)
@@ -85,11 +86,11 @@ def _unusable_parameters(tensor: Tensor) -> str | None:
     if len(found.scales) == 1:
         point = found.zero_points[0]
         return None if point in _ZERO_POINTS[tensor.type] else f"zero point is {point}"
-    if tensor.type == "UINT8":
+    if tensor.type == DType.UINT8:
         return f"scale count is {len(found.scales)}"
     if not any(found.zero_points):
         return None
-    others = set(found.zero_points) - ({0, 8} if tensor.type == "INT4" else {0})
+    others = set(found.zero_points) - ({0, 8} if tensor.type == DType.INT4 else {0})
     return f"zero point is {min(others)}" if others else None
 
 
@@ -98,7 +99,7 @@ def _unusable_blocks(tensor: Tensor, scales: int, block_size: int, scope: Scope)
     if not count or tensor.elements // count != block_size:
         return f"{count} scales are for {tensor.elements} values in blocks of {block_size}"
     stored = scope.tensors[scales]
-    data = stored.data if stored.type == "FLOAT16" else None
+    data = stored.data if stored.type == DType.FLOAT16 else None
     # The high byte of a positive, finite half is below 0x7C. Millions of scales take no Python loop this way.
     if data is not None and bytes(data[1::2]).translate(None, bytes(range(0x7C))):
         return "a block's scale is negative or not finite"

@@ -22,6 +22,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
 )
 from tflite_partition.delegates.xnnpack.weights import unpacked
 from tflite_partition.graph.model import Node, Tensor
+from tflite_partition.graph.schema import DType, Op
 
 _BOUND, _MATMUL_BOUND = 256, 255
 
@@ -59,7 +60,7 @@ _GROUPS = Fault("filter-groups", "the groups to divide the filter's channels", I
 
 
 def data_input(node: Node, scope: Scope) -> Tensor:
-    return scope.tensors[node.inputs[2 if node.op == "TRANSPOSE_CONV" else 0]]
+    return scope.tensors[node.inputs[2 if node.op == Op.TRANSPOSE_CONV else 0]]
 
 
 def _requantization(node: Node, scope: Scope) -> float | None:
@@ -89,7 +90,7 @@ def _matmul_requantization(node: Node, scope: Scope) -> str | None:
 
 def asymmetric_filter(node: Node, scope: Scope) -> str | None:
     weights = scope.tensors[node.inputs[1]]
-    point = scale_and_zero_point(weights)[1] if weights.type == "INT8" else 0
+    point = scale_and_zero_point(weights)[1] if weights.type == DType.INT8 else 0
     return f"it has {point}" if point and data_input(node, scope).type not in FLOAT else None
 
 
@@ -99,21 +100,21 @@ def _per(tensor: Tensor) -> str:
 
 
 def unsuited_bias_type(node: Node, scope: Scope) -> str | None:
-    bias = scope.input(node, 3 if node.op == "TRANSPOSE_CONV" else 2)
+    bias = scope.input(node, 3 if node.op == Op.TRANSPOSE_CONV else 2)
     if bias is None:
         return None
     source, weights = data_input(node, scope), scope.tensors[node.inputs[1]]
     if source.type in EIGHT_BIT:
-        fits = bias.type == "INT32"
+        fits = bias.type == DType.INT32
     else:  # a rule has compared a float filter with its bias, except in a transposed convolution
-        is_compared = weights.type in FLOAT and node.op != "TRANSPOSE_CONV"
-        fits = is_compared or bias.type in ("FLOAT32", weights.type)
+        is_compared = weights.type in FLOAT and node.op != Op.TRANSPOSE_CONV
+        fits = is_compared or bias.type in (DType.FLOAT32, weights.type)
     return None if fits else f"the input is {source.type}, the filter {weights.type} and the bias {bias.type}"
 
 
 def unsuited_bias(node: Node, scope: Scope) -> str | None:
-    bias = scope.input(node, 3 if node.op == "TRANSPOSE_CONV" else 2)
-    if (wrong := unsuited_bias_type(node, scope)) or bias is None or bias.type != "INT32":
+    bias = scope.input(node, 3 if node.op == Op.TRANSPOSE_CONV else 2)
+    if (wrong := unsuited_bias_type(node, scope)) or bias is None or bias.type != DType.INT32:
         return wrong
     filter_is, bias_is = _per(operand(node, scope, 1)), _per(bias)
     return None if filter_is == bias_is else f"the filter is quantized {filter_is} and the bias {bias_is}"
@@ -121,7 +122,7 @@ def unsuited_bias(node: Node, scope: Scope) -> str | None:
 
 def _unsuited_matrix_bias(node: Node, scope: Scope) -> str | None:
     """The delegate spreads a signed filter's scale over the channels, and then either bias will do."""
-    return (unsuited_bias if operand(node, scope, 1).type == "UINT8" else unsuited_bias_type)(node, scope)
+    return (unsuited_bias if operand(node, scope, 1).type == DType.UINT8 else unsuited_bias_type)(node, scope)
 
 
 def _unsuited_types(node: Node, scope: Scope) -> str | None:
@@ -134,7 +135,7 @@ def _unsuited_types(node: Node, scope: Scope) -> str | None:
     if source in FLOAT:
         fits = output in FLOAT and weights != "UINT8"
     else:
-        fits = source == weights == output and (source, node.op) != ("UINT8", "BATCH_MATMUL")
+        fits = source == weights == output and (source, node.op) != (DType.UINT8, Op.BATCH_MATMUL)
     return None if fits else f"they are {source}, {weights} and {output}"
 
 

@@ -1,0 +1,1 @@
+"""`fix`: the rewrites, and the search that decides which of them a model gets."""

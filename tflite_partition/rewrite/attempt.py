@@ -1,0 +1,261 @@
+"""One run of the rewrites over a fresh draft. To undo a rewrite, the search runs again without it."""
+
+from collections.abc import Collection, Hashable
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.delegates.chain import apply_chain
+from tflite_partition.delegates.xnnpack.common import MAX_RANK
+from tflite_partition.draft.dead import is_check, remove_dead
+from tflite_partition.draft.declared_shapes import infer_shapes
+from tflite_partition.draft.freeze import Frozen, freeze
+from tflite_partition.draft.graph import DraftNode, Value
+from tflite_partition.draft.read import draft_of
+from tflite_partition.graph.model import Model
+from tflite_partition.graph.schema import DType, Op
+from tflite_partition.rewrite.budget import Allowance
+from tflite_partition.rewrite.catalog import FLEX_RULES, PASSES, REWRITES
+from tflite_partition.rewrite.legalizer import NO_REWRITE, Legalizer
+from tflite_partition.rewrite.request import FixRequest
+from tflite_partition.rewrite.resizing import Resizing, remove_guards
+from tflite_partition.rewrite.rule import PIN_FLAG, SLOWER, Pass, Rewrite, Skip, editable_graphs
+from tflite_partition.rewrite.rules.cures import deep_reshape
+from tflite_partition.rewrite.score import Score, score_of
+from tflite_partition.rewrite.tidy import keep_empty_outputs_readable, protect_views, tidy, unseed_random_ops
+from tflite_partition.rewrite.verdicts import (
+    FLEX_OP,
+    UNLIMITED,
+    Obstacle,
+    StockFaults,
+    faulty_on,
+    obstacles,
+    refused_by,
+    refused_flex,
+)
+
+BLOCKERS = "blockers"  # in `omitted`, it stands for every site
+EVERYTHING = "everything"  # and this for every rewrite, those of Flex ops too
+_GUARD = Skip("it guards against a resize, after which other rewrites would give wrong values")
+_CHECK = Skip("it stops the model on an input that the original rejects")
+FAULTY = Skip("its rewrite would fail or be wrong with XNNPACK, which the stock interpreter applies")
+_MOST_ROUNDS = 8  # one rewrite opens the way for another, as a fold does for an unrolling
+_MOST_SWEEPS = 4
+
+
+def key_of(node: DraftNode) -> Hashable:
+    """Names a node of the source in every attempt."""
+    return "node", id(node.origin or node)
+
+
+def _builtin_fixes() -> list[Rewrite]:
+    return [fix for fix in REWRITES if fix.id not in FLEX_RULES]
+
+
+class RewriteStep(NamedTuple):
+    """One node's replacement, or one run of a pass."""
+
+    uses: list[tuple[Rewrite | Pass, str]]  # each rewrite, with the name of the tensor where it was made
+    site: int | None = None  # for a blocker: the node that it goes back to, by its place before any sweep
+
+
+class Attempt:
+    """`omitted` holds sites, Flex nodes of the source, and ids of passes and hazards.
+
+    `most_steps` stops it early, for `blame`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        request: FixRequest,
+        omitted: Collection[Hashable] = (),
+        most_steps: int | None = None,
+    ) -> None:
+        self.request, self.omitted, self._most_steps = request, frozenset(omitted), most_steps
+        self.draft = draft_of(model)
+        self.steps: list[RewriteStep] = []
+        self.skips: dict[DraftNode, Skip] = {}
+        self.sites: dict[DraftNode, int] = {}  # of every node that a sweep saw or made
+        self.touching: list[tuple[int, int]] = []  # sites whose nodes were neighbours
+        self.makers: dict[DraftNode, Hashable] = {}  # for each new node, what to omit to be without it
+        self.rewritten: set[Hashable] = set()  # the keys of the source's nodes that a fix replaced
+        self.resizing: Resizing | None = None  # once it is finished
+        self.guards: list[DraftNode] = []
+        self._moved: set[int] = set()
+
+        infer_shapes(self.draft, request.input_shapes)
+        if EVERYTHING in self.omitted:
+            return
+        self._run_passes()
+        budget = None if SLOWER in request.allowed else Allowance(self.draft)
+        for place, delegate in enumerate(request.delegates):
+            if not (delegate.is_fallback or BLOCKERS in self.omitted):
+                self._sweep_until_settled(place, budget)
+        tidy(self.draft)
+
+    def finish(self, stock: StockFaults) -> list[DraftNode]:
+        """Make the draft safe to ship. Returns the nodes that XNNPACK still fails on, or gets wrong."""
+        self._cure(stock)
+        if keep_empty_outputs_readable(self.draft):
+            self._changed()
+        self._guard_sizes()
+        if unseed_random_ops(self.frozen):
+            self._changed()
+        return [self.frozen.nodes[each.subgraph][each.node] for each in stock.new_in(self.frozen.model)]
+
+    def _cure(self, stock: StockFaults) -> None:
+        for sweep in range(_MOST_SWEEPS):
+            count, nodes, faults = len(self.steps), self.frozen.nodes, stock.new_in(self.frozen.model)
+            editable = set(editable_graphs(self.draft))
+            for delegate in dict.fromkeys(each.delegate for each in faults):
+                judge = partial(faulty_on, delegate, self.draft.source)
+                legalizer = Legalizer(self.draft, _builtin_fixes(), self.request.allowed, judge)
+                legalizer.may_leave_adapters = sweep < _MOST_SWEEPS - 2
+                for fault in (each for each in faults if each.delegate is delegate):
+                    if (node := nodes[fault.subgraph][fault.node]).graph in editable:
+                        self._rewrite(legalizer, node, fault.obstacle, None)
+            if len(self.steps) == count:
+                break
+            tidy(self.draft)
+            self._changed()
+
+    def _guard_sizes(self) -> None:
+        """Guards that the delegates take if there are such, and otherwise guards on the CPU."""
+        resizing = self.resizing = Resizing(self.draft, self.frozen)
+        if not resizing.needs_guard:
+            return
+        unguarded, targets = self.score, self.request.targets
+        is_on_micro = any(delegate.is_last_resort for delegate in targets)
+        if targets and not is_on_micro and (guards := resizing.guard_in_line()):
+            self._guarded_by(guards)
+            if self.score.rank <= unguarded.rank:
+                protect_views(self.draft)
+                self._changed()
+                return
+            remove_guards(guards)
+        self._guarded_by(resizing.guard_beside(DType.INT32 if is_on_micro else DType.INT64))
+
+    def _guarded_by(self, guards: list[DraftNode]) -> None:
+        self.guards = guards
+        self.skips.update(dict.fromkeys(guards, _GUARD))
+        self._changed()
+
+    def _changed(self) -> None:
+        for name in ("frozen", "report", "score"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def frozen(self) -> Frozen:
+        return freeze(self.draft)
+
+    @cached_property
+    def report(self) -> Report:
+        options = self.request.options
+        return Report(apply_chain(self.frozen.model, self.request.delegates, options), options)
+
+    @cached_property
+    def score(self) -> Score:
+        return score_of(self.report)
+
+    @property
+    def _has_stopped(self) -> bool:
+        return len(self.steps) == self._most_steps
+
+    def _run_passes(self) -> None:
+        allowed = self.request.allowed | {None}
+        passes = [each for each in PASSES if each.id not in self.omitted and each.opt_in in allowed]
+        for _ in range(_MOST_ROUNDS):
+            count = len(self.steps)
+            self._remove_flex()
+            for each in passes:
+                self._run_pass(each)
+            if len(self.steps) == count:
+                break
+            remove_dead(self.draft)
+
+    def _run_pass(self, rule: Pass) -> None:
+        uses: list[tuple[Rewrite | Pass, str]] = []
+        for event in () if self._has_stopped else rule.edit(self.draft):
+            if isinstance(event, Value):
+                uses.append((rule, event.name))
+            else:
+                self.skips[event[0]] = event[1]
+        self.steps += [RewriteStep(uses)] if uses else []
+
+    def _remove_flex(self) -> None:
+        if nodes := [node for graph in editable_graphs(self.draft) for node in graph.nodes if node.is_flex]:
+            fixes = [fix for fix in REWRITES if fix.id in FLEX_RULES]
+            legalizer = Legalizer(self.draft, fixes, self.request.allowed, refused_flex)
+            for node in nodes:
+                if key_of(node) in self.omitted:
+                    is_static = all(value.is_static for value in node.operands)
+                    self.skips[node] = FAULTY if is_static else FAULTY._replace(flag=PIN_FLAG)
+                else:
+                    self._rewrite(legalizer, node, FLEX_OP, None)
+
+    def _sweep_until_settled(self, place: int, budget: Allowance | None) -> None:
+        delegate = self.request.delegates[place]
+        judge = partial(refused_by, delegate, self.draft.source)
+        for sweep in range(_MOST_SWEEPS):
+            count = len(self.steps)
+            legalizer = Legalizer(
+                self.draft, _builtin_fixes(), self.request.allowed, judge, budget, delegate.largest_float
+            )
+            legalizer.may_leave_adapters = sweep < _MOST_SWEEPS - 2
+            for node, obstacle in self._blocked(place):
+                is_given_up = obstacle.is_tolerable and self.omitted.issuperset(obstacle.hazards)
+                if self.sites[node] not in self.omitted and not is_given_up:
+                    self._rewrite(legalizer, node, obstacle, self.sites[node])
+            if len(self.steps) == count:
+                break
+            remove_dead(self.draft)
+        self._cure_deep_reshapes(place)
+
+    def _cure_deep_reshapes(self, place: int) -> None:
+        """A new RESHAPE that the delegate crashes on is better in a form that it refuses."""
+        new = (node for graph in self.draft.graphs for node in graph.nodes if node.origin is None)
+        if deep := {node for node in new if node.op == Op.RESHAPE and node.output.rank > MAX_RANK}:
+            judge = partial(faulty_on, self.request.delegates[place], self.draft.source)
+            legalizer = Legalizer(self.draft, [deep_reshape], self.request.allowed, judge)
+            for node, obstacle in self._blocked(place):
+                if node in deep and obstacle.is_fault:
+                    self._rewrite(legalizer, node, obstacle, self.sites[node])
+
+    def _blocked(self, place: int) -> list[tuple[DraftNode, Obstacle]]:
+        frozen, editable = freeze(self.draft), set(editable_graphs(self.draft))
+        for nodes in frozen.nodes:
+            for node in nodes:
+                self.sites.setdefault(node, len(self.sites))
+        # An earlier delegate keeps its limits: what it drops is for this one to take.
+        options = (
+            UNLIMITED if self.request.targets[0] is self.request.delegates[place] else self.request.options
+        )
+        outcome = apply_chain(frozen.model, self.request.delegates[: place + 1], options).outcomes[place]
+        found = sorted(obstacles(outcome).items())
+        blocked = [(frozen.nodes[index][node], obstacle) for (index, node), obstacle in found]
+        return [(node, obstacle) for node, obstacle in blocked if node.graph in editable and not node.is_flex]
+
+    def _rewrite(self, legalizer: Legalizer, node: DraftNode, obstacle: Obstacle, site: int | None) -> None:
+        if node.graph is None or self._has_stopped:
+            return
+        if is_check(node):
+            self.skips[node] = _CHECK
+            return
+        name = node.results[0].name if node.results else ""
+        sources = [self.sites.get(value.producer) for value in node.operands if value.producer]
+        found = legalizer.rewrite(node, obstacle)
+        if isinstance(found, Skip):
+            if found is not NO_REWRITE or node not in self.skips:
+                self.skips[node] = found
+            return
+        self.steps.append(RewriteStep([(fix, name) for fix in dict.fromkeys(found.fixes)], site))
+        self.rewritten.add(key_of(node))
+        maker = self.makers.get(node, key_of(node)) if site is None else site
+        self.makers.update(dict.fromkeys(found.added, maker))
+        if site is not None:
+            self.sites.update(dict.fromkeys(found.added, site))
+            self.touching += [
+                (site, other) for other in sources if other in self._moved and other is not None
+            ]
+            self._moved.add(site)

@@ -1,0 +1,77 @@
+"""How much work and size rewrites may add without `--allow slower`."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from tflite_partition.draft.graph import Draft, DraftNode, Value
+from tflite_partition.draft.view import DraftView
+from tflite_partition.formatting import byte_size
+from tflite_partition.ops.inference import macs
+from tflite_partition.ops.traits import READS_PART
+
+_SHARE = 0.25  # of the model's own work, and of its file's size
+_LEAST_WORK, _LEAST_BYTES = 1 << 19, 64 << 10  # a tiny model may still gain a few nodes and constants
+# In the time of one MAC: a CPU's vector units multiply faster than its memory moves elements.
+_PER_ELEMENT, _PER_NODE = 4, 1024
+
+
+def spare_bytes(draft: Draft) -> int:
+    return max(int(_SHARE * len(draft.source.data)), _LEAST_BYTES)
+
+
+class Addition(NamedTuple):
+    work: int
+    bytes: int
+
+
+def growth(
+    added: Collection[DraftNode], removed: Collection[DraftNode], results: Iterable[Value]
+) -> Addition:
+    """Of a replacement whose nodes stand in the graph, beside those that it will remove."""
+    work = sum(map(_work, added)) - sum(map(_work, removed))
+    folded = [value for value in results if not value.uses]
+    return Addition(
+        work, _stored_bytes([*_read_only_by(added), *folded]) - _stored_bytes(_read_only_by(removed))
+    )
+
+
+class Allowance:
+    """What is left for the rewrites that only gain nodes."""
+
+    def __init__(self, draft: Draft) -> None:
+        work = sum(_work(node) for graph in draft.graphs for node in graph.nodes)
+        self._left = Addition(max(int(_SHARE * work), _LEAST_WORK), spare_bytes(draft))
+
+    def excess(self, more: Addition) -> str | None:
+        """Completes "its rewrite ...", if it adds more than is left."""
+        if more.work > max(self._left.work, 0):
+            return "would add too much to the model's work"
+        if more.bytes > max(self._left.bytes, 0):
+            return f"would add {byte_size(more.bytes)} to the file"
+        return None
+
+    def spend(self, more: Addition) -> None:
+        self._left = Addition(self._left.work - more.work, self._left.bytes - more.bytes)
+
+
+def _work(node: DraftNode) -> int:
+    """An estimate of the node's time on a CPU. Weights are unpacked only once."""
+    if node.results and node.output.is_weights:
+        return 0
+    written = sum(value.elements for value in node.results)
+    if not (products := macs(DraftView(node))):
+        return _PER_NODE
+    read = written if node.op in READS_PART else sum(value.elements for value in node.operands)
+    return _PER_NODE + products + _PER_ELEMENT * (read + written)
+
+
+def _read_only_by(nodes: Collection[DraftNode]) -> list[Value]:
+    own = set(nodes)
+    return [
+        value for node in nodes for value in node.operands if value.is_constant and own >= value.uses.keys()
+    ]
+
+
+def _stored_bytes(values: Iterable[Value]) -> int:
+    """Copies of a constant share its bytes."""
+    return sum({id(value.data): len(value.data) for value in values if value.data}.values())

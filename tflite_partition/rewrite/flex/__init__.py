@@ -1,0 +1,1 @@
+"""Flex ops become builtins, whatever the delegate."""

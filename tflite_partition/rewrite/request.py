@@ -1,0 +1,50 @@
+"""What the user asks of `fix`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from tflite_partition.delegates.chain import Options
+from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.registry import resolve_chain
+from tflite_partition.errors import ConfigError, did_you_mean
+from tflite_partition.facts.input_shapes import resolve_input_shapes
+from tflite_partition.graph.model import Model
+from tflite_partition.rewrite.rule import OPT_INS
+
+
+class FixRequest(NamedTuple):
+    delegates: Sequence[Delegate]
+    allowed: frozenset[str] = frozenset()
+    input_shapes: Mapping[tuple[int, int], tuple[int, ...]] = MappingProxyType({})  # by (subgraph, tensor)
+    options: Options = Options()
+
+    @property
+    def targets(self) -> list[Delegate]:
+        """The delegates that should take more."""
+        return [delegate for delegate in self.delegates if not delegate.is_fallback]
+
+
+def make_request(
+    model: Model,
+    delegates: Iterable[str],
+    allow: Iterable[str],
+    input_shapes: Sequence[str],
+    batch: int | None,
+) -> FixRequest:
+    """From the words of the command line."""
+    chain = resolve_chain(delegates)
+    for delegate in chain:
+        if delegate.takes_positions:
+            raise ConfigError(f"fix cannot serve -d {delegate.name}:..., since rewriting renumbers the nodes")
+    return FixRequest(chain, _opt_ins(allow), resolve_input_shapes(model, input_shapes, batch))
+
+
+def _opt_ins(typed: Iterable[str]) -> frozenset[str]:
+    """Each item may list several, separated by commas."""
+    names = frozenset(name.strip().lower() for item in typed for name in item.split(",")) - {""}
+    for name in sorted(names - OPT_INS.keys()):
+        raise ConfigError(
+            f"--allow does not know {name!r}{did_you_mean(name, OPT_INS)}; choose from {', '.join(OPT_INS)}"
+        )
+    return names

@@ -1,0 +1,1 @@
+"""Rewrites of builtin nodes that a delegate refuses or gets wrong, by op family."""

@@ -1,1 +1,0 @@
-"""`fix`: trying rewrites where delegates refuse nodes, and keeping those that pay."""
