@@ -20,8 +20,7 @@ __all__ = [
 
 TYPE_CHECKING = False  # type checkers know the name, and `typing` is slow to import
 if TYPE_CHECKING:
-    from tflite_partition.api import Fixed, Partition, fix, load, partition
-    from tflite_partition.delegates.rule import Reason
+    from tflite_partition.api import Fixed, Partition, Reason, fix, load, partition
     from tflite_partition.graph.model import Model
     from tflite_partition.partitioner.subsets import NodeSubset
 else:

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve_chain
-from tflite_partition.delegates.rule import Reason
 from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.sources import load_one, split_member
 from tflite_partition.graph.model import Model
@@ -20,6 +19,14 @@ if TYPE_CHECKING:
 
 DelegateName = str | os.PathLike[str]
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+class Reason(NamedTuple):
+    """Why a delegate leaves a node: a rule's id, its sentence, and what was found in the model."""
+
+    rule: str
+    sentence: str
+    found: str
 
 
 class Partition:
@@ -41,7 +48,8 @@ class Partition:
         """Why each delegate that was offered the node left it."""
         subgraphs = self._plan.model.subgraphs
         nodes = subgraphs[_checked(subgraph, len(subgraphs), "subgraph")].nodes
-        return dict(self._plan.reasons(subgraph, [_checked(node, len(nodes), "node")])[node])
+        found = self._plan.reasons(subgraph, [_checked(node, len(nodes), "node")])[node]
+        return {delegate: Reason(**each.to_dict()) for delegate, each in found}
 
     def to_dict(self) -> dict[str, Any]:
         """The model's entry in the JSON report."""

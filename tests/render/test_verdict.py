@@ -8,8 +8,9 @@ from ai_edge_litert.schema_py_generated import TensorType
 
 from tests.support.model_builder import ModelBuilder, make_table
 from tests.support.sweep.notation import build
+from tflite_partition.delegates.evidence import wrong_option, wrong_rank, wrong_type
 from tflite_partition.delegates.findings import ReportSection
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import finding
 from tflite_partition.delegates.xnnpack import Xnnpack
 from tflite_partition.render.reasons import plain
 
@@ -128,34 +129,34 @@ def test_a_folder_search_tells_what_it_passed_over(run_cli, tmp_path):
     [
         (
             "Every tensor has a rank of at most 4.",
-            "rank is 5 (output 0)",
+            wrong_rank(5, range(5)).at("output", 0),
             "Its output has 5 dimensions, and npu takes at most 4.",
         ),
         (
             "The indices have rank 1.",
-            "rank is 0 (input 1)",
+            wrong_rank(0, [1]).at("input", 1),
             "Its second input is a scalar, and npu takes only 1 dimension there.",
         ),
         (
             "Data is FLOAT32 or INT8.",
-            "type is INT64 (input 0)",
+            wrong_type("INT64", ["FLOAT32", "INT8"]).at("input", 0),
             "Its input is int64, and npu takes only float32 or int8 there.",
         ),
         (
             "The stride is at most 3.",
-            "stride is 4",
+            wrong_option("stride", 4),
             "Its stride is 4, and npu requires that the stride is at most 3.",
         ),
-        ("SAME padding is even.", "it is odd", "It is odd, and npu requires that SAME padding is even."),
+        ("SAME padding is even.", "it is odd", "npu requires that SAME padding is even; here it is odd."),
         (
             "No operand is INT32.",
-            "type is INT32 (input 0)",
-            "Its input is int32, and npu requires that no operand is int32.",
+            wrong_type("INT32").at("input", 0),
+            "Its input is int32, and npu requires that no operand is INT32.",
         ),
     ],
 )
 def test_reasons_read_as_a_person_would_say_them(sentence, found, words):
-    assert plain("npu", Reason("any-rule", sentence, found)) == words
+    assert plain("npu", finding("any-rule", sentence, found)) == words
 
 
 @pytest.mark.parametrize(("delegate", "is_offered"), [("edgetpu", False), ("gpu", True)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tflite_partition.analysis.custom_ops import COMPILED_OPS
 from tflite_partition.analysis.trials import Trials
 from tflite_partition.delegates.plan import Coverage
-from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason, op_key
+from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Finding, op_key
 from tflite_partition.graph.model import Node
 
 MAX_CAUSES = 64  # for one delegate; beyond these the rarest are not tried
@@ -16,7 +16,7 @@ MAX_CAUSES = 64  # for one delegate; beyond these the rarest are not tried
 class Blocker(NamedTuple):
     delegate: str
     cause: str  # an op for one that is not implemented, or else a rule's id; `--assume-supported` takes it
-    reason: Reason  # its first node's
+    reason: Finding  # its first node's
     nodes: list[tuple[int, Node]]  # (subgraph, node)
     before: Coverage
     after: Coverage
@@ -44,7 +44,7 @@ def find_blockers(of_delegates: Iterable[Trials]) -> list[Blocker]:
     return blockers
 
 
-def what_if_item(node: Node, reason: Reason) -> str:
+def what_if_item(node: Node, reason: Finding) -> str:
     """What `--assume-supported` takes in order to waive this reason."""
     return op_key(node) if reason.rule == UNSUPPORTED_OP else reason.rule
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tflite_partition.analysis.report import Report
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.rule import UNSUPPORTED_OP
 from tflite_partition.facts.layers import layer_name
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Model
@@ -19,6 +20,7 @@ class TopBlocker(NamedTuple):
     nodes: int
     found: str
     layer: str  # its first node's
+    is_missing: bool  # the delegate does not implement the op
 
 
 class Standing(NamedTuple):
@@ -80,4 +82,11 @@ def _top_blocker(report: Report) -> TopBlocker | None:
     subgraph, node = top.nodes[0]
     tensors = report.model.subgraphs[subgraph].tensors
     layer = next((layer_name(tensors[index].name) for index in node.outputs if index >= 0), "")
-    return TopBlocker(top.cause, [op for op, _ in top.ops], len(top.nodes), top.reason.found, layer)
+    return TopBlocker(
+        top.cause,
+        [op for op, _ in top.ops],
+        len(top.nodes),
+        top.reason.found,
+        layer,
+        top.reason.rule == UNSUPPORTED_OP,
+    )

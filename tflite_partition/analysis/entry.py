@@ -7,7 +7,7 @@ from tflite_partition.analysis.costs import Cost
 from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
-from tflite_partition.delegates.findings import NodeFailure
+from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.plan import Coverage, Outcome
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
@@ -52,7 +52,7 @@ def model_entry(report: Report) -> JsonObject:
         "what_if": list(report.options.what_if.flags),
         "assumptions": report.assumptions,
         "warnings": report.warnings,
-        "hazards": [{**hazard._asdict(), "nodes": list(hazard.nodes)} for hazard in report.hazards],
+        "hazards": [_hazard(hazard) for hazard in report.hazards],
     }
     return entry | {each.name: dict(each.data) for each in report.sections if each.name not in entry}
 
@@ -82,7 +82,7 @@ def _subgraph(report: Report, subgraph: Subgraph) -> JsonObject:
         "subsets": [_subset(subset, costs.of(subset)) for subset in subsets],
         "ops": [node.name for node in subgraph.nodes],
         "reasons": [
-            {"node": node, "delegate": name, "rule": why.rule, "sentence": why.sentence, "found": why.found}
+            {"node": node, "delegate": name, **why.to_dict()}
             for node, reasons in report.telling_reasons(subgraph.index, sorted(chain(*left))).items()
             for name, why in reasons
         ],
@@ -122,7 +122,7 @@ def _oldest_runtime(report: Report) -> JsonObject | None:
 def _blocker(report: Report, blocker: "Blocker") -> JsonObject:
     return {
         "delegate": blocker.delegate,
-        **blocker.reason._asdict(),
+        **blocker.reason.to_dict(),
         "nodes": [{"subgraph": subgraph, "node": node.index} for subgraph, node in blocker.nodes],
         "ops": dict(blocker.ops),
         "layers": report.layers((subgraph, node.index) for subgraph, node in blocker.nodes),
@@ -140,6 +140,12 @@ def _place(report: Report, subgraph: int, node: int) -> JsonObject:
 def _failure(report: Report, failure: NodeFailure) -> JsonObject:
     place = _place(report, failure.subgraph, failure.node)
     return failure._asdict() | (place if place["layer"] else {})
+
+
+def _hazard(hazard: Hazard) -> JsonObject:
+    return {key: value for key, value in hazard._asdict().items() if key != "effect"} | {
+        "nodes": list(hazard.nodes)
+    }
 
 
 def _route(report: Report) -> JsonObject | None:

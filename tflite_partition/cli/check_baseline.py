@@ -13,7 +13,7 @@ from tflite_partition.gate.config import Config
 from tflite_partition.gate.judge import Gate, Judgement
 from tflite_partition.gate.lock import locked
 from tflite_partition.gate.paths import native
-from tflite_partition.gate.results import BASELINE, REQUIRE_BASELINE, VANISHED, Finding, Result
+from tflite_partition.gate.results import BASELINE, REQUIRE_BASELINE, VANISHED, Remark, Result
 from tflite_partition.gate.settings import Layer
 from tflite_partition.gate.targets import Targets
 
@@ -77,4 +77,4 @@ def update_baseline(path: str, gate: Gate, judgements: Sequence[Judgement], vani
 def vanished_result(gate: Gate, key: str) -> Result:
     path = os.path.normpath(os.path.join(gate.baseline_folder, native(key)))
     message = "removed from the baseline" if gate.is_update else "in the baseline, but no longer there"
-    return Result(path, [Finding(VANISHED, BASELINE, message)])
+    return Result(path, [Remark(VANISHED, BASELINE, message)])

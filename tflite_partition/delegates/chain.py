@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tflite_partition.delegates.delegate import Delegate, Selection
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer, Outcome, Plan
-from tflite_partition.delegates.rule import REFUSED, REMOVED, SKIPPED_SUBGRAPH, Reason
+from tflite_partition.delegates.rule import REFUSED, REMOVED, SKIPPED_SUBGRAPH, Finding, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.facts.model_facts import Facts
@@ -64,7 +64,7 @@ class _Chain:
         self.outcomes: list[Outcome] = []
         self.prepared: set[int] = set()  # subgraphs that a static-only delegate had prepared
         self.skipped = {
-            subgraph.index: Reason(SKIPPED_SUBGRAPH, _OFFERED, 'its name begins with "VALIDATION:"')
+            subgraph.index: finding(SKIPPED_SUBGRAPH, _OFFERED, 'its name begins with "VALIDATION:"')
             for subgraph in self.model.subgraphs
             if subgraph.is_validation
         }
@@ -81,7 +81,7 @@ class _Chain:
 
     def apply(self, delegate: Delegate) -> None:
         if why := delegate.unneeded([each.delegate for each in self.outcomes], not self.plans[0].nodes):
-            outcome = self.without_offers(delegate, Reason(SKIPPED_SUBGRAPH, _OFFERED, why))
+            outcome = self.without_offers(delegate, finding(SKIPPED_SUBGRAPH, _OFFERED, why))
         elif refused := delegate.refusal(self.facts):
             outcome = self.outcome(delegate, {}, refused)
         else:
@@ -137,7 +137,7 @@ class _Chain:
 
     def roll_back(self, delegate: Delegate, failures: Sequence[NodeFailure]) -> Outcome:
         why = f"the runtime removes every delegate when {delegate.name} fails to build a node"
-        reason = Reason(REMOVED, _KEPT, why)
+        reason = finding(REMOVED, _KEPT, why)
         self.undo(
             lambda each: self.without_offers(each.delegate, reason)._replace(
                 refused=each.refused, removed=why
@@ -146,12 +146,12 @@ class _Chain:
         return self.without_offers(delegate, reason)._replace(failures=failures, removed=why)
 
     def outcome(self, delegate: Delegate, offers: dict[int, Offer], refused: str | None) -> Outcome:
-        refusal = Reason(REFUSED, _APPLIED, refused or "")
+        refusal = finding(REFUSED, _APPLIED, refused or "")
         passed_over = {i: self.skipped.get(i, refusal) for i in range(len(self.plans)) if i not in offers}
         limits = self.options.limits(delegate)
         return Outcome(delegate, limits, offers, passed_over, refused, delegate.assumptions(self.model))
 
-    def without_offers(self, delegate: Delegate, reason: Reason) -> Outcome:
+    def without_offers(self, delegate: Delegate, reason: Finding) -> Outcome:
         passed_over = dict.fromkeys(range(len(self.plans)), reason)
         return self.outcome(delegate, {}, None)._replace(passed_over=passed_over)
 
@@ -174,7 +174,7 @@ class _Chain:
         after = self.plans[index] = apply_selection(before, selection, delegate.name)
         for skipped in selection.skipped_subgraphs:
             found = f"it is the body of a composite that {delegate.name} takes"
-            self.skipped[skipped] = Reason(SKIPPED_SUBGRAPH, _OFFERED, found)
+            self.skipped[skipped] = finding(SKIPPED_SUBGRAPH, _OFFERED, found)
         return Offer(scope, rejected, selection, after)
 
     def undo(self, emptied: Callable[[Outcome], Outcome]) -> None:

@@ -7,11 +7,20 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from tflite_partition.delegates.evidence import (
+    Found,
+    as_evidence,
+    wrong_option,
+    wrong_rank,
+    wrong_shape,
+    wrong_type,
+    wrong_version,
+)
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
-Check = Callable[[Node, Scope], str | None]
-TensorTest = Callable[[Tensor], str | None]  # says what is wrong with one tensor: "rank is 5"
+Check = Callable[[Node, Scope], Found]
+TensorTest = Callable[[Tensor], Found]  # says what is wrong with one tensor: "rank is 5"
 
 
 class Operands(NamedTuple):
@@ -62,24 +71,20 @@ def either(choices: Iterable[object]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def wrong_shape(tensor: Tensor) -> str:
-    return f"shape is {list(tensor.shape)}"
-
-
 def each(operands: Operands, test: TensorTest, kinds: Collection[str] | None = None) -> Check:
     """Test each of the operands, and name the first that fails: "rank is 5 (input 0)"."""
     sides = [
         (side, at) for side, at in (("input", operands.inputs), ("output", operands.outputs)) if at != ()
     ]
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         for side, at in sides:
             indices = node.inputs if side == "input" else node.outputs
             for position in at or range(len(indices)):
                 if position < len(indices) and (index := indices[position]) != OPTIONAL:
                     tensor = scope.tensors[index]
                     if (kinds is None or tensor.type in kinds) and (found := test(tensor)) is not None:
-                        return f"{found} ({side} {position})"
+                        return as_evidence(found).at(side, position)
         return None
 
     return check
@@ -92,11 +97,16 @@ def each_of_type(operands: Operands, kinds: Collection[str], test: TensorTest) -
 
 
 def types(operands: Operands, allowed: Collection[str]) -> Check:
-    return by_kinds(each(operands, lambda t: None if t.type in allowed else f"type is {t.type}"))
+    return by_kinds(each(operands, lambda t: None if t.type in allowed else wrong_type(t.type, allowed)))
 
 
 def rank(operands: Operands, least: int, most: int) -> Check:
-    return by_kinds(each(operands, lambda t: None if least <= len(t.shape) <= most else f"rank is {t.rank}"))
+    return by_kinds(
+        each(
+            operands,
+            lambda t: None if least <= len(t.shape) <= most else wrong_rank(t.rank, range(least, most + 1)),
+        )
+    )
 
 
 def not_empty(operands: Operands) -> Check:
@@ -106,7 +116,7 @@ def not_empty(operands: Operands) -> Check:
 def present(*positions: int) -> Check:
     """None of these inputs is missing or left out."""
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         missing = [position for position in positions if scope.input(node, position) is None]
         return f"input {missing[0]} is absent" if missing else None
 
@@ -114,7 +124,7 @@ def present(*positions: int) -> Check:
 
 
 def operand_counts(input_counts: Collection[int], output_counts: Collection[int] = (1,)) -> Check:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         if len(node.inputs) not in input_counts:
             return f"input count is {len(node.inputs)}"
         return None if len(node.outputs) in output_counts else f"output count is {len(node.outputs)}"
@@ -123,15 +133,15 @@ def operand_counts(input_counts: Collection[int], output_counts: Collection[int]
 
 
 def max_version(most: int) -> Check:
-    return lambda node, scope: None if node.version <= most else f"version is {node.version}"
+    return lambda node, scope: None if node.version <= most else wrong_version(node, range(1, most + 1))
 
 
 def option(name: str, is_allowed: Callable[[Any], bool], absent: object = 0) -> Check:
     """`absent` is the value for a node without an options table, where the runtime uses zeros."""
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         value = node.options.get(name, absent)
-        return None if is_allowed(value) else f"{name} is {value}"
+        return None if is_allowed(value) else wrong_option(name, value)
 
     return check
 
@@ -139,7 +149,7 @@ def option(name: str, is_allowed: Callable[[Any], bool], absent: object = 0) -> 
 def first_of(*checks: Check) -> Check:
     """What the first of several checks finds, for a rule whose sentence covers them all."""
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         for one in checks:
             found = one(node, scope)
             if found is not None:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from tflite_partition.delegates.evidence import partition_size
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
-from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Reason, RuleBook, op_key
+from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Finding, RuleBook, finding, op_key
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Model, Node
@@ -25,7 +26,7 @@ class Selection(NamedTuple):
     """What a delegate asks the runtime to replace in one subgraph."""
 
     claims: Sequence[Collection[int]]  # the nodes of each Replace call
-    reasons: Mapping[int, Reason] = MappingProxyType({})  # for nodes that it leaves and no rule rejects
+    reasons: Mapping[int, Finding] = MappingProxyType({})  # for nodes that it leaves and no rule rejects
     dropped: Sequence[Sequence[int]] = ()  # candidate partitions that the limits removed
     rewired: Mapping[int, tuple[int, ...]] = MappingProxyType({})  # new inputs for claimed nodes
     skipped_subgraphs: Collection[int] = ()  # offered to no delegate from here on
@@ -64,11 +65,11 @@ class Delegate:
         """Why the delegate takes no part of this model, if so: a clause, without capital or full stop."""
         return None
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         """Return a reason for each node on offer that the delegate does not support."""
         return self.rules.rejected(scope.nodes, scope)
 
-    def broken_rules(self, node: Node, scope: Scope) -> list[Reason]:
+    def broken_rules(self, node: Node, scope: Scope) -> list[Finding]:
         """Every rule that a node breaks, from the reason that `judge` gives. None for a supported node."""
         first = scope.cached(self.judge).get(node.index)
         if first is None:
@@ -116,15 +117,15 @@ def select_largest(
     if limits == Limits():
         return Selection([supported])
     kept, dropped = keep_largest(scope.plan.preview(supported), limits, tie_break)
-    reasons: dict[int, Reason] = {}
+    reasons: dict[int, Finding] = {}
     for nodes in dropped:
         reasons.update(dict.fromkeys(nodes, _dropped(len(nodes), limits)))
     return Selection([[node for nodes in kept for node in nodes]], reasons, dropped)
 
 
-def _dropped(size: int, limits: Limits) -> Reason:
+def _dropped(size: int, limits: Limits) -> Finding:
     if size < limits.min_nodes:
         rule, cause = TOO_FEW_NODES, f"the minimum of {limits.min_nodes} nodes"
     else:
         rule, cause = PARTITION_LIMIT, f"the limit of {limits.max_partitions}"
-    return Reason(rule, f"Supported, but its partition was dropped by {cause}.", f"partition size is {size}")
+    return finding(rule, f"Supported, but its partition was dropped by {cause}.", partition_size(size))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tflite_partition.delegates.rule import Effect
+
 
 class NodeFailure(NamedTuple):
     """A node that a delegate takes and then cannot build, or that a runtime with no fallback cannot run."""
@@ -26,11 +28,12 @@ class Hazard(NamedTuple):
     nodes: tuple[int, ...]
     message: str  # a sentence that names the back end
     source: str  # where it is reported, or how it was seen
+    effect: Effect = Effect.HAZARD
 
     @property
     def is_wrong_result(self) -> bool:
         """The delegate's kernel computes other numbers. Other hazards show only on some back ends."""
-        return self.id.startswith("wrong-")
+        return self.effect is Effect.WRONG
 
 
 class ReportSection:

@@ -1,10 +1,10 @@
 """The Flex delegate, which runs Select TF ops."""
 
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.rule import Reason, RuleBook
+from tflite_partition.delegates.rule import Finding, RuleBook, finding
 from tflite_partition.delegates.scope import Scope
 
-NOT_FLEX = Reason("not-flex", 'The op is a custom op whose name begins with "Flex".', "it is no Flex op")
+NOT_FLEX = finding("not-flex", 'The op is a custom op whose name begins with "Flex".', "it is no Flex op")
 
 
 class Flex(Delegate):
@@ -16,5 +16,5 @@ class Flex(Delegate):
     is_fallback = True
     rules = RuleBook({}, afterwards=[(NOT_FLEX.rule, NOT_FLEX.sentence)])
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         return {node.index: NOT_FLEX for node in scope.nodes if not node.is_flex}

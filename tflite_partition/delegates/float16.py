@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 from tflite_partition.graph.schema import DType, Op
@@ -46,10 +46,10 @@ class Float16Delegate(Delegate):
     """It takes the DEQUANTIZEs only with the whole subgraph, and then ignores its limits."""
 
     compute_type = DType.FLOAT16
-    left_on_cpu: Reason  # for those DEQUANTIZEs otherwise
+    left_on_cpu: Finding  # for those DEQUANTIZEs otherwise
     tie_break: TieBreak
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         dequantizers, rewired = half_weights(scope)
         judged = [
             replace(node, inputs=rewired[node.index]) if node.index in rewired else node

@@ -1,60 +1,44 @@
-"""Patterns of nodes that a delegate takes and then computes wrongly, and finding them in what it took."""
+"""Rules for nodes that a delegate takes and then computes wrongly, and finding them in what it took."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
 
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.float16 import half_weights
-from tflite_partition.graph.model import OPTIONAL, Node, Tensor
-
-if TYPE_CHECKING:
-    from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.rule import Effect, Rule, RuleTable, for_ops
+from tflite_partition.delegates.scope import Scope
+from tflite_partition.graph.model import Node
 
 # It gets the node, its output, and its first inputs, all of which are present.
 Test = Callable[..., object]
 
 
-class WrongPattern(NamedTuple):
-    id: str
-    message: str
-    ops: str
-    inputs: int | None  # how many `test` takes; None for all
-    test: Test
+def wrong_pattern(id: str, ops: str, inputs: int | None, message: str) -> Callable[[Test], RuleTable]:
+    """`inputs` is how many the test takes; None for all."""
 
-    def is_in(self, node: Node, operands: Sequence[Tensor | None], result: Tensor) -> bool:
-        first = operands[: self.inputs]
-        return self.inputs in (None, len(first)) and all(first) and bool(self.test(node, result, *first))
+    def declare(test: Test) -> RuleTable:
+        def check(node: Node, scope: Scope) -> Found:
+            result = scope.output(node)
+            operands = [scope.input(node, at) for at in range(len(node.inputs))][:inputs]
+            is_complete = result and inputs in (None, len(operands)) and all(operands)
+            return "it has this pattern" if is_complete and test(node, result, *operands) else None
 
+        return for_ops(ops, Rule(f"wrong-{id}", message, check, effect=Effect.WRONG))
 
-def wrong_pattern(id: str, ops: str, inputs: int | None, message: str) -> Callable[[Test], WrongPattern]:
-    return lambda test: WrongPattern(f"wrong-{id}", message, ops, inputs, test)
-
-
-def patterns_by_op(*patterns: WrongPattern) -> dict[str, list[WrongPattern]]:
-    by_op: dict[str, list[WrongPattern]] = {}
-    for pattern in patterns:
-        for op in pattern.ops.split():
-            by_op.setdefault(op, []).append(pattern)
-    return by_op
+    return declare
 
 
-def pattern_hazards(
-    delegate: str, offer: "Offer", patterns: Mapping[str, Sequence[WrongPattern]], source: str
-) -> Iterator[Hazard]:
-    """One hazard for each pattern, at the shapes that Prepare gives."""
-    scope = offer.scope
-    tensors = scope.facts.prepared(scope.subgraph.index).tensors
-    rewired, found = half_weights(scope).rewired, dict[WrongPattern, list[int]]()
+def pattern_hazards(delegate: str, offer: Offer, rules: RuleTable, source: str) -> Iterator[Hazard]:
+    """One hazard for each rule, at the shapes that Prepare gives."""
+    scope, index = offer.scope, offer.scope.subgraph.index
+    prepared = Scope(scope.model, scope.plan, scope.facts.prepared(index).tensors, (), scope.facts)
+    rewired, found = half_weights(scope).rewired, dict[Rule, list[int]]()
     for node in offer.taken:
-        if node.op in patterns:
-            seen = replace(node, inputs=rewired[node.index]) if node.index in rewired else node
-            operands = [None if index == OPTIONAL else tensors[index] for index in seen.inputs]
-            result = tensors[node.outputs[0]] if scope.output(node) else None
-            for pattern in patterns[node.op]:
-                if result and pattern.is_in(node, operands, result):
-                    found.setdefault(pattern, []).append(node.index)
-    for pattern, nodes in found.items():
-        yield Hazard(
-            pattern.id, delegate, scope.subgraph.index, tuple(sorted(nodes)), pattern.message, source
-        )
+        seen = replace(node, inputs=rewired[node.index]) if node.index in rewired else node
+        for rule in rules.get(node.op, ()):
+            if rule.check(seen, prepared):
+                found.setdefault(rule, []).append(node.index)
+    for rule, nodes in found.items():
+        yield Hazard(rule.id, delegate, index, tuple(sorted(nodes)), rule.sentence, source, rule.effect)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate, Selection
 from tflite_partition.delegates.findings import Hazard, NodeFailure
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import Node
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 
-NodeReasons = dict[int, list[tuple[str, Reason]]]  # by node: (delegate, why it left the node)
+NodeReasons = dict[int, list[tuple[str, Finding]]]  # by node: (delegate, why it left the node)
 
 
 class Coverage(NamedTuple):
@@ -30,7 +30,7 @@ class Offer:
     """One delegate's turn at one subgraph."""
 
     def __init__(
-        self, scope: Scope, rejected: Mapping[int, Reason], selection: Selection, after: ExecutionPlan
+        self, scope: Scope, rejected: Mapping[int, Finding], selection: Selection, after: ExecutionPlan
     ) -> None:
         self.scope, self.rejected, self.selection, self.after = scope, rejected, selection, after
         self.made = after.macros_since(scope.plan)  # its macro nodes
@@ -54,7 +54,7 @@ class Offer:
         return len(made) + sum(not is_made for is_made, _ in others)
 
     @cached_property
-    def reasons(self) -> Mapping[int, Reason]:
+    def reasons(self) -> Mapping[int, Finding]:
         """Why the delegate left each node that was on offer."""
         return {**self.rejected, **self.selection.reasons}
 
@@ -65,14 +65,14 @@ class Outcome(NamedTuple):
     delegate: Delegate
     limits: Limits
     offers: Mapping[int, Offer]  # by subgraph; one that it was not offered is absent
-    passed_over: Mapping[int, Reason]  # why, for each of those
+    passed_over: Mapping[int, Finding]  # why, for each of those
     refused: str | None
     assumptions: Sequence[str]
     dynamic_subgraph: int | None = None  # where a dynamic tensor made the runtime refuse it
     failures: Sequence[NodeFailure] = ()
     removed: str | None = None  # why the runtime took it off again; `offers` is then empty
 
-    def reason(self, subgraph: int, node: int) -> Reason | None:
+    def reason(self, subgraph: int, node: int) -> Finding | None:
         offer = self.offers.get(subgraph)
         return offer.reasons.get(node) if offer else self.passed_over[subgraph]
 

@@ -1,38 +1,110 @@
-"""Rules, and the reasons that they give for leaving a node on the CPU."""
+"""Rules, the findings that they give, and the book of them that a delegate judges by."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum, StrEnum, auto
 from functools import lru_cache
-from typing import Final, NamedTuple
+from typing import Literal, NamedTuple
 
 from tflite_partition.delegates import checks
+from tflite_partition.delegates.evidence import Evidence, Quantity, as_evidence
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.errors import NoAnswer
 from tflite_partition.graph.model import Node
 from tflite_partition.graph.schema import Op
 
 
-class Reason(NamedTuple):
-    """Why a delegate leaves a node: a rule's id, its sentence, and what was found in the model."""
+class Effect(Enum):
+    """What becomes of a node that breaks a rule."""
+
+    REFUSED = auto()  # the delegate leaves it to the CPU
+    FAILS = auto()  # the model does not load or run
+    WRONG = auto()  # the kernel computes other numbers, with no error
+    HAZARD = auto()  # it fails on some back ends, devices or builds
+
+
+class Stage(StrEnum):
+    """When the runtime meets a failure."""
+
+    LOAD = auto()
+    PREPARE = auto()
+    INVOKE = auto()
+
+
+class About(Enum):
+    """What a rule asks of a node.
+
+    A node with the wrong type or rank breaks related rules as a matter of course.
+    """
+
+    OPERANDS = auto()  # that they are there; the rules behind it count on that
+    DATA_TYPE = auto()
+    OTHER_TYPE = auto()  # of a parameter, an index, a filter or a bias; or a scale
+    SHAPE = auto()
+    SLICE_MASK = auto()
+    SLICE_BOUNDS = auto()
+    VERSION = auto()
+
+
+class Finding(NamedTuple):
+    """Why a delegate leaves a node: a rule's id and sentence, and what was found in the model."""
 
     rule: str
     sentence: str
-    found: str
+    evidence: Evidence
+    about: About | None = None
 
     @property
-    def is_version(self) -> bool:
-        """The node's op version is newer than the delegate takes."""
-        return self.found.startswith("version is ")
+    def found(self) -> str:
+        return self.evidence.text
+
+    def to_dict(self) -> dict[str, str]:
+        return {"rule": self.rule, "sentence": self.sentence, "found": self.found}
 
 
-class Rule:
-    """`check` returns what it found ("rank is 5") if the node breaks the rule, and None if not."""
+def finding(rule: str, sentence: str, found: Evidence | str) -> Finding:
+    """For a reason that no single node's check gives."""
+    return Finding(rule, sentence, as_evidence(found))
 
-    def __init__(self, id: str, sentence: str, check: checks.Check) -> None:
-        self.id: Final = id
-        self.sentence: Final = sentence
-        self.check: Final = check
 
-    def reason(self, found: str) -> Reason:
-        return Reason(self.id, self.sentence, found)
+class Rule(NamedTuple):
+    """One thing that a delegate or a kernel asks of a node.
+
+    `check` says what it found if the node breaks it.
+    """
+
+    id: str  # public: a configuration and `--assume-supported` name it
+    sentence: str
+    check: checks.Check
+    about: About | None = None
+    effect: Effect = Effect.REFUSED
+    # For a rule that fails:
+    stage: Stage = Stage.PREPARE
+    log: str | None = None  # the line that the runtime prints, as a format of its delegate's
+    remedy: str | None = None
+    crashes: bool = False  # the process stops without a word
+    only_if: Literal["quantized", "empty"] | None = None  # the subgraph has such a tensor
+
+    def finding(self, found: Evidence | str) -> Finding:
+        return Finding(self.id, self.sentence, as_evidence(found), self.about)
+
+    def logging(self, line: str) -> "Rule":
+        return self._replace(log=line)
+
+    def crashing(self) -> "Rule":
+        return self._replace(effect=Effect.FAILS, crashes=True, log=None)
+
+    def unchecked(self) -> "Rule":
+        """For a kernel that takes the rule for granted, and reads or writes the wrong elements."""
+        return self._replace(effect=Effect.WRONG)
+
+    def only_for(self, *types: str, at: int | None = 0) -> "Rule":
+        """It counts only where input `at`, or else the output, has one of these types."""
+
+        def applies(node: Node, scope: Scope) -> bool:
+            decisive = scope.output(node) if at is None else scope.input(node, at)
+            return decisive is None or decisive.type in types
+
+        return only_if(applies, self)
 
 
 RuleTable = Mapping[str, Sequence[Rule]]  # by `op_key`
@@ -43,8 +115,16 @@ def for_ops(ops: str, *rules: Rule) -> dict[str, Sequence[Rule]]:
     return dict.fromkeys(ops.split(), rules)
 
 
+def merged(*tables: RuleTable) -> RuleTable:
+    """An op has the rules of every table, in turn."""
+    result: dict[str, Sequence[Rule]] = {}
+    for table in tables:
+        result.update({op: (*result.get(op, ()), *rules) for op, rules in table.items()})
+    return result
+
+
 def only_if(applies: Callable[[Node, Scope], bool], rule: Rule) -> Rule:
-    return Rule(rule.id, rule.sentence, checks.when(applies, rule.check))
+    return rule._replace(check=checks.when(applies, rule.check))
 
 
 # Reasons that every delegate shares.
@@ -59,13 +139,17 @@ SKIPPED_SUBGRAPH = "skipped-subgraph"
 _WORTH_COMPARING = 32  # nodes
 
 
-def unsupported_op(node: Node) -> Reason:
+def unsupported_op(node: Node) -> Finding:
     return _unsupported(node.name)
 
 
 @lru_cache(maxsize=256)
-def _unsupported(name: str) -> Reason:
-    return Reason(UNSUPPORTED_OP, "The op is one that the delegate implements.", f"op is {name}")
+def _unsupported(name: str) -> Finding:
+    return finding(
+        UNSUPPORTED_OP,
+        "The op is one that the delegate implements.",
+        Evidence(f"op is {name}", Quantity.OP, name),
+    )
 
 
 def op_key(node: Node) -> str:
@@ -73,10 +157,10 @@ def op_key(node: Node) -> str:
     return f"custom:{node.name}" if node.op == Op.CUSTOM else node.op
 
 
-def _first_broken(rules: Iterable[Rule], node: Node, scope: Scope) -> Reason | None:
+def _first_broken(rules: Iterable[Rule], node: Node, scope: Scope) -> Finding | None:
     for rule in rules:
         if (found := rule.check(node, scope)) is not None:
-            return rule.reason(found)
+            return rule.finding(found)
     return None
 
 
@@ -87,11 +171,11 @@ class RuleBook(NamedTuple):
     every_op: Sequence[Rule] = ()  # checked after an op's own
     afterwards: Sequence[tuple[str, str]] = ()  # (id, sentence) of reasons that no single node's check gives
 
-    def judge(self, node: Node, scope: Scope) -> Reason | None:
+    def judge(self, node: Node, scope: Scope) -> Finding | None:
         own = self.ops.get(op_key(node))
         return unsupported_op(node) if own is None else _first_broken((*own, *self.every_op), node, scope)
 
-    def rejected(self, nodes: Sequence[Node], scope: Scope) -> dict[int, Reason]:
+    def rejected(self, nodes: Sequence[Node], scope: Scope) -> dict[int, Finding]:
         """As `judge` on each. A node that is like an earlier one skips the rules which that one settled."""
         if len(nodes) < _WORTH_COMPARING:
             return {node.index: reason for node in nodes if (reason := self.judge(node, scope))}
@@ -107,19 +191,21 @@ class RuleBook(NamedTuple):
                 unsettled[likeness] = [r for r in passed if not checks.is_settled(r.check, node, scope)]
         return reasons
 
-    def broken(self, node: Node, scope: Scope) -> list[Reason]:
+    def broken(self, node: Node, scope: Scope) -> list[Finding]:
         """Every rule that the node breaks, each id once, from the one that `judge` gives."""
         own = self.ops.get(op_key(node))
         if own is None:
             return [unsupported_op(node)]
-        reasons: dict[str, Reason] = {}
+        reasons: dict[str, Finding] = {}
         for rule in (*own, *self.every_op):
             try:
                 found = rule.check(node, scope)
-            except (LookupError, ValueError, ArithmeticError, AttributeError, AssertionError):
+            except NoAnswer:  # the rule counts on what an earlier one demands
                 if not reasons:
                     raise
-                continue  # a rule may count on what an earlier one demands, and then has no answer
+                continue
             if found is not None:
-                reasons.setdefault(rule.id, rule.reason(found))
+                reasons.setdefault(rule.id, rule.finding(found))
+                if rule.about is About.OPERANDS:
+                    break
         return list(reasons.values())

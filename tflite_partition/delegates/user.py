@@ -8,8 +8,9 @@ from typing import Any
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, either
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.evidence import Found, wrong_rank, wrong_type
 from tflite_partition.delegates.operands import stored
-from tflite_partition.delegates.rule import Rule, RuleBook
+from tflite_partition.delegates.rule import About, Rule, RuleBook
 from tflite_partition.delegates.selectors import CUSTOM_PREFIX, parse_op
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import Tensor
@@ -115,10 +116,18 @@ def _operand_rules(table: TomlTable, prefix: str) -> Iterator[tuple[str, Rule]]:
     """Each rule comes with its key, by which an op's own replaces the default."""
     if types := _names(table, "types", "type", tuple(DType)):
         check = checks.each(EVERY_OPERAND, lambda t: None if t.is_constant else _other_type(t, types))
-        yield "types", Rule(f"{prefix}type", f"Tensors other than constants are {either(types)}.", check)
+        yield (
+            "types",
+            Rule(
+                f"{prefix}type", f"Tensors other than constants are {either(types)}.", check, About.DATA_TYPE
+            ),
+        )
     if constants := _names(table, "constant_types", "type", tuple(DType)):
         check = checks.each(EVERY_INPUT, lambda t: _other_type(t, constants) if t.is_constant else None)
-        yield "constant_types", Rule(f"{prefix}constant-type", f"Constants are {either(constants)}.", check)
+        yield (
+            "constant_types",
+            Rule(f"{prefix}constant-type", f"Constants are {either(constants)}.", check, About.DATA_TYPE),
+        )
     least, most = table.integer("min_rank"), table.integer("max_rank")
     if least is not None and most is not None and least > most:
         raise table.error(f"min_rank is above max_rank: {least} against {most}")
@@ -128,18 +137,20 @@ def _operand_rules(table: TomlTable, prefix: str) -> Iterator[tuple[str, Rule]]:
         yield "max_rank", _rank_rule(f"{prefix}max-rank", f"at most {most}", 0, most)
     if (version := table.integer("max_version", least=1)) is not None:
         sentence = f"The op's version is at most {version}."
-        yield "max_version", Rule(f"{prefix}version", sentence, checks.max_version(version))
+        yield "max_version", Rule(f"{prefix}version", sentence, checks.max_version(version), About.VERSION)
 
 
-def _other_type(tensor: Tensor, allowed: list[str]) -> str | None:
-    return None if tensor.type in allowed else f"type is {tensor.type}"
+def _other_type(tensor: Tensor, allowed: list[str]) -> Found:
+    return None if tensor.type in allowed else wrong_type(tensor.type, allowed)
 
 
 def _rank_rule(id: str, bound: str, least: int, most: float) -> Rule:
-    def test(tensor: Tensor) -> str | None:
-        return None if tensor.is_constant or least <= tensor.rank <= most else f"rank is {tensor.rank}"
+    def test(tensor: Tensor) -> Found:
+        return None if tensor.is_constant or least <= tensor.rank <= most else wrong_rank(tensor.rank)
 
-    return Rule(id, f"Tensors other than constants have rank {bound}.", checks.each(EVERY_OPERAND, test))
+    return Rule(
+        id, f"Tensors other than constants have rank {bound}.", checks.each(EVERY_OPERAND, test), About.SHAPE
+    )
 
 
 def _constant_inputs(table: TomlTable, prefix: str) -> Iterator[Rule]:

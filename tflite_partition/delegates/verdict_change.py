@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason
+from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Finding, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.selectors import CUSTOM_PREFIX, NodeRanges, OpNames
 from tflite_partition.errors import ConfigError, did_you_mean
 
-_KEPT_OFF = Reason(KEPT_OFF, "The node is not kept off the delegate.", "--keep-off names it")
+_KEPT_OFF = finding(KEPT_OFF, "The node is not kept off the delegate.", "--keep-off names it")
 
 
 class VerdictChange(NamedTuple):
@@ -19,7 +19,7 @@ class VerdictChange(NamedTuple):
     nodes: NodeRanges  # of subgraph 0
     rules: frozenset[str]
 
-    def apply(self, scope: Scope, rejected: dict[int, Reason]) -> dict[int, Reason]:
+    def apply(self, scope: Scope, rejected: dict[int, Finding]) -> dict[int, Finding]:
         is_main = scope.subgraph.index == 0
         named = {n.index for n in scope.nodes if n in self.ops or (is_main and n.index in self.nodes)}
         if self.keeps_off:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.delegates.scope import Scope
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class WhatIf:
         """The highest index that the specs of one flag name, or -1."""
         return max((each.nodes.last for each in self._changes if each.keeps_off == keeps_off), default=-1)
 
-    def apply(self, delegate: Delegate, scope: Scope, rejected: dict[int, Reason]) -> dict[int, Reason]:
+    def apply(self, delegate: Delegate, scope: Scope, rejected: dict[int, Finding]) -> dict[int, Finding]:
         for change in self._changes:
             if change.delegate == delegate.name:
                 rejected = change.apply(scope, rejected)

@@ -6,8 +6,8 @@ from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.formatting import percent
 from tflite_partition.gate.baseline import Record, TakeRecord
 from tflite_partition.gate.delegation import Delegation
-from tflite_partition.gate.evidence import Evidence
-from tflite_partition.gate.results import BASELINE, BREACH, CHANGED, IMPROVED, Culprit, Finding
+from tflite_partition.gate.evidence import CheckedModel
+from tflite_partition.gate.results import BASELINE, BREACH, CHANGED, IMPROVED, Culprit, Remark
 from tflite_partition.gate.settings import ChainPolicy
 
 # Fusing two delegated ops lowers the share a little, and leaves no more on the CPU. That is not worse.
@@ -15,7 +15,7 @@ _HARMLESS_FALL = 0.05
 _WORK_NOISE = 0.01  # MACs are estimates
 
 
-def record_of(evidence: Evidence, chains: Sequence[ChainPolicy]) -> Record:
+def record_of(evidence: CheckedModel, chains: Sequence[ChainPolicy]) -> Record:
     need = oldest_runtime(evidence.model)
     return Record(
         "any" if need is None else need.release or "unknown",
@@ -55,8 +55,8 @@ def _counts(culprits: Sequence[Culprit]) -> dict[str, int]:
 
 
 def changes(
-    before: Record, after: Record, evidence: Evidence, chains: Sequence[ChainPolicy]
-) -> Iterator[Finding]:
+    before: Record, after: Record, evidence: CheckedModel, chains: Sequence[ChainPolicy]
+) -> Iterator[Remark]:
     """`after` is the record of `evidence`."""
     yield from _op_changes("Flex", before.flex, after.flex, _more_than(before.flex, evidence.flex))
     new_custom = [culprit for culprit in evidence.custom if culprit.op not in before.custom]
@@ -64,13 +64,13 @@ def changes(
     new_dynamic = [] if before.dynamic else evidence.dynamic
     yield from _op_changes("dynamic tensors", before.dynamic, after.dynamic, new_dynamic)
     if before.runtime != after.runtime:
-        yield Finding(CHANGED, BASELINE, f"oldest runtime: {before.runtime} → {after.runtime}")
+        yield Remark(CHANGED, BASELINE, f"oldest runtime: {before.runtime} → {after.runtime}")
     for chain in chains:
         old, new = before.chains.get(chain.label), after.chains[chain.label]
         if old is None or len(old) != len(new):
             recorded = ", ".join(map(repr, before.chains)) or "none"
             message = f"{chain.label}: the baseline has no record of this chain (it has {recorded})"
-            yield Finding(BREACH, BASELINE, message, chain=chain.label)
+            yield Remark(BREACH, BASELINE, message, chain=chain.label)
         else:
             yield from _chain_changes(chain.label, old, new, evidence.delegation(chain))
 
@@ -81,18 +81,18 @@ def _more_than(before: Mapping[str, int], culprits: Sequence[Culprit]) -> list[C
 
 def _op_changes(
     what: str, before: Mapping[str, int], after: Mapping[str, int], worse: Sequence[Culprit]
-) -> Iterator[Finding]:
+) -> Iterator[Remark]:
     old, new = sum(before.values()), sum(after.values())
     message = f"{what}: {_change(old, new, 'node')}"
     if worse:
-        yield Finding(BREACH, BASELINE, f"{message}; new:", worse)
+        yield Remark(BREACH, BASELINE, f"{message}; new:", worse)
     elif before != after:
-        yield Finding(IMPROVED if new < old else CHANGED, BASELINE, message)
+        yield Remark(IMPROVED if new < old else CHANGED, BASELINE, message)
 
 
 def _chain_changes(
     label: str, before: Sequence[TakeRecord], after: Sequence[TakeRecord], found: Delegation
-) -> Iterator[Finding]:
+) -> Iterator[Remark]:
     """Each delegate is judged with those before it: a fallback takes less when they take more."""
     has_improved = False
     for place, (old, new, (outcome, _)) in enumerate(zip(before, after, found.accelerators, strict=True), 1):
@@ -110,7 +110,7 @@ def _chain_changes(
             message += "; new:"
         elif kind == BREACH and rejected:
             message, culprits = f"{message}; blocked by", rejected
-        yield Finding(kind, BASELINE, message, culprits, label)
+        yield Remark(kind, BASELINE, message, culprits, label)
 
 
 def _together(takes: Sequence[TakeRecord]) -> TakeRecord:

@@ -11,7 +11,7 @@ from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.listed import ListedNodes, ListedOps
 from tflite_partition.delegates.plan import Coverage, Outcome
 from tflite_partition.delegates.registry import resolve
-from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, UNSUPPORTED_OP, Reason
+from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, UNSUPPORTED_OP, Finding
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.gate.results import Culprit, by_op
 from tflite_partition.gate.settings import ChainPolicy
@@ -87,7 +87,7 @@ def _doubt(delegate: Delegate) -> str:
     return delegate.caveat or _DOUBTS.get(delegate.accuracy, "")
 
 
-def _cause(reasons: Sequence[tuple[str, Reason]], fallbacks: Sequence[str]) -> str | None:
+def _cause(reasons: Sequence[tuple[str, Finding]], fallbacks: Sequence[str]) -> str | None:
     """The last delegate's reason, or None if a delegate supports the node and dropped its partition."""
     if any(reason.rule in (PARTITION_LIMIT, TOO_FEW_NODES) for _, reason in reasons):
         return None
@@ -95,7 +95,7 @@ def _cause(reasons: Sequence[tuple[str, Reason]], fallbacks: Sequence[str]) -> s
     return _why(telling[-1]) if telling else ""
 
 
-def _why(reason: Reason) -> str:
+def _why(reason: Finding) -> str:
     if reason.rule == UNSUPPORTED_OP:
         return "op not supported"
     return f"{reason.found}; required by {reason.rule}: {reason.sentence.removesuffix('.')}"

@@ -10,7 +10,7 @@ from tflite_partition.graph.model import Model, Node
 from tflite_partition.graph.schema import Op
 
 
-class Evidence:
+class CheckedModel:
     def __init__(self, model: Model) -> None:
         self.model, self.facts = model, Facts(model)
         self._delegations: dict[ChainPolicy, Delegation] = {}

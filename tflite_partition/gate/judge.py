@@ -6,7 +6,7 @@ from tflite_partition.gate.baseline import Baseline, Record
 from tflite_partition.gate.changes import changes, record_of
 from tflite_partition.gate.config import Config
 from tflite_partition.gate.delegation import caveats
-from tflite_partition.gate.evidence import Evidence
+from tflite_partition.gate.evidence import CheckedModel
 from tflite_partition.gate.paths import relative
 from tflite_partition.gate.policies import breaches, older_runtime_caveats
 from tflite_partition.gate.results import (
@@ -16,7 +16,7 @@ from tflite_partition.gate.results import (
     NEW,
     REQUIRE_BASELINE,
     UNCHECKED,
-    Finding,
+    Remark,
     Result,
 )
 from tflite_partition.gate.settings import Layer, Policy, merge
@@ -50,8 +50,8 @@ class Gate(NamedTuple):
         overrides = [override.layer for override in self.config.overrides if model.path in override.globs]
         policy = merge([self.config.layer, *overrides, self.flags])
         if self.baseline is None and policy.is_empty:
-            return Judgement(Result(model.path, [Finding(UNCHECKED, "", "no policy applies to it")]))
-        evidence = Evidence(_resized(model, policy))
+            return Judgement(Result(model.path, [Remark(UNCHECKED, "", "no policy applies to it")]))
+        evidence = CheckedModel(_resized(model, policy))
         findings, record = list(breaches(evidence, policy)), None
         if self.baseline is not None:
             before, record = self.baseline.get(self.key(model.path)), record_of(evidence, policy.chains)
@@ -59,7 +59,7 @@ class Gate(NamedTuple):
                 findings += map(self._accepted, changes(before, record, evidence, policy.chains))
             elif not self.is_update:
                 kind, name = (BREACH, REQUIRE_BASELINE) if policy.require_baseline else (NEW, BASELINE)
-                findings.append(Finding(kind, name, "not in the baseline"))
+                findings.append(Remark(kind, name, "not in the baseline"))
         judged = [chain for chain in policy.chains if chain.has_policy or self.baseline is not None]
         doubts = [text for chain in judged for text in caveats(chain)] + older_runtime_caveats(
             evidence, policy
@@ -67,7 +67,7 @@ class Gate(NamedTuple):
         result = Result(model.path, findings, caveats=doubts)
         return Judgement(result, record if self.is_update else None)
 
-    def _accepted(self, change: Finding) -> Finding:
+    def _accepted(self, change: Remark) -> Remark:
         return change._replace(kind=CHANGED) if self.is_update and change.kind == BREACH else change
 
 

@@ -9,28 +9,26 @@ from tflite_partition.delegates.plan import Plan
 from tflite_partition.facts.runtime_versions import Release, format_release
 from tflite_partition.formatting import counted, percent
 from tflite_partition.gate.delegation import Delegation
-from tflite_partition.gate.evidence import Evidence
-from tflite_partition.gate.results import BREACH, FAILURE, Culprit, Finding
+from tflite_partition.gate.evidence import CheckedModel
+from tflite_partition.gate.results import BREACH, FAILURE, Culprit, Remark
 from tflite_partition.gate.settings import ChainPolicy, Policy
 from tflite_partition.graph.model import Model
 
 
-def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
+def breaches(evidence: CheckedModel, policy: Policy) -> Iterator[Remark]:
     for chain in policy.chains:
         yield from _failures(evidence.delegation(chain).plan, chain, policy.allow_failures)
     if policy.allow_flex is not None:
         allowed = [*policy.allow_flex, *(f"Flex{name}" for name in policy.allow_flex)]
         if banned := _outside(allowed, evidence.flex):
             message = "needs Flex ops that are not allowed:" if allowed else "needs Flex:"
-            yield Finding(BREACH, "no-flex", message, banned)
+            yield Remark(BREACH, "no-flex", message, banned)
     if policy.allow_custom is not None and (banned := _outside(policy.allow_custom, evidence.custom)):
-        yield Finding(BREACH, "no-custom", "has custom ops that are not allowed:", banned)
+        yield Remark(BREACH, "no-custom", "has custom ops that are not allowed:", banned)
     if policy.no_dynamic and evidence.dynamic:
-        yield Finding(BREACH, "no-dynamic", "has dynamic tensors:", evidence.dynamic)
+        yield Remark(BREACH, "no-dynamic", "has dynamic tensors:", evidence.dynamic)
     if policy.max_size is not None and (size := len(evidence.model.data)) > policy.max_size:
-        yield Finding(
-            BREACH, "max-size", f"has {size:,} bytes, where at most {policy.max_size:,} are allowed"
-        )
+        yield Remark(BREACH, "max-size", f"has {size:,} bytes, where at most {policy.max_size:,} are allowed")
     if policy.max_arena is not None:
         yield from _arena_breaches(evidence, policy, policy.max_arena)
     if policy.oldest_runtime:
@@ -38,10 +36,10 @@ def breaches(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
     for chain in policy.chains:
         if chain.has_policy:
             for name, message, culprits in _chain_breaches(evidence.delegation(chain), chain):
-                yield Finding(BREACH, name, f"{chain.label}: {message}", culprits, chain.label)
+                yield Remark(BREACH, name, f"{chain.label}: {message}", culprits, chain.label)
 
 
-def _failures(plan: Plan, chain: ChainPolicy, allowed: Sequence[str]) -> Iterator[Finding]:
+def _failures(plan: Plan, chain: ChainPolicy, allowed: Sequence[str]) -> Iterator[Remark]:
     """A model that a delegate computes wrongly is no better than one that does not load."""
     found: list[tuple[str, int, Sequence[int], Sequence[str | None]]] = [
         (each.id, each.subgraph, (each.node,), [each.message, each.workaround, "Failing:"])
@@ -59,10 +57,10 @@ def _failures(plan: Plan, chain: ChainPolicy, allowed: Sequence[str]) -> Iterato
                 by_op.setdefault(plan.model.subgraphs[subgraph].nodes[node].name, []).append((subgraph, node))
             culprits = [Culprit(op, places) for op, places in by_op.items()]
             text = " ".join(filter(None, sentences))
-            yield Finding(BREACH, FAILURE, f"{chain.label}: {id}: {text}", culprits, chain.label)
+            yield Remark(BREACH, FAILURE, f"{chain.label}: {id}: {text}", culprits, chain.label)
 
 
-def _arena_breaches(evidence: Evidence, policy: Policy, most: int) -> Iterator[Finding]:
+def _arena_breaches(evidence: CheckedModel, policy: Policy, most: int) -> Iterator[Remark]:
     from tflite_partition.delegates.micro.arena import arena_of, micro_outcome
 
     chains = [chain for chain in policy.chains if micro_outcome(evidence.delegation(chain).plan)]
@@ -79,10 +77,10 @@ def _arena_breaches(evidence: Evidence, policy: Policy, most: int) -> Iterator[F
             message = f"the arena cannot be judged: its {arena.total:,} bytes are without {arena.lacks}"
         else:
             continue
-        yield Finding(BREACH, "max-arena", f"{chain.label}: {message}", chain=chain.label)
+        yield Remark(BREACH, "max-arena", f"{chain.label}: {message}", chain=chain.label)
 
 
-def older_runtime_caveats(evidence: Evidence, policy: Policy) -> list[str]:
+def older_runtime_caveats(evidence: CheckedModel, policy: Policy) -> list[str]:
     """The chains are judged with today's XNNPACK, which is not the one that an older runtime has."""
     if policy.oldest_runtime is None or policy.oldest_runtime[:2] > (2, 18):
         return []
@@ -96,7 +94,7 @@ def _outside(allowed: Sequence[str], culprits: Sequence[Culprit]) -> list[Culpri
     return [each for each in culprits if not any(fnmatchcase(each.op, name) for name in allowed)]
 
 
-def _runtime_breaches(model: Model, release: Release) -> Iterator[Finding]:
+def _runtime_breaches(model: Model, release: Release) -> Iterator[Remark]:
     culprits = [
         Culprit(
             need.op,
@@ -113,7 +111,7 @@ def _runtime_breaches(model: Model, release: Release) -> Iterator[Finding]:
     ]
     if culprits:
         message = f"TensorFlow Lite {format_release(release)} cannot load it:"
-        yield Finding(BREACH, "oldest-runtime", message, culprits)
+        yield Remark(BREACH, "oldest-runtime", message, culprits)
 
 
 def _chain_breaches(found: Delegation, chain: ChainPolicy) -> Iterator[tuple[str, str, Sequence[Culprit]]]:

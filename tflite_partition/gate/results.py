@@ -31,7 +31,7 @@ def by_op(nodes: Iterable[tuple[int, Node, str]]) -> list[Culprit]:
     return sorted(culprits, key=lambda culprit: (-len(culprit.nodes), culprit.nodes[0]))
 
 
-class Finding(NamedTuple):
+class Remark(NamedTuple):
     kind: str
     policy: str  # as its flag and its key are spelt
     message: str  # the culprits complete it
@@ -41,12 +41,12 @@ class Finding(NamedTuple):
 
 class Result(NamedTuple):
     path: str
-    findings: Sequence[Finding] = ()
+    findings: Sequence[Remark] = ()
     error: str | None = None
     caveats: Sequence[str] = ()  # on the delegates that it was judged with
 
     @property
-    def breaches(self) -> list[Finding]:
+    def breaches(self) -> list[Remark]:
         return [finding for finding in self.findings if finding.kind == BREACH]
 
     @property

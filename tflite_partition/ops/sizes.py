@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
 from math import prod
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, overload
 
 from tflite_partition.errors import NotKnown, Rejected
 
@@ -181,6 +181,10 @@ def product_of(sizes: Iterable[Size]) -> Size:
     return prod(sizes)
 
 
+@overload
+def quotient(size: int, divisor: int) -> int: ...
+@overload
+def quotient(size: Size, divisor: Size) -> Size: ...
 def quotient(size: Size, divisor: Size) -> Size:
     if divisor == 0:
         raise Rejected("a size, a stride or a count is 0")
@@ -248,3 +252,9 @@ def _broadcast_size(first: Size, second: Size) -> Size:
     if is_fixed((first, second)):
         raise Rejected("the shapes do not broadcast")
     return second if isinstance(first, Symbol) else first
+
+
+def of_rank(shape: Sequence[T], rank: int) -> tuple[T, ...]:
+    if len(shape) != rank:
+        raise Rejected(f"a tensor does not have rank {rank}")
+    return tuple(shape)

@@ -8,7 +8,7 @@ from tflite_partition.graph.model import OPTIONAL, Node, Quantization, Tensor
 from tflite_partition.graph.options import option_of
 from tflite_partition.graph.schema import DType, Op
 from tflite_partition.graph.types import INTEGER_TYPES
-from tflite_partition.ops.sizes import Dims, Size, item_at
+from tflite_partition.ops.sizes import Dims, Size, item_at, of_rank
 
 Elements = Sequence[Any]  # a tensor's elements, row by row
 MOST_VALUES = 256  # a larger tensor holds data, and no shapes or axes
@@ -154,6 +154,9 @@ class FrozenView(NodeView[Node, Tensor]):
         if position >= len(outputs) or outputs[position] == OPTIONAL:
             raise Rejected(f"it has no output {position}")
         return self.tensors[outputs[position]]
+
+    def ranked(self, position: int, rank: int) -> tuple[int, ...]:
+        return of_rank(self.input(position).shape, rank)
 
     @property
     def outputs(self) -> dict[int, Tensor]:

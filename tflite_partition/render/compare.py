@@ -57,7 +57,8 @@ def _entry(result: DelegateTable | Failure) -> dict[str, Any]:
             "refused": each.refused,
             "failures": each.failures,
             "warnings": each.hazards,
-            "top_blocker": each.top_blocker and each.top_blocker._asdict(),
+            "top_blocker": each.top_blocker
+            and {key: value for key, value in each.top_blocker._asdict().items() if key != "is_missing"},
         }
         for each in result.standings
     ]
@@ -110,7 +111,7 @@ def _obstacle(standing: Standing) -> str:
         return f"warning: {standing.hazards[0]}" if standing.hazards else "-"
     ops = ", ".join(top.ops[:_MOST_OPS]) + (", ..." if len(top.ops) > _MOST_OPS else "")
     count = f" ({top.nodes:,} nodes)" if top.nodes > 1 else ""
-    return f"{ops}{count}" + ("" if top.found.startswith("op is ") else f": {top.found}")
+    return f"{ops}{count}" + ("" if top.is_missing else f": {top.found}")
 
 
 def _style(standing: Standing) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.model import Subgraph, Tensor
 
@@ -66,7 +66,7 @@ def located(report: "Report", nodes: Sequence[tuple[int, int]], most: int | None
     return f"in {listed(layers, most)}" if layers else f"at {places(nodes)}"
 
 
-def reason_text(delegate: str, reason: Reason) -> str:
+def reason_text(delegate: str, reason: Finding) -> str:
     """With the rule's id, for a reader who asked for everything."""
     from tflite_partition.render.reasons import plain
 

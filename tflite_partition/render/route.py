@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from tflite_partition.analysis.invocation import quoted
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.route.causes import SLICE_MASKS
 from tflite_partition.analysis.route.source_changes import needs_integers, source_change
 from tflite_partition.analysis.route.steps import Route, RouteStep
-from tflite_partition.delegates.rule import REFUSED, Reason
+from tflite_partition.delegates.rule import REFUSED, About
 from tflite_partition.formatting import counted, percent, shorten
 from tflite_partition.render import labels
 from tflite_partition.render.advice import Item
@@ -23,7 +22,6 @@ _TITLES = {
     "rule:max-rank": "Too many dimensions",
     "rule:gather-indices-rank": "A lookup whose indices are no vector",
     "rule:broadcast-ranks": "Operands of different ranks",
-    **{f"rule:{rule}": "A slice that drops or adds an axis" for rule in SLICE_MASKS},
 }
 
 
@@ -48,7 +46,9 @@ def cause_title(step: RouteStep) -> str:
         )
     if kind == "op":
         return shorten(subject.removeprefix("custom:"), labels.NAME_WIDTH)
-    if subject.startswith("version-"):
+    if step.about is About.SLICE_MASK:
+        return "A slice that drops or adds an axis"
+    if step.about is About.VERSION:
         return "An op version that is too new"
     return shorten(subject.replace("-", " ").capitalize(), labels.NAME_WIDTH)
 
@@ -83,11 +83,11 @@ def _details(report: Report, route: Route, step: RouteStep, verbose: bool) -> It
         yield why
     if change := source_change(report.model, step):
         yield f"{change.framework}: {change.text}"
-    by_reason: dict[Reason, list[tuple[int, int]]] = {}
+    by_reason: dict[tuple[str, str], list[tuple[int, int]]] = {}
     for key, reason in step.nodes.items() if verbose else ():
-        by_reason.setdefault(reason._replace(found=""), []).append(key)
-    for reason, keys in by_reason.items():
-        yield f'Rule {reason.rule}, "{reason.sentence}", is broken at {labels.places(keys, None)}'
+        by_reason.setdefault((reason.rule, reason.sentence), []).append(key)
+    for (rule, sentence), keys in by_reason.items():
+        yield f'Rule {rule}, "{sentence}", is broken at {labels.places(keys, None)}'
     for key in nodes if verbose else ():
         if tensor := report.output_name(*key):
             yield f"{labels.places([key])}: {tensor}"

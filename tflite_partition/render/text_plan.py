@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.formatting import byte_size, counted, magnitude, ranges
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
@@ -107,7 +107,7 @@ def _node_lines(
 ) -> list[Line]:
     """A line for each node, and then each reason once, with the nodes that have it."""
     lines = []
-    by_reason: dict[tuple[str, Reason], list[int]] = {}
+    by_reason: dict[tuple[str, Finding], list[int]] = {}
     for index, reasons in report.telling_reasons(subgraph.index, subset.nodes).items():
         node = subgraph.nodes[index]
         inputs, outputs = (

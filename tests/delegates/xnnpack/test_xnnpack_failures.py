@@ -35,7 +35,7 @@ def cases(request):
 def fault_ids(delegate):
     book = delegate.faults
     tables = (book.unclaimed, book.of_node, book.of_shapes)
-    of_nodes = {fault.id for table in tables for faults in table.values() for fault, _ in faults}
+    of_nodes = {fault.id for table in tables for faults in table.values() for fault in faults}
     return of_nodes | {"tensor-rank", "tensor-type", "quantization-parameters", "constant-output"}
 
 

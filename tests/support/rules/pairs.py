@@ -13,7 +13,7 @@ from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve
-from tflite_partition.delegates.rule import Reason, op_key
+from tflite_partition.delegates.rule import Finding, op_key
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.model import Model
@@ -60,7 +60,7 @@ def blamed(plan: Plan) -> set[Pair]:
     }
 
 
-def _pairs(scope: Scope, rejected: Mapping[int, Reason]) -> set[Pair]:
+def _pairs(scope: Scope, rejected: Mapping[int, Finding]) -> set[Pair]:
     return {Pair(op_key(node), rejected[node.index].rule) for node in scope.nodes if node.index in rejected}
 
 

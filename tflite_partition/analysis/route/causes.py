@@ -1,41 +1,35 @@
 """From every rule that each rejected node breaks to the few causes behind them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tflite_partition.analysis.route.origins import FLEX, LOOP, Origins, Root
 from tflite_partition.analysis.trials import NodeKey
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.evidence import Quantity
 from tflite_partition.delegates.plan import Offer, Outcome
-from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Reason, op_key
+from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, About, Finding, op_key
 from tflite_partition.graph.model import OPTIONAL, Node
 from tflite_partition.graph.schema import Op
 
 RANK = Root("rule", "max-rank")
-SLICE_MASKS = ("slice-shrink-axis", "slice-new-axis", "slice-ellipsis", "slice-masks")
 _WIDE_TYPES = ("INT64", "FLOAT64")
-_TYPE_FOUND = re.compile(r"type is (\w+)|it casts (\w+) to (\w+)")
-_INPUT_FOUND = re.compile(r"input (\d+)")
-# Words in the ids of rules that a node breaks as a matter of course, once it has this kind of cause.
-_FOLLOWS_TYPE = ("type", "quant", "scale", "-use", "version")
-_FOLLOWS_RANK = ("rank", "shape", "broadcast", "version")
 
-Causes = dict[Root, dict[NodeKey, Reason]]  # each node with the reason that shows the cause
+Causes = dict[Root, dict[NodeKey, Finding]]  # each node with the reason that shows the cause
 
 
 def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
     """A node is under each of its causes, and is supported once all of them are gone."""
     causes: Causes = defaultdict(dict)
     raised_by: dict[tuple[str, int], Root] = {}
-    too_new: list[tuple[NodeKey, Node, Reason]] = []
+    too_new: list[tuple[NodeKey, Node, Finding]] = []
     for index, offer in outcome.offers.items():
         nodes, delegated = offer.scope.subgraph.nodes, offer.after.delegated
         for position, first in offer.rejected.items():
             if first.rule == KEPT_OFF or position in delegated:  # Vela removes some
                 continue
             node = nodes[position]
-            if first.is_version:
+            if first.evidence.quantity is Quantity.VERSION:
                 too_new.append(((index, position), node, first))
                 continue
             for root, reason in _roots(node, first, outcome.delegate, offer, origins[index]):
@@ -50,8 +44,8 @@ def find_causes(outcome: Outcome, origins: Sequence[Origins]) -> Causes:
 
 
 def _roots(
-    node: Node, first: Reason, delegate: Delegate, offer: Offer, origins: Origins
-) -> Iterator[tuple[Root, Reason]]:
+    node: Node, first: Finding, delegate: Delegate, offer: Offer, origins: Origins
+) -> Iterator[tuple[Root, Finding]]:
     if gone_with := FLEX if node.is_flex else LOOP if node.op == Op.WHILE else origins.nodes.get(node.index):
         yield gone_with, first
         return
@@ -62,20 +56,21 @@ def _roots(
     wide = next((t.type for t in operands if t.type in _WIDE_TYPES and not t.is_constant), None)
     # As `Delegate.broken_rules`, without judging the whole subgraph again for the first reason.
     later = delegate.rules.broken(*delegate.as_judged(node, offer.scope))
-    symptoms: tuple[str, ...] = ("version",)
+    symptoms = {About.VERSION}  # what the node breaks as a matter of course, given its causes so far
+    types: set[str] = set()
     for reason in (first, *(each for each in later if each.rule != first.rule and each.found != first.found)):
-        if reason is not first and any(
-            word in reason.rule or (word.isupper() and word in reason.found) for word in symptoms
-        ):
+        is_same_type = reason.evidence.quantity is Quantity.TYPE and reason.evidence.value in types
+        if reason is not first and (reason.about in symptoms or is_same_type):
             continue
         root = _of_parameter(node, reason, origins) or _of_type(reason, wide) or Root("rule", reason.rule)
         yield root, reason
         if root.kind == "type":
-            symptoms += (*_FOLLOWS_TYPE, root.subject)
+            symptoms |= {About.DATA_TYPE, About.OTHER_TYPE}
+            types.add(root.subject)
         elif root == RANK:
-            symptoms += _FOLLOWS_RANK
-        elif reason.rule in SLICE_MASKS:
-            symptoms += ("slice-bound",)
+            symptoms.add(About.SHAPE)
+        elif reason.about is About.SLICE_MASK:
+            symptoms.add(About.SLICE_BOUNDS)
 
 
 def _repeats_in_high_rank(node: Node, offer: Offer) -> bool:
@@ -85,21 +80,19 @@ def _repeats_in_high_rank(node: Node, offer: Offer) -> bool:
     return reason is not None and reason.rule == RANK.subject
 
 
-def _of_parameter(node: Node, reason: Reason, origins: Origins) -> Root | None:
+def _of_parameter(node: Node, reason: Finding, origins: Origins) -> Root | None:
     """The cause of an input that would be a constant, if the reason is about that input."""
-    is_computed = "not constant" in reason.found or "computed" in reason.found
+    is_computed = reason.evidence.quantity is Quantity.COMPUTED
     if origins.tensors.keys().isdisjoint(node.inputs):
         return origins.dynamic.get(node.index) if is_computed else None
     if is_computed:
         blamed = node.inputs
     else:
-        blamed = tuple(t for at in _INPUT_FOUND.findall(reason.found) for t in node.inputs[int(at) :][:1])
+        side, position = reason.evidence.operand or ("", 0)
+        blamed = node.inputs[position : position + 1] if side == "input" else ()
     return next((origins.tensors[t] for t in blamed if t in origins.tensors), None)
 
 
-def _of_type(reason: Reason, wide: str | None) -> Root | None:
-    found = _TYPE_FOUND.match(reason.found)
-    if not found or reason.rule.startswith(("parameter-", "index-type", "bias-", "filter-")):
-        return None
-    types = [each for each in found.groups() if each]
-    return Root("type", wide or next((each for each in types if "FLOAT" not in each), types[0]))
+def _of_type(reason: Finding, wide: str | None) -> Root | None:
+    is_data_type = reason.evidence.quantity is Quantity.TYPE and reason.about is not About.OTHER_TYPE
+    return Root("type", wide or reason.evidence.value) if is_data_type else None

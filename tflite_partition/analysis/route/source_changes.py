@@ -3,10 +3,14 @@
 from itertools import islice
 from typing import NamedTuple
 
-from tflite_partition.analysis.route.causes import RANK, SLICE_MASKS
+from tflite_partition.analysis.route.causes import RANK
+from tflite_partition.analysis.route.origins import Root
 from tflite_partition.analysis.route.steps import RouteStep
+from tflite_partition.delegates.evidence import Evidence, Quantity
+from tflite_partition.delegates.rule import About
 from tflite_partition.facts.layers import is_from_torch
 from tflite_partition.graph.model import Model
+from tflite_partition.graph.types import FLOAT_TYPES
 
 KERAS = {
     "shapes": "Give every input a fixed shape, as in keras.Input(shape, batch_size=1).",
@@ -64,15 +68,16 @@ def source_change(model: Model, step: RouteStep) -> SourceChange | None:
 def change_id(model: Model, step: RouteStep) -> str:
     root, graphs = step.root, model.subgraphs
     ops = {graphs[index].nodes[node].op for index, node in step.nodes}
-    found = next((reason.found for reason in step.nodes.values()), "")
+    first = next(iter(step.nodes.values()), None)
+    found = first.evidence if first else Evidence("")
     if root == RANK:
         return "up-sampling" if "TILE" in ops else "repeat-heads" if "BROADCAST_TO" in ops else "rank"
-    if root.subject in SLICE_MASKS:
-        return "slice" if found.startswith("shrink") else ""
+    if step.about is About.SLICE_MASK:
+        return "slice" if found.value == "shrink_axis_mask" else ""
     if root.kind == "dynamic":
         has_nms = any(node.op.startswith("NON_MAX") for graph in graphs for node in graph.nodes)
         return "where" if "WHERE" in ops else "nms" if has_nms else ""
-    if ops == {"FULLY_CONNECTED"} and found == "version is 12":
+    if ops == {"FULLY_CONNECTED"} and (found.quantity, found.value) == (Quantity.VERSION, 12):
         return "dense-version"
     if needs_integers(step):
         return "integers-only"
@@ -81,4 +86,7 @@ def change_id(model: Model, step: RouteStep) -> str:
 
 def needs_integers(step: RouteStep) -> bool:
     """The delegate takes no floats at all."""
-    return step.root.id == "type:FLOAT32" and not any("FLOAT" in why.sentence for why in step.nodes.values())
+    lists = [why.evidence.allowed for why in step.nodes.values() if why.evidence.quantity is Quantity.TYPE]
+    return step.root == Root("type", "FLOAT32") and all(
+        each and FLOAT_TYPES.isdisjoint(each) for each in lists
+    )

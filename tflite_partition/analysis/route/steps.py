@@ -11,8 +11,9 @@ from tflite_partition.analysis.route.causes import Causes, find_causes
 from tflite_partition.analysis.route.origins import DYNAMIC, Origins, Root, loop_subgraphs, trace
 from tflite_partition.analysis.trials import NodeKey, Trial, Trials
 from tflite_partition.delegates.chain import Options, apply_chain
+from tflite_partition.delegates.evidence import Quantity
 from tflite_partition.delegates.plan import Coverage, Outcome, Plan
-from tflite_partition.delegates.rule import REFUSED, Reason
+from tflite_partition.delegates.rule import REFUSED, About, Finding, finding
 from tflite_partition.partitioner.selection import Limits
 
 _MOST_STEPS = 24  # the rarer causes share the last
@@ -22,17 +23,22 @@ _STATIC = "Every tensor's size is known before the model runs."
 
 class RouteStep(NamedTuple):
     root: Root
-    nodes: dict[NodeKey, Reason]  # the cause itself first, then its symptoms
+    nodes: dict[NodeKey, Finding]  # the cause itself first, then its symptoms
     lifts_refusal: bool  # it makes a tensor dynamic, so the delegate takes nothing until it is gone
     after: Coverage  # with this step and all before it
     total_nodes: int
 
     @property
+    def about(self) -> About | None:
+        """What the rule asks, where the cause is one rule."""
+        return next((why.about for why in self.nodes.values() if why.rule == self.root.subject), None)
+
+    @property
     def raised(self) -> list[NodeKey]:
         """The nodes that are refused only because the cause raises their op's version."""
-        if self.root.kind == "op" or self.root.subject.startswith("version-"):
+        if self.root.kind == "op" or self.about is About.VERSION:
             return []
-        return [key for key, why in self.nodes.items() if why.is_version]
+        return [key for key, why in self.nodes.items() if why.evidence.quantity is Quantity.VERSION]
 
 
 class Route:
@@ -140,5 +146,5 @@ def dynamic_causes(plan: Plan, outcome: Outcome, origins: Sequence[Origins]) -> 
     for index, found in enumerate(origins):
         for each in plan.facts.prepared(index).dynamic if index not in plan.skipped else ():
             if root := found.dynamic.get(each.node):
-                causes.setdefault(root, {})[index, each.node] = Reason(REFUSED, _STATIC, each.cause.text)
+                causes.setdefault(root, {})[index, each.node] = finding(REFUSED, _STATIC, each.cause.text)
     return causes or {DYNAMIC: {}}

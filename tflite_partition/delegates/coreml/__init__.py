@@ -8,7 +8,8 @@ from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.float16 import Float16Delegate
 from tflite_partition.delegates.patterns import pattern_hazards
 from tflite_partition.delegates.plan import Offer
-from tflite_partition.delegates.rule import Reason, RuleBook
+from tflite_partition.delegates.rule import Finding as Finding
+from tflite_partition.delegates.rule import RuleBook, finding
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.ties import as_libcxx
@@ -22,7 +23,7 @@ class CoreMl(Float16Delegate):
     static_only = True
     limits = Limits(min_nodes=2)
     tie_break = staticmethod(as_libcxx)
-    left_on_cpu = Reason(
+    left_on_cpu = finding(
         "float16-weights",
         "A DEQUANTIZE of float16 weights is taken only with the whole subgraph; Core ML reads them directly.",
         "other nodes are off Core ML",

@@ -1,6 +1,7 @@
 """Nodes that the Core ML delegate takes, and whose builders then get them wrong."""
 
-from tflite_partition.delegates.patterns import patterns_by_op, wrong_pattern
+from tflite_partition.delegates.patterns import wrong_pattern
+from tflite_partition.delegates.rule import merged
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
 
@@ -19,7 +20,7 @@ def _absent_bias(node: Node, _: Tensor) -> bool:
     return node.inputs[2:3] == (OPTIONAL,)
 
 
-PATTERNS = patterns_by_op(_mean_axes, _absent_bias)
+PATTERNS = merged(_mean_axes, _absent_bias)
 SOURCE = (
     "pooling_layer_builder.cc and fully_connected_op_builder.cc in LiteRT's tflite/delegates/coreml/builders"
 )

@@ -1,8 +1,9 @@
 """What the Core ML delegate takes."""
 
 from tflite_partition.delegates import checks, operands
+from tflite_partition.delegates.evidence import Found, wrong_shape, wrong_type
 from tflite_partition.delegates.operands import integers, operand, padded
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType
@@ -15,10 +16,13 @@ def _basics(inputs: int = 1, version: int = 1, data: int = 0) -> tuple[Rule, ...
     needed = checks.present(*range(inputs))
     is_float = checks.types(checks.inputs(data), ("FLOAT32",))
     return (
-        Rule("missing-input", "The op has all the inputs that it needs.", needed),
-        Rule("input-type", "The data that the op works on is FLOAT32.", is_float),
+        Rule("missing-input", "The op has all the inputs that it needs.", needed, About.OPERANDS),
+        Rule("input-type", "The data that the op works on is FLOAT32.", is_float, About.DATA_TYPE),
         Rule(
-            f"version-above-{version}", f"The op's version is at most {version}.", checks.max_version(version)
+            f"version-above-{version}",
+            f"The op's version is at most {version}.",
+            checks.max_version(version),
+            About.VERSION,
         ),
     )
 
@@ -28,12 +32,12 @@ def _constant(*positions: int) -> Rule:
     return Rule("parameter-not-constant", "Weights, biases, sizes and paddings are constants.", check)
 
 
-def _other_operand_type(tensor: Tensor) -> str | None:
+def _other_operand_type(tensor: Tensor) -> Found:
     is_float = tensor.type == DType.FLOAT32 or (tensor.type == DType.FLOAT16 and tensor.is_constant)
-    return None if is_float else f"type is {tensor.type}"
+    return None if is_float else wrong_type(tensor.type)
 
 
-def _no_broadcast(first: Tensor, second: Tensor) -> str | None:
+def _no_broadcast(first: Tensor, second: Tensor) -> Found:
     if max(first.rank, second.rank) > 4:
         return operands.shapes_of(first, second)
     one, other = padded(first.shape), padded(second.shape)
@@ -46,27 +50,27 @@ def _no_broadcast(first: Tensor, second: Tensor) -> str | None:
     return None if fits else operands.shapes_of(first, second)
 
 
-def _other_concatenation(node: Node, scope: Scope) -> str | None:
+def _other_concatenation(node: Node, scope: Scope) -> Found:
     rank, axis = operand(node, scope, 0).rank, node.options.get("axis", 0)
     return None if rank in (3, 4) and axis in (rank - 1, -1) else f"it joins axis {axis} at rank {rank}"
 
 
-def _large_kernel(weights: Tensor) -> str | None:
-    return checks.wrong_shape(weights) if max(weights.shape[1:3], default=0) > _LARGEST_KERNEL else None
+def _large_kernel(weights: Tensor) -> Found:
+    return wrong_shape(weights) if max(weights.shape[1:3], default=0) > _LARGEST_KERNEL else None
 
 
-def _several_rows(tensor: Tensor) -> str | None:
-    return None if tensor.shape[-1:] == (tensor.elements,) else checks.wrong_shape(tensor)
+def _several_rows(tensor: Tensor) -> Found:
+    return None if tensor.shape[-1:] == (tensor.elements,) else wrong_shape(tensor)
 
 
-def _other_padding(node: Node, scope: Scope) -> str | None:
+def _other_padding(node: Node, scope: Scope) -> Found:
     widths = integers(node, scope, 1)
     return (
         None if len(widths) == 8 and not any((*widths[:2], *widths[6:])) else f"paddings are {list(widths)}"
     )
 
 
-def _other_mean(node: Node, scope: Scope) -> str | None:
+def _other_mean(node: Node, scope: Scope) -> Found:
     rank, axes = operand(node, scope, 0).rank, integers(node, scope, 1)
     if not node.options.get("keep_dims"):
         return "keep_dims is False"
@@ -98,12 +102,14 @@ _BINARY = (
         "operand-type",
         "Operands are FLOAT32, or FLOAT16 constants.",
         checks.each(checks.inputs(0, 1), _other_operand_type),
+        About.DATA_TYPE,
     ),
     Rule(
         "broadcast",
         "Operands have rank 4 at most and the same batch, unless one is a constant scalar. Height and width "
         "broadcast only together.",
         operands.pair(_no_broadcast),
+        About.SHAPE,
     ),
 )
 _PAD = (
@@ -140,6 +146,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
             "weights-type",
             "Weights and bias are FLOAT32 or FLOAT16.",
             checks.types(checks.inputs(1, 2), _FLOATS),
+            About.DATA_TYPE,
         ),
         _constant(1, 2),
         Rule(

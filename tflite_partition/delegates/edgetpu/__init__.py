@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.edgetpu.rules import RULES
-from tflite_partition.delegates.rule import PARTITION_LIMIT, Reason, RuleBook
+from tflite_partition.delegates.evidence import partition_size
+from tflite_partition.delegates.rule import PARTITION_LIMIT, RuleBook, finding
+from tflite_partition.delegates.rule import Finding as Finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.partitioner.selection import Limits
 
@@ -32,7 +34,5 @@ class EdgeTpu(Delegate):
         kept, later = partitions[: limits.max_partitions], partitions[limits.max_partitions :]
         reasons = dict(every.reasons)
         for nodes in later:
-            reasons.update(
-                dict.fromkeys(nodes, Reason(PARTITION_LIMIT, _LATER, f"partition size is {len(nodes)}"))
-            )
+            reasons.update(dict.fromkeys(nodes, finding(PARTITION_LIMIT, _LATER, partition_size(len(nodes)))))
         return Selection([[node for nodes in kept for node in nodes]], reasons, [*every.dropped, *later])

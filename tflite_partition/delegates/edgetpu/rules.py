@@ -3,6 +3,7 @@
 from math import prod
 
 from tflite_partition.delegates import checks, operands
+from tflite_partition.delegates.evidence import Found, wrong_shape, wrong_type
 from tflite_partition.delegates.operands import integers
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
@@ -13,22 +14,26 @@ from tflite_partition.graph.schema import DType
 _LARGEST_BILINEAR_FACTOR = 32
 
 
-def _not_8_bit(tensor: Tensor) -> str | None:
+def _not_8_bit(tensor: Tensor) -> Found:
     is_data = not (tensor.is_constant or tensor.is_variable)  # biases and an LSTM's cell are wider
     is_8_bit = tensor.type in (DType.INT8, DType.UINT8) and tensor.quantization is not None
-    return None if is_8_bit or not (is_data or tensor.type.startswith("FLOAT")) else f"type is {tensor.type}"
+    return (
+        None
+        if is_8_bit or not (is_data or tensor.type.startswith("FLOAT"))
+        else wrong_type(tensor.type, ("INT8", "UINT8"))
+    )
 
 
-def _outer_sizes(tensor: Tensor) -> str | None:
-    return None if tensor.is_constant or prod(tensor.shape[:-3]) == 1 else checks.wrong_shape(tensor)
+def _outer_sizes(tensor: Tensor) -> Found:
+    return None if tensor.is_constant or prod(tensor.shape[:-3]) == 1 else wrong_shape(tensor)
 
 
-def _unequal_dilations(node: Node, _: Scope) -> str | None:
+def _unequal_dilations(node: Node, _: Scope) -> Found:
     height, width = (node.options.get(f"dilation_{axis}_factor", 1) for axis in "hw")
     return None if height == width else f"dilations are {height} and {width}"
 
 
-def _constant_part(node: Node, scope: Scope) -> str | None:
+def _constant_part(node: Node, scope: Scope) -> Found:
     parts = (scope.input(node, position) for position in range(len(node.inputs)))
     for part in (each for each in parts if each and each.is_constant):
         zero = (
@@ -41,14 +46,14 @@ def _constant_part(node: Node, scope: Scope) -> str | None:
     return None
 
 
-def _strides_or_new_axes(node: Node, scope: Scope) -> str | None:
+def _strides_or_new_axes(node: Node, scope: Scope) -> Found:
     if masks := [name for name in ("ellipsis_mask", "new_axis_mask") if node.options.get(name)]:
         return f"{masks[0]} is set"
     strides = integers(node, scope, 3) if scope.input(node, 3) else ()
     return None if set(strides) <= {1} else f"strides are {list(strides)}"
 
 
-def _large_factor(node: Node, scope: Scope) -> str | None:
+def _large_factor(node: Node, scope: Scope) -> Found:
     source, resized = scope.input(node, 0), scope.output(node)
     sizes = zip(source.shape[1:3], resized.shape[1:3], strict=False) if source and resized else ()
     return next((f"it enlarges {a} to {b}" for a, b in sizes if b > a * _LARGEST_BILINEAR_FACTOR), None)

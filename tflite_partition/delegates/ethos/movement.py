@@ -5,8 +5,9 @@ from math import prod
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.ethos.roles import source
+from tflite_partition.delegates.evidence import Found, not_constant
 from tflite_partition.delegates.operands import integers, operand, padded
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 from tflite_partition.graph.schema import DType
@@ -29,14 +30,14 @@ def _strides(node: Node, scope: Scope) -> list[int]:
     return strides
 
 
-def _slice_strides(node: Node, scope: Scope) -> str | None:
+def _slice_strides(node: Node, scope: Scope) -> Found:
     strides = _strides(node, scope)
     *outer, height, width, depth = padded(strides)
     fits = min(height, width) >= 0 and all(stride == 1 for stride in (*outer, depth))
     return None if fits else f"strides are {strides}"
 
 
-def _split_count(node: Node, scope: Scope) -> str | None:
+def _split_count(node: Node, scope: Scope) -> Found:
     count = node.options.get("num_splits", 0)
     return None if count == len(node.outputs) else f"num_splits is {count}, for {len(node.outputs)} outputs"
 
@@ -56,7 +57,7 @@ def _within(shape: Sequence[int], most: Sequence[int]) -> bool:
     return all(size <= limit for size, limit in zip(shape, most, strict=True))
 
 
-def _wide_transpose(node: Node, scope: Scope) -> str | None:
+def _wide_transpose(node: Node, scope: Scope) -> Found:
     tensor = source(node, scope)
     if tensor.type != DType.INT32:
         return None
@@ -69,7 +70,7 @@ def _wide_transpose(node: Node, scope: Scope) -> str | None:
     return None if tensor.rank <= 4 and allowed.get(_moved_axes(node, scope)) else _transposed(node, scope)
 
 
-def _narrow_transpose(node: Node, scope: Scope) -> str | None:
+def _narrow_transpose(node: Node, scope: Scope) -> Found:
     tensor, moved = source(node, scope), _moved_axes(node, scope)
     if tensor.type == DType.INT32 or not moved:
         return None
@@ -80,22 +81,22 @@ def _narrow_transpose(node: Node, scope: Scope) -> str | None:
     return None if fits else _transposed(node, scope)
 
 
-def _reversed_axes(node: Node, scope: Scope) -> str | None:
+def _reversed_axes(node: Node, scope: Scope) -> Found:
     axes = integers(node, scope, 1)
     return f"axes are {list(axes)}" if axes else None
 
 
-def _gather_axis(node: Node, scope: Scope) -> str | None:
+def _gather_axis(node: Node, scope: Scope) -> Found:
     axis, batch_dims = node.options.get("axis", 0), node.options.get("batch_dims", 0)
     from_start = axis + source(node, scope).rank if axis < 0 else axis
     return None if from_start == batch_dims else f"axis is {axis}, batch_dims is {batch_dims}"
 
 
-def _scatter_indices(node: Node, scope: Scope) -> str | None:
+def _scatter_indices(node: Node, scope: Scope) -> Found:
     indices = operand(node, scope, 0)
     data = indices.data
     if data is None:
-        return "they are not constant"
+        return not_constant("they are not constant")
     if indices.shape[-1] != 1:
         return f"their shape is {list(indices.shape)}"
     values = data[: len(data) // 4 * 4].cast("i")[: indices.elements]
@@ -109,12 +110,16 @@ SLICE_STRIDES = Rule(
 )
 SPLIT_COUNT = Rule("split-count", "num_splits is the number of outputs.", _split_count)
 PADDING_TYPE = Rule(
-    "padding-type", "The paddings are INT32 or INT64.", checks.types(checks.inputs(1), ("INT32", "INT64"))
+    "padding-type",
+    "The paddings are INT32 or INT64.",
+    checks.types(checks.inputs(1), ("INT32", "INT64")),
+    About.DATA_TYPE,
 )
 TRANSPOSE_RANK = Rule(
     "transpose-rank",
     f"The rank is at most {_MAX_TRANSPOSE_RANK}.",
     checks.rank(checks.INPUT, 1, _MAX_TRANSPOSE_RANK),
+    About.SHAPE,
 )
 U55_TRANSPOSE = (
     Rule(

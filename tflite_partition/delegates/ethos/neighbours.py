@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflite_partition.delegates.rule import Reason, Rule
+from tflite_partition.delegates.evidence import Found
+from tflite_partition.delegates.rule import Finding, Rule, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node
 from tflite_partition.graph.schema import Op
@@ -63,7 +64,7 @@ def _only_reader(node: Node, scope: Scope) -> Node | None:
     return readers[0] if len(readers) == 1 and readers[0].inputs[0] == node.outputs[0] else None
 
 
-def _stands_alone(node: Node, scope: Scope) -> str | None:
+def _stands_alone(node: Node, scope: Scope) -> Found:
     first: Node | None = node
     for _ in range(5):  # the longest pattern
         if first is None or first.op == Op.SPACE_TO_BATCH_ND:
@@ -81,12 +82,12 @@ BESIDE_CONVOLUTION = Rule(
 )
 
 
-def followers(scope: Scope, rejected: Collection[int]) -> dict[int, Reason]:
+def followers(scope: Scope, rejected: Collection[int]) -> dict[int, Finding]:
     """Nodes that no rule rejects, but that stay on the CPU with a node that one does."""
-    reasons: dict[int, Reason] = {}
+    reasons: dict[int, Finding] = {}
     for convolution, absorbed in dilated_convolutions(scope):
         if convolution.index in rejected:
-            reason = Reason(*FOLLOWS_CONVOLUTION, f"node {convolution.index} is not")
+            reason = finding(*FOLLOWS_CONVOLUTION, f"node {convolution.index} is not")
             reasons |= dict.fromkeys((absorbed[0].index, absorbed[-1].index), reason)
     for node in scope.nodes:
         if node.op == Op.VAR_HANDLE:
@@ -94,7 +95,7 @@ def followers(scope: Scope, rejected: Collection[int]) -> dict[int, Reason]:
             if left := [
                 user for user in users if user.index in rejected or user.op not in _VARIABLE_ACCESSES
             ]:
-                reasons[node.index] = Reason(*FOLLOWS_VARIABLE, f"node {left[0].index} is not")
+                reasons[node.index] = finding(*FOLLOWS_VARIABLE, f"node {left[0].index} is not")
     return {index: reason for index, reason in reasons.items() if index not in rejected}
 
 

@@ -6,7 +6,7 @@ from tflite_partition.delegates.delegate import Delegate, Selection, select_larg
 from tflite_partition.delegates.ethos import neighbours, tables
 from tflite_partition.delegates.ethos.refusals import first_refusal
 from tflite_partition.delegates.ethos.roles import as_vela_reads
-from tflite_partition.delegates.rule import Reason
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Model, Node
 from tflite_partition.partitioner.selection import Limits
@@ -16,7 +16,7 @@ class _Ethos(Delegate):
     checked_against = "Vela 5.2.0"
     accuracy = "checked"
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         scope = scope.cached(as_vela_reads)
         rejected = super().judge(scope)
         for found in neighbours.dilated_convolutions(scope):

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from tflite_partition.delegates.ethos.activations import EIGHT_BIT_INPUT, SIGNED_INPUT
 from tflite_partition.delegates.ethos.roles import LSTM, scales, source
 from tflite_partition.delegates.ethos.tensors import CONSTANT_PARAMETERS, OPERANDS
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.operands import result
-from tflite_partition.delegates.rule import Rule, RuleBook
+from tflite_partition.delegates.rule import About, Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph
 from tflite_partition.partitioner.subsets import ExecutionPlan
@@ -14,7 +15,7 @@ from tflite_partition.partitioner.subsets import ExecutionPlan
 _LSTM_INPUTS, _LSTM_INTERMEDIATES = 24, 5
 
 
-def _depth_multiplier(node: Node, scope: Scope) -> str | None:
+def _depth_multiplier(node: Node, scope: Scope) -> Found:
     before, after = source(node, scope).shape, result(node, scope).shape
     multiplier = node.options.get("depth_multiplier", 0)
     if not (before and after) or before[-1] * multiplier == after[-1]:
@@ -22,7 +23,7 @@ def _depth_multiplier(node: Node, scope: Scope) -> str | None:
     return f"depth_multiplier is {multiplier}, for depths {before[-1]} and {after[-1]}"
 
 
-def _rescales(node: Node, scope: Scope) -> str | None:
+def _rescales(node: Node, scope: Scope) -> Found:
     before, after = scales(source(node, scope)), scales(result(node, scope))
     return (
         f"scales are {before[0]:.9g} and {after[0]:.9g}"
@@ -31,7 +32,7 @@ def _rescales(node: Node, scope: Scope) -> str | None:
     )
 
 
-def _lstm_form(node: Node, scope: Scope) -> str | None:
+def _lstm_form(node: Node, scope: Scope) -> Found:
     counts = len(node.inputs), len(node.intermediates)
     fits = counts == (_LSTM_INPUTS, _LSTM_INTERMEDIATES)
     return None if fits else f"it has {counts[0]} inputs and {counts[1]} intermediates"
@@ -40,7 +41,7 @@ def _lstm_form(node: Node, scope: Scope) -> str | None:
 _DEPTH_MULTIPLIER = Rule(
     "depth-multiplier", "The output's depth is the input's times depth_multiplier.", _depth_multiplier
 )
-_SAME_SCALE = Rule("same-scale", "Input and output have the same scale.", _rescales)
+_SAME_SCALE = Rule("same-scale", "Input and output have the same scale.", _rescales, About.OTHER_TYPE)
 _LSTM_FORM = Rule(
     "lstm-form",
     f"There are {_LSTM_INPUTS} inputs and {_LSTM_INTERMEDIATES} intermediate tensors.",

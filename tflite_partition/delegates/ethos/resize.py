@@ -1,11 +1,13 @@
 """Rules on RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR."""
 
 from tflite_partition.delegates.ethos.roles import height_and_width, source
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 from tflite_partition.graph.schema import Op
+from tflite_partition.ops.sizes import divides
 
 _ALIGNED = "(with align_corners, sizes count 1 less)"
 
@@ -35,7 +37,7 @@ def _u55_factor(before: int, after: int, aligned: bool) -> float:
     return (after - aligned) / (before - aligned) if before > aligned else float("inf")
 
 
-def _u55_factors(node: Node, scope: Scope) -> str | None:
+def _u55_factors(node: Node, scope: Scope) -> Found:
     sizes = _sizes(node, scope)
     half_pixel = node.op == Op.RESIZE_BILINEAR and node.options.get("half_pixel_centers")
     if _is_one_pixel(node, scope) or (not half_pixel and all(before == after for before, after in sizes)):
@@ -51,7 +53,7 @@ def _u85_fractions(node: Node, scope: Scope) -> list[tuple[int, int]]:
     return [(a - 1, b - 1) if aligned and a > 1 else (a, b) for a, b in _sizes(node, scope)]
 
 
-def _both_modes(node: Node, scope: Scope) -> str | None:
+def _both_modes(node: Node, scope: Scope) -> Found:
     return (
         "both are set"
         if node.options.get("align_corners") and node.options.get("half_pixel_centers")
@@ -59,7 +61,7 @@ def _both_modes(node: Node, scope: Scope) -> str | None:
     )
 
 
-def _u85_range(node: Node, scope: Scope) -> str | None:
+def _u85_range(node: Node, scope: Scope) -> Found:
     is_centered = node.options.get("half_pixel_centers") or (
         node.op == Op.RESIZE_NEAREST_NEIGHBOR and not node.options.get("align_corners")
     )
@@ -68,9 +70,9 @@ def _u85_range(node: Node, scope: Scope) -> str | None:
     return None if fits else _found(node, scope)
 
 
-def _u85_power_of_two(node: Node, scope: Scope) -> str | None:
+def _u85_power_of_two(node: Node, scope: Scope) -> Found:
     fits = _is_one_pixel(node, scope) or all(
-        after % before == 0 and (after // before).bit_count() == 1
+        divides(before, after) and (after // before).bit_count() == 1
         for before, after in _u85_fractions(node, scope)
     )
     return None if fits else _found(node, scope)

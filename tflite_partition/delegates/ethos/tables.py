@@ -19,6 +19,7 @@ from tflite_partition.delegates.ethos.neighbours import (
 )
 from tflite_partition.delegates.ethos.refusals import FATAL
 from tflite_partition.delegates.ethos.roles import LSTM, ROLES
+from tflite_partition.delegates.evidence import Evidence, Found, Quantity
 from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule, RuleBook
 from tflite_partition.delegates.scope import Scope
@@ -141,7 +142,7 @@ def _assemble(ops: set[str], shared: Sequence[_SharedRule], own: _Table) -> _Tab
 def _fused_activation(relu_rules: Sequence[Rule]) -> Rule:
     """Vela judges a fused activation as an op of its own, which reads and writes the node's output."""
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         name = node.options.get("fused_activation_function", "NONE")
         if name == "NONE":
             return None
@@ -149,7 +150,8 @@ def _fused_activation(relu_rules: Sequence[Rule]) -> Rule:
             return f"activation is {name}"
         relu = replace(node, op=Op.RELU, inputs=node.outputs[:1])
         broken = next((rule.id for rule in relu_rules if rule.check(relu, scope)), None)
-        return broken and f"{name} on the {result(node, scope).type} output breaks {broken}"
+        type = result(node, scope).type
+        return broken and Evidence(f"{name} on the {type} output breaks {broken}", Quantity.TYPE, type)
 
     sentence = "A fused activation is a RELU of any kind or TANH, and the output meets the rules of RELU."
     return Rule("fused-activation", sentence, check)

@@ -1,6 +1,7 @@
 """Rules on the kernels and strides of convolutions and pools. Pairs are (height, width)."""
 
 from tflite_partition.delegates.ethos.roles import height_and_width, source
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.operands import operand, result
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
@@ -39,24 +40,24 @@ def _is_padded(node: Node, scope: Scope) -> bool:
     )
 
 
-def _pool_size(node: Node, scope: Scope) -> str | None:
+def _pool_size(node: Node, scope: Scope) -> Found:
     height, width = kernel = _kernel(node, scope)
     fits = 1 <= height <= _MAX_POOL_HEIGHT and height * width <= _MAX_POOL_AREA
     return None if fits else f"kernel is {_shown(kernel)}"
 
 
-def _padded_pool_size(node: Node, scope: Scope) -> str | None:
+def _padded_pool_size(node: Node, scope: Scope) -> Found:
     kernel = _kernel(node, scope)
     return (
         f"kernel is {_shown(kernel)}" if max(kernel) > _MAX_PADDED_POOL and _is_padded(node, scope) else None
     )
 
 
-def _long_stride(node: Node, scope: Scope) -> str | None:
+def _long_stride(node: Node, scope: Scope) -> Found:
     return f"stride is {_shown(_stride(node))}" if max(_stride(node)) > _MAX_STRIDE else None
 
 
-def _stride_that_cannot_unroll(node: Node, scope: Scope) -> str | None:
+def _stride_that_cannot_unroll(node: Node, scope: Scope) -> Found:
     axes = zip(_stride(node), height_and_width(result(node, scope)), strict=True)
     if all(stride <= _MAX_STRIDE or size == 1 for stride, size in axes):
         return None
@@ -65,7 +66,7 @@ def _stride_that_cannot_unroll(node: Node, scope: Scope) -> str | None:
     return f"stride is {_shown(_stride(node))} with padding" if _is_padded(node, scope) else None
 
 
-def _transposed_size(node: Node, scope: Scope) -> str | None:
+def _transposed_size(node: Node, scope: Scope) -> Found:
     is_same = node.options.get("padding") == "SAME"
     height, width = (
         size * stride + (0 if is_same else max(kernel - stride, 0))
@@ -77,7 +78,7 @@ def _transposed_size(node: Node, scope: Scope) -> str | None:
     return None if found == (height, width) else f"output is {_shown(found)}, not {height}x{width}"
 
 
-def _transposed_stride(node: Node, scope: Scope) -> str | None:
+def _transposed_stride(node: Node, scope: Scope) -> Found:
     stride = _stride(node)
     if stride in ((1, 2), (2, 1)):
         axis = stride.index(1)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.errors import ModelError
@@ -22,7 +23,7 @@ def attributes(node: Node) -> Mapping[str, Any]:
 
 
 def needs(*names: str) -> Rule:
-    def check(node: Node, _: Scope) -> str | None:
+    def check(node: Node, _: Scope) -> Found:
         present = attributes(node)
         return next((f"{name} is missing" for name in names if present.get(name) is None), None)
 

@@ -2,8 +2,9 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_OPERAND, Operands
+from tflite_partition.delegates.evidence import Found, wrong_type
 from tflite_partition.delegates.operands import computed_at_most, computed_inputs, known, stored
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 from tflite_partition.graph.schema import DType
@@ -30,15 +31,15 @@ def is_number(constant: Tensor) -> bool:
 
 
 def computed_count(*allowed: int) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         count = len(computed_inputs(node, scope))
         return None if count in allowed else f"it has {count}, not {checks.either(allowed)}"
 
     sentence = "The op has as many inputs that are not constants as its GPU kernel expects."
-    return Rule("computed-input-count", sentence, check)
+    return Rule("computed-input-count", sentence, check, About.OPERANDS)
 
 
-def _all_constant(node: Node, scope: Scope) -> str | None:
+def _all_constant(node: Node, scope: Scope) -> Found:
     for index in node.inputs:
         if index != OPTIONAL and not scope.tensors[index].is_constant:
             return None
@@ -46,27 +47,30 @@ def _all_constant(node: Node, scope: Scope) -> str | None:
 
 
 def output_count(count: int) -> Rule:
-    def check(node: Node, _: Scope) -> str | None:
+    def check(node: Node, _: Scope) -> Found:
         return None if len(node.outputs) == count else f"it has {len(node.outputs)}, not {count}"
 
-    return Rule("output-count", "The op has as many outputs as its GPU kernel gives.", check)
+    return Rule("output-count", "The op has as many outputs as its GPU kernel gives.", check, About.OPERANDS)
 
 
 def operand_counts(*forms: tuple[int, int]) -> Rule:
     """Each form is a number of inputs and the number of outputs that goes with it."""
 
-    def check(node: Node, _: Scope) -> str | None:
+    def check(node: Node, _: Scope) -> Found:
         if (len(node.inputs), len(node.outputs)) in forms:
             return None
         expected = checks.either(f"{before} to {after}" for before, after in forms)
         return f"it maps {len(node.inputs)} to {len(node.outputs)}, not {expected}"
 
     return Rule(
-        "operand-count", "The op has the numbers of inputs and outputs that its GPU kernel expects.", check
+        "operand-count",
+        "The op has the numbers of inputs and outputs that its GPU kernel expects.",
+        check,
+        About.OPERANDS,
     )
 
 
-def _other_type(node: Node, scope: Scope) -> str | None:
+def _other_type(node: Node, scope: Scope) -> Found:
     data, result = scope.input(node, 0), scope.output(node)
     return (
         f"types are {data.type} and {result.type}" if data and result and data.type != result.type else None
@@ -90,49 +94,53 @@ def known_parameters(*positions: int) -> Rule:
 
 def int32_parameters(*positions: int) -> Rule:
     check = checks.types(checks.inputs(*positions), ("INT32",))
-    return Rule("index-type", "Indices, axes and sizes are INT32.", check)
+    return Rule("index-type", "Indices, axes and sizes are INT32.", check, About.OTHER_TYPE)
 
 
 def int32_results(position: int) -> Rule:
     check = checks.types(Operands(outputs=(position,)), ("INT32",))
-    return Rule("index-output-type", "The indices that the op gives are INT32.", check)
+    return Rule("index-output-type", "The indices that the op gives are INT32.", check, About.DATA_TYPE)
 
 
 def dense(*positions: int) -> Rule:
-    def test(tensor: Tensor) -> str | None:
+    def test(tensor: Tensor) -> Found:
         return "it is sparse" if tensor.is_constant and tensor.is_sparse else None
 
     return Rule("sparse-constant", "Constant inputs are dense.", checks.each(checks.inputs(*positions), test))
 
 
 def float_constants(*positions: int) -> Rule:
-    def test(tensor: Tensor) -> str | None:
+    def test(tensor: Tensor) -> Found:
         return (
-            f"type is {tensor.type}" if tensor.is_constant and tensor.type not in _WIDENED_TO_FLOAT else None
+            wrong_type(tensor.type) if tensor.is_constant and tensor.type not in _WIDENED_TO_FLOAT else None
         )
 
     sentence = f"Constants that the GPU widens to floats are {checks.either(_WIDENED_TO_FLOAT)}."
-    return Rule("constant-type", sentence, checks.each(checks.inputs(*positions), test))
+    return Rule("constant-type", sentence, checks.each(checks.inputs(*positions), test), About.DATA_TYPE)
 
 
 def constant_data_types(*positions: int) -> Rule:
-    def test(tensor: Tensor) -> str | None:
+    def test(tensor: Tensor) -> Found:
         usable = not tensor.is_constant or tensor.type == DType.BOOL or is_number(tensor)
-        return None if usable else f"type is {tensor.type}"
+        return None if usable else wrong_type(tensor.type)
 
     sentence = f"A constant that stands in for computed data is BOOL, {NUMBERS}."
-    return Rule("constant-data-type", sentence, checks.each(checks.inputs(*positions), test))
+    return Rule("constant-data-type", sentence, checks.each(checks.inputs(*positions), test), About.DATA_TYPE)
 
 
 MAX_RANK = Rule(
     "max-rank",
     f"Every tensor has a rank of at most {HIGHEST_RANK}.",
     checks.rank(EVERY_OPERAND, 0, HIGHEST_RANK),
+    About.SHAPE,
 )
 NOT_ALL_CONSTANT = Rule("constant-inputs-only", "At least one input is not a constant.", _all_constant)
 REST_CONSTANT = Rule("second-computed-input", "All inputs but one are constants.", computed_at_most(1))
 KEEPS_TYPE = Rule(
-    "type-kept", "The input has the output's type; float16 weights count as FLOAT16.", _other_type
+    "type-kept",
+    "The input has the output's type; float16 weights count as FLOAT16.",
+    _other_type,
+    About.DATA_TYPE,
 )
 ONE_COMPUTED = (NOT_ALL_CONSTANT, REST_CONSTANT)
 ACTIVATION = Rule(
@@ -140,4 +148,6 @@ ACTIVATION = Rule(
     "The fused activation is not SIGN_BIT.",
     checks.option("fused_activation_function", lambda name: name != "SIGN_BIT"),
 )
-RANK_3_OR_4 = Rule("input-rank-3-or-4", "The input has rank 3 or 4.", checks.rank(checks.INPUT, 3, 4))
+RANK_3_OR_4 = Rule(
+    "input-rank-3-or-4", "The input has rank 3 or 4.", checks.rank(checks.INPUT, 3, 4), About.SHAPE
+)

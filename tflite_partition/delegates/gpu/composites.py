@@ -1,7 +1,8 @@
 """The composites that LiteRT's accelerator has kernels for: normalizations and parts of language models."""
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT, wrong_shape
+from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT
+from tflite_partition.delegates.evidence import Found, wrong_shape
 from tflite_partition.delegates.gpu.attributes import attributes, needs
 from tflite_partition.delegates.gpu.common import (
     computed_count,
@@ -15,7 +16,7 @@ from tflite_partition.delegates.gpu.common import (
 )
 from tflite_partition.delegates.gpu.tensor_types import NARROW, narrow, type_rule
 from tflite_partition.delegates.operands import pair, shapes_of
-from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
+from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Model, Node, Tensor
 
@@ -28,11 +29,11 @@ def _name(node: Node) -> str:
     return node.options.get("name") or ""
 
 
-def _not_channel_row(data: Tensor, weights: Tensor) -> str | None:
+def _not_channel_row(data: Tensor, weights: Tensor) -> Found:
     return None if is_row(weights) and weights.shape[-1] == four_axes(data)[3] else shapes_of(data, weights)
 
 
-def _not_channel_vector(data: Tensor, weights: Tensor) -> str | None:
+def _not_channel_vector(data: Tensor, weights: Tensor) -> Found:
     return None if weights.rank == 1 and weights.shape == data.shape[-1:] else shapes_of(data, weights)
 
 
@@ -52,7 +53,7 @@ def _is_grouped(node: Node, _: Scope) -> bool:
     return found["sub_type"] == 0 if "sub_type" in found else _REDUCTION_AXES in found
 
 
-def _norm_axes(node: Node, scope: Scope) -> str | None:
+def _norm_axes(node: Node, scope: Scope) -> Found:
     found, data, grouped = attributes(node), scope.input(node, 0), _is_grouped(node, scope)
     last = data.rank - 1 if data else 0
     if grouped and found.get("channel_axis", last) != last:
@@ -65,23 +66,23 @@ def _norm_axes(node: Node, scope: Scope) -> str | None:
     return None if fits_groups or fits_layer else f"reduction axes are {axes}"
 
 
-def _other_channels(first: Tensor, second: Tensor) -> str | None:
+def _other_channels(first: Tensor, second: Tensor) -> Found:
     return None if four_axes(first)[3] == four_axes(second)[3] else shapes_of(first, second)
 
 
-def _other_shape(first: Tensor, second: Tensor) -> str | None:
+def _other_shape(first: Tensor, second: Tensor) -> Found:
     return None if four_axes(first) == four_axes(second) else shapes_of(first, second)
 
 
-def _other_mask_length(keys: Tensor, mask: Tensor) -> str | None:
+def _other_mask_length(keys: Tensor, mask: Tensor) -> Found:
     return None if four_axes(keys)[1] == four_axes(mask)[3] else shapes_of(keys, mask)
 
 
-def _other_width(data: Tensor, positions: Tensor) -> str | None:
+def _other_width(data: Tensor, positions: Tensor) -> Found:
     return None if four_axes(data)[2] == four_axes(positions)[2] else shapes_of(data, positions)
 
 
-def _rotary_positions(node: Node, scope: Scope) -> str | None:
+def _rotary_positions(node: Node, scope: Scope) -> Found:
     data, positions = scope.input(node, 0), scope.input(node, max(len(node.inputs) - 1, 0))
     if data is None or positions is None:
         return None
@@ -91,11 +92,11 @@ def _rotary_positions(node: Node, scope: Scope) -> str | None:
     return None if fits else shapes_of(data, positions)
 
 
-def _not_seven(parameters: Tensor) -> str | None:
+def _not_seven(parameters: Tensor) -> Found:
     return None if four_axes(parameters) == (1, 1, 1, 7) else wrong_shape(parameters)
 
 
-def _odd_blocks(node: Node, _: Scope) -> str | None:
+def _odd_blocks(node: Node, _: Scope) -> Found:
     count = len(node.inputs)
     return None if count > 3 and count % 2 else f"input count is {count}"
 
@@ -128,6 +129,7 @@ _CHECKED: RuleTable = {
             "runtime-bmm-shapes",
             "The two matrices have the same last dimension, and the parameters are [1, 1, 1, 7].",
             checks.first_of(pair(_other_channels), checks.each(checks.inputs(2), _not_seven)),
+            About.SHAPE,
         ),
         needs("is_global", "is_src"),
     ],
@@ -138,6 +140,7 @@ _CHECKED: RuleTable = {
             "attention-shapes",
             "Keys and values have one shape, with the queries' last dimension; the mask has one value a key.",
             checks.first_of(pair(_other_channels), pair(_other_shape, 1, 2), pair(_other_mask_length, 1, 3)),
+            About.SHAPE,
         ),
     ],
 }
@@ -167,8 +170,8 @@ def _by_name(rule_id: str) -> Rule:
     """One rule for the op, which runs the checks of that id that the node's own composite has."""
     own = {name: [rule for rule in rules if rule.id == rule_id] for name, rules in _KNOWN.items()}
     check = {name: checks.first_of(*(rule.check for rule in rules)) for name, rules in own.items()}
-    sentence = next(rule.sentence for rules in own.values() for rule in rules)
-    return Rule(rule_id, sentence, lambda node, scope: check[_name(node)](node, scope))
+    first = next(rule for rules in own.values() for rule in rules)
+    return first._replace(check=lambda node, scope: check.get(_name(node), checks.first_of())(node, scope))
 
 
 _RULE_IDS = dict.fromkeys(rule.id for rules in _KNOWN.values() for rule in rules)

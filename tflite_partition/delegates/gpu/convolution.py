@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, inputs
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     NOT_ALL_CONSTANT,
@@ -25,7 +26,7 @@ def _channels(node: Node, scope: Scope, position: int) -> int:
     return tensor.shape[-1] if tensor and tensor.shape else 1
 
 
-def _stated_multiplier(node: Node, scope: Scope) -> str | None:
+def _stated_multiplier(node: Node, scope: Scope) -> Found:
     multiplier = node.options.get("depth_multiplier", 0)
     before, after = _channels(node, scope, 0), _channels(node, scope, 1)
     if before * multiplier == after:
@@ -33,7 +34,7 @@ def _stated_multiplier(node: Node, scope: Scope) -> str | None:
     return f"depth_multiplier is {multiplier}, from {before} to {after} channels"
 
 
-def _multiplied_channels(node: Node, scope: Scope) -> str | None:
+def _multiplied_channels(node: Node, scope: Scope) -> Found:
     multiplier, channels = node.options.get("depth_multiplier", 0), _channels(node, scope, 0)
     return (
         None if 1 in (multiplier, channels) else f"depth_multiplier is {multiplier}, on {channels} channels"

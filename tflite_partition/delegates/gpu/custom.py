@@ -3,6 +3,7 @@
 from struct import unpack_from
 
 from tflite_partition.delegates.checks import INPUT
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.gpu import composites, experts
 from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
@@ -13,7 +14,7 @@ from tflite_partition.delegates.gpu.common import (
     output_count,
 )
 from tflite_partition.delegates.operands import pair, shapes_of
-from tflite_partition.delegates.rule import Rule, RuleTable, for_ops
+from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -23,7 +24,7 @@ _POOL_ACTIVATION, _SIGN_BIT = slice(20, 24), (5).to_bytes(4, "little")
 def _window(sizes: int) -> Rule:
     """MediaPipe's options are a C struct of ints: the padding, two strides, and then a pool's two sizes."""
 
-    def check(node: Node, _: Scope) -> str | None:
+    def check(node: Node, _: Scope) -> Found:
         if len(node.custom_options) < 4 * (1 + sizes):
             return "it has no options"
         values = unpack_from(f"<{sizes}i", node.custom_options, 4)
@@ -32,12 +33,12 @@ def _window(sizes: int) -> Rule:
     return Rule("custom-window", "The custom options give positive strides and window sizes.", check)
 
 
-def _warp_shape(image: Tensor, warp: Tensor) -> str | None:
+def _warp_shape(image: Tensor, warp: Tensor) -> Found:
     fits = image.rank == warp.rank == 4 and image.shape[0] == warp.shape[0] and warp.shape[3] >= 2
     return None if fits else shapes_of(image, warp)
 
 
-def _sign_bit(node: Node, _: Scope) -> str | None:
+def _sign_bit(node: Node, _: Scope) -> Found:
     activation = bytes(node.custom_options[_POOL_ACTIVATION])
     return "fused_activation_function is SIGN_BIT" if activation == _SIGN_BIT else None
 
@@ -70,6 +71,11 @@ LITERT: RuleTable = {
     "custom:Convolution2DTransposeBias": [_window(2), computed(INPUT), constant_parameters(1, 2), dense(1)],
     "custom:Resampler": [
         *_TWO_IMAGES,
-        Rule("resampler-shapes", "The inputs are [B, H, W, C] and [B, Y, X, 2 or more].", pair(_warp_shape)),
+        Rule(
+            "resampler-shapes",
+            "The inputs are [B, H, W, C] and [B, Y, X, 2 or more].",
+            pair(_warp_shape),
+            About.SHAPE,
+        ),
     ],
 }

@@ -25,7 +25,7 @@ from tflite_partition.delegates.gpu import (
 )
 from tflite_partition.delegates.gpu.common import MAX_RANK
 from tflite_partition.delegates.patterns import pattern_hazards
-from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, Rule, RuleBook, RuleTable
+from tflite_partition.delegates.rule import UNSUPPORTED_OP, Finding, Rule, RuleBook, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model
@@ -55,13 +55,13 @@ class _GpuDelegate(Float16Delegate):
     limits = Limits(max_partitions=1)
     left_on_cpu = float16.LEFT_ON_CPU
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         """Too high a rank breaks other rules as well, and is their cause."""
         rejected = super().judge(scope)
         for node in scope.nodes if rejected else ():
             is_ruled_out = node.index in rejected and rejected[node.index].rule != UNSUPPORTED_OP
             if is_ruled_out and (rank := MAX_RANK.check(*self.as_judged(node, scope))):
-                rejected[node.index] = MAX_RANK.reason(rank)
+                rejected[node.index] = MAX_RANK.finding(rank)
         return rejected
 
 

@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT
+from tflite_partition.delegates.evidence import Evidence, Found, Quantity, wrong_type
 from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     FLOATS,
@@ -18,7 +19,7 @@ from tflite_partition.delegates.gpu.common import (
 )
 from tflite_partition.delegates.gpu.quantization import computed_per_tensor, per_tensor
 from tflite_partition.delegates.operands import computed_inputs, pair, shapes_of
-from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
+from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType, Op
@@ -32,7 +33,7 @@ _TWO_INPUTS = Rule("two-inputs", "The op has two inputs.", checks.operand_counts
 _UNIT_BETA = Rule("softmax-beta", "Softmax has a beta of 1.", checks.option("beta", lambda beta: beta == 1))
 
 
-def _uneven_ranks(first: Tensor, second: Tensor) -> str | None:
+def _uneven_ranks(first: Tensor, second: Tensor) -> Found:
     short, long = sorted((first.shape, second.shape), key=len)
     if len(short) <= 1 or len(short) == len(long):
         return None
@@ -43,7 +44,7 @@ def _uneven_ranks(first: Tensor, second: Tensor) -> str | None:
     return shapes_of(first, second)
 
 
-def _both_broadcast(first: Tensor, second: Tensor) -> str | None:
+def _both_broadcast(first: Tensor, second: Tensor) -> Found:
     if first.rank != second.rank or first.shape == second.shape:
         return None
     sizes = list(zip(first.shape, second.shape, strict=True))
@@ -55,7 +56,7 @@ def _readers(tensor: Tensor, scope: Scope) -> int:
     return len(scope.consumers.get(tensor.index, ())) + scope.macro_reads[tensor.index]
 
 
-def _comparison_use(node: Node, scope: Scope) -> str | None:
+def _comparison_use(node: Node, scope: Scope) -> Found:
     result = scope.output(node)
     if result is None or (count := _readers(result, scope)) != 1:
         return f"reader count is {count if result else 0}"
@@ -68,17 +69,21 @@ def _comparison_use(node: Node, scope: Scope) -> str | None:
     return None if made and made.type in FLOATS else f"its reader gives {made and made.type}"
 
 
-def _cast_types(node: Node, scope: Scope) -> str | None:
+def _cast_types(node: Node, scope: Scope) -> Found:
     source, target = scope.input(node, 0), scope.output(node)
     if source is None or target is None:
         return None
     ends = {source.type, target.type}
     if ends <= {"FLOAT32", "INT32"} or ("BOOL" in ends and not ends.isdisjoint(FLOATS)):
         return None
-    return f"it casts {source.type} to {target.type}"
+    return Evidence(
+        f"it casts {source.type} to {target.type}",
+        Quantity.TYPE,
+        target.type if "FLOAT" in source.type and "FLOAT" not in target.type else source.type,
+    )
 
 
-def _mask_cast_use(node: Node, scope: Scope) -> str | None:
+def _mask_cast_use(node: Node, scope: Scope) -> Found:
     source, target = scope.input(node, 0), scope.output(node)
     if source is None or target is None or source.type != DType.BOOL:
         return None
@@ -95,6 +100,7 @@ _EVEN_RANKS = Rule(
     "Inputs of different ranks are: one of rank 0 or 1, [H, W, C] or [1, 1] with [1, H, W, C], "
     "or [B, C] with [B, H, W, C].",
     pair(_uneven_ranks),
+    About.SHAPE,
 )
 
 CLASSIC: RuleTable = {
@@ -107,57 +113,67 @@ CLASSIC: RuleTable = {
             "comparison-use",
             "The result has one reader, which is a CAST, SELECT or SELECT_V2 that gives floats.",
             _comparison_use,
+            About.OTHER_TYPE,
         ),
     ),
     "ADD": [_EVEN_RANKS],
     "ADD_N": [_TWO_INPUTS],
     "MUL": [
         _EVEN_RANKS,
-        Rule("broadcast-both", "Of two inputs of one rank, only one is broadcast.", pair(_both_broadcast)),
+        Rule(
+            "broadcast-both",
+            "Of two inputs of one rank, only one is broadcast.",
+            pair(_both_broadcast),
+            About.SHAPE,
+        ),
         ACTIVATION,
     ],
     "SOFTMAX": [_UNIT_BETA],
     "CAST": [
         Rule(
-            "cast-types", "The cast is between FLOAT32 and INT32, or between BOOL and a float.", _cast_types
+            "cast-types",
+            "The cast is between FLOAT32 and INT32, or between BOOL and a float.",
+            _cast_types,
+            About.DATA_TYPE,
         ),
         NOT_ALL_CONSTANT,
         Rule(
             "bool-cast-use",
             "A cast from BOOL is the only reader of another node's result, and has one reader itself.",
             _mask_cast_use,
+            About.OTHER_TYPE,
         ),
     ],
 }
 
 
-def _lone_scalar(first: Tensor, second: Tensor) -> str | None:
+def _lone_scalar(first: Tensor, second: Tensor) -> Found:
     scalar = first.rank != second.rank and not (first.shape and second.shape)
     return shapes_of(first, second) if scalar and not (first.is_constant or second.is_constant) else None
 
 
-def _same_tensor(first: Tensor, second: Tensor) -> str | None:
+def _same_tensor(first: Tensor, second: Tensor) -> Found:
     return f"both are tensor {first.index}" if first is second and not first.is_constant else None
 
 
-def _scalar_type(first: Tensor, second: Tensor) -> str | None:
+def _scalar_type(first: Tensor, second: Tensor) -> Found:
     constant = first if first.is_constant else second
     if first.is_constant == second.is_constant or constant.elements != 1 or is_number(constant):
         return None
-    return f"type is {constant.type}"
+    return wrong_type(constant.type)
 
 
 def _both_constant(node: Node, scope: Scope) -> bool:
     return not computed_inputs(node, scope)
 
 
-def _unlike(first: Tensor, second: Tensor) -> str | None:
+def _unlike(first: Tensor, second: Tensor) -> Found:
     if first.rank != second.rank:
         return shapes_of(first, second)
     return None if first.type == second.type else f"types are {first.type} and {second.type}"
 
 
-def _slope_shape(data: Tensor, slope: Tensor) -> str | None:
+def _slope_shape(data: Tensor, slope: Tensor) -> Found:
     _, *image = four_axes(data)
     if is_row(slope):
         return None if slope.shape[-1] == image[-1] else shapes_of(data, slope)
@@ -170,6 +186,7 @@ _OPERANDS = (
         "scalar-constant-type",
         f"A constant of one element is {NUMBERS}.",
         pair(_scalar_type),
+        About.DATA_TYPE,
     ),
     only_if(
         _both_constant, Rule("constant-pair", "Two constant inputs have one rank and type.", pair(_unlike))
@@ -193,7 +210,12 @@ LITERT: RuleTable = {
         known_parameters(1),
         float_constants(1),
         dense(1),
-        Rule("prelu-slope-shape", "The slopes are one for each channel, or [H, W, C].", pair(_slope_shape)),
+        Rule(
+            "prelu-slope-shape",
+            "The slopes are one for each channel, or [H, W, C].",
+            pair(_slope_shape),
+            About.SHAPE,
+        ),
         per_tensor(INPUT),
     ],
     "STABLEHLO_CLAMP": [computed(EVERY_INPUT)],

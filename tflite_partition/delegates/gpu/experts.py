@@ -4,7 +4,8 @@ Its inputs are the data, the chosen experts' weights and indices, three matrices
 scales if it is quantized), and one scale for each expert.
 """
 
-from tflite_partition.delegates.checks import Operands, wrong_shape
+from tflite_partition.delegates.checks import Operands
+from tflite_partition.delegates.evidence import Found, wrong_shape
 from tflite_partition.delegates.gpu.attributes import attributes
 from tflite_partition.delegates.gpu.common import (
     constant_parameters,
@@ -13,7 +14,7 @@ from tflite_partition.delegates.gpu.common import (
     operand_counts,
 )
 from tflite_partition.delegates.gpu.tensor_types import narrow
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 
@@ -26,7 +27,7 @@ def _matrix_positions(node: Node) -> tuple[int, ...]:
     return (3, 4, 5) if len(node.inputs) == _FLOAT_INPUTS else (3, 5, 7)
 
 
-def _unknown_options(node: Node, scope: Scope) -> str | None:
+def _unknown_options(node: Node, scope: Scope) -> Found:
     """Without any options, the sizes are read from the shapes."""
     options, gate = attributes(node), scope.input(node, 3)
     if not node.custom_options:
@@ -42,7 +43,7 @@ def _unknown_options(node: Node, scope: Scope) -> str | None:
     return f"{wrong[0]} is {options.get(wrong[0], 'missing')}" if wrong else None
 
 
-def _inconsistent_shapes(node: Node, scope: Scope) -> str | None:
+def _inconsistent_shapes(node: Node, scope: Scope) -> Found:
     data, indices, gate = (scope.input(node, position) for position in (0, 2, 3))
     if not (data and indices and gate):
         return "an input is left out"
@@ -55,11 +56,11 @@ def _inconsistent_shapes(node: Node, scope: Scope) -> str | None:
     expected.update(zip(_matrix_positions(node), (up, up, down), strict=True))
     for position, shape in expected.items():
         if (tensor := scope.input(node, position)) and four_axes(tensor) != shape:
-            return f"{wrong_shape(tensor)} (input {position})"
+            return wrong_shape(tensor).at("input", position)
     return None
 
 
-def _asymmetric(node: Node, scope: Scope) -> str | None:
+def _asymmetric(node: Node, scope: Scope) -> Found:
     for position in _matrix_positions(node) if len(node.inputs) == _QUANTIZED_INPUTS else ():
         matrix = scope.input(node, position)
         if matrix and (matrix.quantization is None or any(matrix.quantization.zero_points)):
@@ -77,6 +78,11 @@ RULES = (
         "The options give four sizes and the weights' type, with renormalized weights and GELU or SiLU.",
         _unknown_options,
     ),
-    Rule("experts-shapes", "The batch is 1, and the shapes agree with the sizes.", _inconsistent_shapes),
+    Rule(
+        "experts-shapes",
+        "The batch is 1, and the shapes agree with the sizes.",
+        _inconsistent_shapes,
+        About.SHAPE,
+    ),
     Rule("experts-zero-points", "Quantized experts are symmetric.", _asymmetric),
 )

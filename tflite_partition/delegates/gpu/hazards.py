@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.gpu import composites
+from tflite_partition.delegates.rule import Effect
 from tflite_partition.graph.model import OPTIONAL
 from tflite_partition.graph.schema import DType, Op
 
@@ -56,6 +57,7 @@ def computed_scalars(delegate: str, offer: "Offer") -> Iterator[Hazard]:
             tuple(nodes),
             'The classic GPU delegate fails on a computed tensor of rank 0: it "has bad input dims size".',
             "ExtractTensorShape in LiteRT's tflite/delegates/gpu/common/model_builder_helper.cc",
+            Effect.WRONG,
         )
 
 
@@ -73,7 +75,13 @@ def rejoined_splits(delegate: str, offer: "Offer", source: str) -> Iterator[Haza
     if nodes:
         message = "The GPU takes any CONCATENATION of one split's parts for the tensor that was split."
         yield Hazard(
-            "wrong-rejoined-split", delegate, scope.subgraph.index, tuple(sorted(nodes)), message, source
+            "wrong-rejoined-split",
+            delegate,
+            scope.subgraph.index,
+            tuple(sorted(nodes)),
+            message,
+            source,
+            Effect.WRONG,
         )
 
 
@@ -108,4 +116,5 @@ def sparse_weights(delegate: str, offer: "Offer") -> Iterator[Hazard]:
             nodes,
             "The GPU computes garbage with float16 weights that a DENSIFY unpacks on the CPU.",
             "running such models on the WebGPU back end of ai-edge-litert 2.4.1",
+            Effect.WRONG,
         )

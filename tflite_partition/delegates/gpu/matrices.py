@@ -1,7 +1,8 @@
 """Matrix products, and the LSTM that is made of them."""
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs, wrong_shape
+from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
+from tflite_partition.delegates.evidence import Found, wrong_shape, wrong_type
 from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     computed,
@@ -13,7 +14,7 @@ from tflite_partition.delegates.gpu.common import (
 from tflite_partition.delegates.gpu.convolution import TWO_COMPUTED
 from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, computed_per_tensor
 from tflite_partition.delegates.operands import pair, shapes_of
-from tflite_partition.delegates.rule import Rule, RuleTable, only_if
+from tflite_partition.delegates.rule import About, Rule, RuleTable, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -21,13 +22,13 @@ _GATE_PARAMETERS = (*range(1, 16), *range(20, 24))  # of a full LSTM: all but da
 _FORGET_GATE_NORM = 21
 
 
-def _weight_type(weights: Tensor) -> str | None:
+def _weight_type(weights: Tensor) -> Found:
     if weights.type in PACKED_WEIGHTS or weights.quantization is None or not weights.quantization.scales:
         return None
-    return f"type is {weights.type}, with scales"
+    return wrong_type(weights.type, remark=", with scales")
 
 
-def _batch_broadcast(left: Tensor, right: Tensor) -> str | None:
+def _batch_broadcast(left: Tensor, right: Tensor) -> Found:
     if right.is_constant and right.rank == 2:
         return None
     batches = [(1, 1, *tensor.shape[:-2])[-2:] for tensor in (left, right)]
@@ -88,6 +89,7 @@ LITERT: RuleTable = {
             "batch-broadcast",
             "The batch dimensions of the two inputs are equal, or the second is a constant of rank 2.",
             pair(_batch_broadcast),
+            About.SHAPE,
         ),
         computed_per_tensor(inputs(1)),
         float_constants(1),
@@ -99,6 +101,7 @@ LITERT: RuleTable = {
             "quantized-weights-type",
             f"Quantized weights are {checks.either(PACKED_WEIGHTS)}.",
             checks.each(inputs(1), _weight_type),
+            About.DATA_TYPE,
         ),
         ACTIVATION,
     ],

@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
     KEEPS_TYPE,
@@ -18,19 +19,19 @@ from tflite_partition.delegates.gpu.common import (
 )
 from tflite_partition.delegates.gpu.quantization import per_tensor
 from tflite_partition.delegates.operands import pair
-from tflite_partition.delegates.rule import Rule, RuleTable, for_ops, only_if
+from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 
 _REDUCTIONS = "MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM"
 
 
-def _axis_outside(data: Tensor, axes: Tensor) -> str | None:
+def _axis_outside(data: Tensor, axes: Tensor) -> Found:
     outside = [axis for axis in axes.values or () if not -data.rank <= axis < data.rank]
     return f"axis is {outside[0]}, at rank {data.rank}" if outside else None
 
 
-def _value_left_out(node: Node, _: Scope) -> str | None:
+def _value_left_out(node: Node, _: Scope) -> Found:
     return "input 2 is absent" if node.inputs[2:] == (OPTIONAL,) else None
 
 
@@ -85,7 +86,7 @@ LITERT: RuleTable = {
     "STABLEHLO_BROADCAST_IN_DIM": [computed(INPUT), constant_parameters(1), int32_parameters(1)],
     "TRANSPOSE": [
         *ONE_COMPUTED,
-        Rule("input-rank-2-or-more", "The input has rank 2 or more.", checks.rank(INPUT, 2, 4)),
+        Rule("input-rank-2-or-more", "The input has rank 2 or more.", checks.rank(INPUT, 2, 4), About.SHAPE),
         dense(1),
     ],
     "UNPACK": [per_tensor(INPUT)],

@@ -2,8 +2,9 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, OUTPUT, Operands
+from tflite_partition.delegates.evidence import Found, wrong_type
 from tflite_partition.delegates.gpu.common import NOT_ALL_CONSTANT, dense, float_constants
-from tflite_partition.delegates.rule import Rule, RuleTable
+from tflite_partition.delegates.rule import About, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType
@@ -12,12 +13,12 @@ PACKED_WEIGHTS = ("INT8", "INT4", "INT2")
 _ONE_SCALE = ("per-axis-data", "Quantized data, unlike the weights of a layer, has a single scale.")
 
 
-def _many_scales(tensor: Tensor) -> str | None:
+def _many_scales(tensor: Tensor) -> Found:
     count = len(tensor.quantization.scales) if tensor.quantization else 0
     return f"scale count is {count}" if count > 1 else None
 
 
-def _many_8_bit_scales(tensor: Tensor) -> str | None:
+def _many_8_bit_scales(tensor: Tensor) -> Found:
     return _many_scales(tensor) if tensor.type in (DType.INT8, DType.UINT8) else None
 
 
@@ -35,7 +36,7 @@ def computed_per_tensor(operands: Operands) -> Rule:
 COMPUTED_PER_TENSOR = computed_per_tensor(Operands((0,), None))
 
 
-def _no_scales(tensor: Tensor) -> str | None:
+def _no_scales(tensor: Tensor) -> Found:
     return None if tensor.quantization and tensor.quantization.scales else f"{tensor.type} has no scales"
 
 
@@ -47,7 +48,8 @@ def _reads_constant(node: Node, scope: Scope) -> bool:
 _NOT_16_BITS = Rule(
     "dequantize-int16",
     "The input is not INT16.",
-    checks.each(INPUT, lambda tensor: "type is INT16" if tensor.type == DType.INT16 else None),
+    checks.each(INPUT, lambda tensor: wrong_type(DType.INT16) if tensor.type == DType.INT16 else None),
+    About.OTHER_TYPE,
 )
 _HAS_SCALES = ("not-quantized", "The narrow side of the conversion has a scale and a zero point.")
 
@@ -60,7 +62,7 @@ CLASSIC: RuleTable = {
 LITERT: RuleTable = {
     "DEQUANTIZE": [
         float_constants(0),
-        Rule(*_HAS_SCALES, checks.each(INPUT, _no_scales)),
+        Rule(*_HAS_SCALES, checks.each(INPUT, _no_scales), About.OTHER_TYPE),
         Rule(
             *_ONE_SCALE,
             checks.each(INPUT, lambda tensor: None if tensor.is_constant else _many_scales(tensor)),
@@ -69,12 +71,13 @@ LITERT: RuleTable = {
             "dequantize-constant-rank",
             "A constant input has rank 2, 3 or 4.",
             checks.when(_reads_constant, checks.rank(INPUT, 2, 4)),
+            About.OTHER_TYPE,
         ),
         dense(0),
     ],
     "QUANTIZE": [
         NOT_ALL_CONSTANT,
-        Rule(*_HAS_SCALES, checks.each(OUTPUT, _no_scales)),
+        Rule(*_HAS_SCALES, checks.each(OUTPUT, _no_scales), About.OTHER_TYPE),
         Rule(*_ONE_SCALE, checks.each(OUTPUT, _many_scales)),
     ],
 }

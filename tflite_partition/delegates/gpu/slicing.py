@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, INPUT, inputs
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.gpu.common import (
     RANK_3_OR_4,
     computed,
@@ -11,25 +12,27 @@ from tflite_partition.delegates.gpu.common import (
 )
 from tflite_partition.delegates.gpu.quantization import per_tensor
 from tflite_partition.delegates.operands import pair
-from tflite_partition.delegates.rule import Rule, RuleTable
+from tflite_partition.delegates.rule import About, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
 
 def _mask(name: str) -> Rule:
     check = checks.option(name, lambda mask: mask == 0)
-    return Rule(f"slice-{name.removesuffix('_mask').replace('_', '-')}", f"{name} is 0.", check)
+    return Rule(
+        f"slice-{name.removesuffix('_mask').replace('_', '-')}", f"{name} is 0.", check, About.SLICE_MASK
+    )
 
 
-def _too_few_bounds(data: Tensor, begin: Tensor) -> str | None:
+def _too_few_bounds(data: Tensor, begin: Tensor) -> Found:
     return None if data.rank - begin.elements in (0, 1) else f"it has {begin.elements}, at rank {data.rank}"
 
 
-def _other_type(data: Tensor, update: Tensor) -> str | None:
+def _other_type(data: Tensor, update: Tensor) -> Found:
     return None if data.type == update.type else f"types are {data.type} and {update.type}"
 
 
-def _backwards(strides: Tensor) -> str | None:
+def _backwards(strides: Tensor) -> Found:
     values = strides.values or ()
     return f"strides are {list(values)}" if any(stride <= 0 for stride in values) else None
 
@@ -42,11 +45,11 @@ def _unclamped_shape(node: Node, data: Tensor, bounds: list[tuple[int, int, int]
     for axis, (size, (begin, end, stride)) in enumerate(zip(data.shape, whole_axes + bounds, strict=False)):
         begin = 0 if begin_mask >> axis & 1 else begin + size * (begin < 0)
         end = size if end_mask >> axis & 1 else end + size * (end < 0)
-        shape.append(int((end - begin + stride - 1) / stride))
+        shape.append(int((end - begin + stride - 1) / stride) if stride else 0)
     return shape
 
 
-def _bounds_outside(node: Node, scope: Scope) -> str | None:
+def _bounds_outside(node: Node, scope: Scope) -> Found:
     data, result = scope.input(node, 0), scope.output(node)
     lists = [tensor.values if (tensor := scope.input(node, at)) else None for at in (1, 2, 3)]
     begin, end, strides = lists
@@ -74,10 +77,18 @@ LITERT: RuleTable = {
         int32_parameters(1, 2, 3),
         dense(1, 2, 3),
         Rule(
-            "slice-bound-count", "There are bounds for every axis, or for all but one.", pair(_too_few_bounds)
+            "slice-bound-count",
+            "There are bounds for every axis, or for all but one.",
+            pair(_too_few_bounds),
+            About.SLICE_BOUNDS,
         ),
         Rule("slice-backwards", "Every stride is positive.", checks.each(inputs(3), _backwards)),
-        Rule("slice-bounds", "The bounds give the output's shape without being clamped.", _bounds_outside),
+        Rule(
+            "slice-bounds",
+            "The bounds give the output's shape without being clamped.",
+            _bounds_outside,
+            About.SLICE_BOUNDS,
+        ),
     ],
     "DYNAMIC_UPDATE_SLICE": [
         _NOT_SCALAR,
@@ -86,6 +97,7 @@ LITERT: RuleTable = {
             "update-type",
             "The update has the input's type; float16 weights count as FLOAT16.",
             pair(_other_type),
+            About.DATA_TYPE,
         ),
         Rule(
             "constant-start",

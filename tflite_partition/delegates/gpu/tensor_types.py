@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, OUTPUT, Operands, either
+from tflite_partition.delegates.evidence import Found, wrong_type
 from tflite_partition.delegates.gpu.common import FLOATS
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
-from tflite_partition.delegates.rule import Rule, RuleTable, for_ops
+from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 from tflite_partition.graph.schema import Op
@@ -21,7 +22,7 @@ def _is_in_arena(tensor: Tensor, scope: Scope) -> bool:
 
 
 def type_rule(name: str, allowed: Sequence[str], operands: Operands = EVERY_OPERAND) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         for side, indices, positions in zip(
             ("input", "output"), (node.inputs, node.outputs), operands, strict=True
         ):
@@ -29,10 +30,12 @@ def type_rule(name: str, allowed: Sequence[str], operands: Operands = EVERY_OPER
                 if index == OPTIONAL or scope.tensors[index].type in allowed:
                     continue
                 if (positions is None or position in positions) and _is_in_arena(scope.tensors[index], scope):
-                    return f"type is {scope.tensors[index].type} ({side} {position})"
+                    return wrong_type(scope.tensors[index].type, allowed).at(side, position)
         return None
 
-    return Rule(name, f"Data that is computed while the model runs is {either(allowed)}.", check)
+    return Rule(
+        name, f"Data that is computed while the model runs is {either(allowed)}.", check, About.DATA_TYPE
+    )
 
 
 def _classic(operands: Operands = EVERY_OPERAND) -> Rule:

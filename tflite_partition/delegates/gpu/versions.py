@@ -2,12 +2,17 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 
 
 def _caps(ops_by_version: dict[int, str]) -> dict[str, Rule]:
     return {
-        op: Rule(f"version-above-{most}", f"The op's version is at most {most}.", checks.max_version(most))
+        op: Rule(
+            f"version-above-{most}",
+            f"The op's version is at most {most}.",
+            checks.max_version(most),
+            About.VERSION,
+        )
         for most, ops in ops_by_version.items()
         for op in ops.split()
     }

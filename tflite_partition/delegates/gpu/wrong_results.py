@@ -4,7 +4,8 @@ from struct import pack, unpack
 
 from tflite_partition.delegates.gpu.common import FLOATS, HIGHEST_RANK, four_axes
 from tflite_partition.delegates.gpu.elementwise import COMPARISONS
-from tflite_partition.delegates.patterns import patterns_by_op, wrong_pattern
+from tflite_partition.delegates.patterns import wrong_pattern
+from tflite_partition.delegates.rule import merged
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType, Op
 
@@ -274,9 +275,9 @@ def _one_index(_: Node, __: Tensor, indices: Tensor) -> bool:
     return any(size > 1 for size in indices.shape[1:])
 
 
-CLASSIC = patterns_by_op(_adjoint, _constant_table, _cumsum, _one_index, _rows)
+CLASSIC = merged(_adjoint, _constant_table, _cumsum, _one_index, _rows)
 CLASSIC_SOURCE = "the op's parser and kernel in LiteRT's tflite/delegates/gpu/common"
-LITERT = patterns_by_op(
+LITERT = merged(
     _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
     _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,
     _repeated_input, _rows, _bias, _computed_filter, _transposed_padding, _quantized_constant, _fused_tanh,

@@ -7,11 +7,10 @@ from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSecti
 from tflite_partition.delegates.micro import failures
 from tflite_partition.delegates.micro.hazards import misread_nodes
 from tflite_partition.delegates.micro.kernels import EVERY_OP, IN_ORDER, KERNELS
-from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.micro.scratch import ONLY_PREPARED
 from tflite_partition.delegates.micro.shapes import as_micro_reads
 from tflite_partition.delegates.plan import Offer, Plan
-from tflite_partition.delegates.rule import Reason, RuleBook, op_key, unsupported_op
+from tflite_partition.delegates.rule import Finding, RuleBook, Stage, op_key, unsupported_op
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Model, Node
@@ -28,12 +27,12 @@ class Micro(Delegate):
     has_fixed_limit = True
     is_last_resort = True
     rules = RuleBook(
-        {op: [each.rule for each in own] for op, own in KERNELS.items()},
-        [each.rule for each in EVERY_OP],
+        KERNELS,
+        EVERY_OP,
         [(ONLY_PREPARED.id, ONLY_PREPARED.sentence)],
     )
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         seen = scope.cached(as_micro_reads)
         is_invoked = scope.subgraph.index in scope.facts.cached(_invoked_subgraphs)
         return {node.index: why for node in scope.nodes if (why := _first_breach(node, seen, is_invoked))}
@@ -70,15 +69,14 @@ def _invoked_subgraphs(model: Model) -> frozenset[int]:
     return frozenset(reachable_subgraphs(model, 0))
 
 
-def _first_breach(node: Node, scope: Scope, is_invoked: bool) -> Reason | None:
+def _first_breach(node: Node, scope: Scope, is_invoked: bool) -> Finding | None:
     """As `RuleBook.judge`, but a subgraph that nothing calls is only prepared."""
     own = IN_ORDER.get(op_key(node))
     if own is None:
         return unsupported_op(node)
-    call = KernelCall(node, scope)
     if not is_invoked:
-        own = [*(each for each in own if each.stage != "invoke"), ONLY_PREPARED]
+        own = [*(each for each in own if each.stage != Stage.INVOKE), ONLY_PREPARED]
     for each in own:
-        if (found := each.breach(call)) is not None:
-            return Reason(each.id, each.sentence, found)
+        if (found := each.check(node, scope)) is not None:
+            return each.finding(found)
     return None

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from tflite_partition.delegates.evidence import Evidence, Quantity
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.micro.kernels import IN_ORDER, SIZED_TYPE
-from tflite_partition.delegates.micro.requirement import KernelCall, Requirement
+from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.micro.scratch import ONLY_PREPARED
 from tflite_partition.delegates.micro.shapes import ELEMENT_BYTES, as_micro_reads
 from tflite_partition.delegates.plan import Offer
-from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, op_key
+from tflite_partition.delegates.rule import UNSUPPORTED_OP, About, Finding, Rule, Stage, op_key
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph import memory_plan
 from tflite_partition.graph.model import Node
@@ -45,12 +46,12 @@ def _missing(node: Node, subgraph: int) -> NodeFailure:
     return NodeFailure("micro-missing-op", NAME, subgraph, node.index, message, log, way)
 
 
-def _refused(call: KernelCall, reason: Reason) -> Iterator[NodeFailure]:
+def _refused(call: KernelCall, reason: Finding) -> Iterator[NodeFailure]:
     node = call.node
     for broken in (*IN_ORDER.get(op_key(node), ()), ONLY_PREPARED):
         if (broken.id, broken.sentence) == (reason.rule, reason.sentence):
-            verb = "aborts" if broken.aborts else "fails"
-            when = "Invoke" if broken.stage == "invoke" else "AllocateTensors"
+            verb = "aborts" if broken.crashes else "fails"
+            when = "Invoke" if broken.stage == Stage.INVOKE else "AllocateTensors"
             message = f"{node.name} {verb} in {when}, as {reason.found}. The rule: {broken.sentence}"
             yield NodeFailure(
                 f"micro-{broken.id}",
@@ -59,25 +60,27 @@ def _refused(call: KernelCall, reason: Reason) -> Iterator[NodeFailure]:
                 node.index,
                 message,
                 _log(broken, call),
-                broken.workaround or _for_type(reason.found),
-                in_invoke=broken.stage == "invoke",
+                broken.remedy or _for_type(reason.evidence),
+                in_invoke=broken.stage == Stage.INVOKE,
             )
             return
 
 
-def _log(broken: Requirement, call: KernelCall) -> str | None:
+def _log(broken: Rule, call: KernelCall) -> str | None:
     if broken.log:
-        types = [call.inputs[at].type if at in call.inputs else "" for at in range(2)]
-        return broken.log.format(*types, out=call.output.type if 0 in call.outputs else "")
-    if broken.aborts or broken.stage == "load" or broken.id == "operands":  # many kernels crash on the last
+        types = [call.input(at).type if at in call.inputs else "" for at in range(2)]
+        return broken.log.format(*types, out=call.output().type if 0 in call.outputs else "")
+    if (
+        broken.crashes or broken.stage == Stage.LOAD or broken.about is About.OPERANDS
+    ):  # many kernels crash on the last
         return None
     return f"Node {call.node.name} (number {call.node.index}) failed to {broken.stage} with status 1"
 
 
-def _for_type(found: str) -> str:
-    if not found.startswith("type is "):
+def _for_type(found: Evidence) -> str:
+    if found.quantity is not Quantity.TYPE:
         return "Change the layer in the source model, and convert again."
-    return _BY_TYPE.get(found.split()[2], _OTHER_TYPE)
+    return _BY_TYPE.get(found.value, _OTHER_TYPE)
 
 
 def subgraph_failures(scope: Scope) -> Iterator[NodeFailure]:

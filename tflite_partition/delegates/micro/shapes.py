@@ -7,12 +7,14 @@ from math import prod
 
 from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.errors import Rejected
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.format.load.inline_buffers import inline_buffers
 from tflite_partition.format.load.stores import FileTensors
 from tflite_partition.graph.model import Tensor
 from tflite_partition.graph.schema import Op
 from tflite_partition.graph.types import BITS
+from tflite_partition.ops.sizes import item_at, quotient
 
 Shape = tuple[int, ...]
 
@@ -27,7 +29,9 @@ def byte_size(tensor: Tensor) -> int:
 
 
 def matrix_product(call: KernelCall) -> Shape | None:
-    left, right = call.input.shape, call.inputs[1].shape
+    left, right = call.input().shape, call.input(1).shape
+    if min(len(left), len(right)) < 2:
+        raise Rejected("an operand is no matrix")
     rows, depth = left[:-3:-1] if call.option("adj_x") else left[-2:]
     taken, columns = right[:-3:-1] if call.option("adj_y") else right[-2:]
     rank = max(len(left), len(right))
@@ -38,8 +42,8 @@ def matrix_product(call: KernelCall) -> Shape | None:
 
 
 def gathered(call: KernelCall) -> Shape | None:
-    data, indices = call.input.shape, call.inputs[1].shape
-    axis, batch = range(len(data))[call.option("axis")], call.option("batch_dims")
+    data, indices = call.input().shape, call.input(1).shape
+    axis, batch = item_at(range(len(data)), call.option("axis")), call.option("batch_dims")
     batch += len(indices) * (batch < 0)
     if not 0 <= batch <= min(axis, len(indices)) or data[:batch] != indices[:batch]:
         return None
@@ -47,31 +51,36 @@ def gathered(call: KernelCall) -> Shape | None:
 
 
 def _reblocked(call: KernelCall) -> Shape:
-    (batch, height, width, depth), block = call.input.shape, call.option("block_size")
+    (batch, height, width, depth), block = call.ranked(0, 4), call.option("block_size")
     if call.node.op == Op.DEPTH_TO_SPACE:
-        return batch, height * block, width * block, depth // block**2
-    return batch, height // block, width // block, depth * block**2
+        return batch, height * block, width * block, quotient(depth, block**2)
+    return batch, quotient(height, block), quotient(width, block), depth * block**2
 
 
 def _pooled(call: KernelCall) -> Shape:
-    batch, height, width, depth = call.input.shape
+    batch, height, width, depth = call.ranked(0, 4)
     if min(call.option("filter_height"), call.option("filter_width")) < 1:
         return batch, 0, 0, depth
     if call.option("padding") == "VALID":
         height, width = height - call.option("filter_height") + 1, width - call.option("filter_width") + 1
-    return batch, -(-height // call.option("stride_h")), -(-width // call.option("stride_w")), depth
+    return (
+        batch,
+        -quotient(-height, call.option("stride_h")),
+        -quotient(-width, call.option("stride_w")),
+        depth,
+    )
 
 
 def _stretched(call: KernelCall) -> Shape | None:
-    shape = call.output.shape
+    shape = call.output().shape
     if shape.count(-1) != 1:
         return None
-    return tuple(call.input.elements // -prod(shape) if size == -1 else size for size in shape)
+    return tuple(quotient(call.input().elements, -prod(shape)) if size == -1 else size for size in shape)
 
 
 def _looked_up(call: KernelCall) -> Shape:
-    table = call.inputs[1].shape
-    return (call.input.shape[0], *table[1:], *call.output.shape[len(table) :])
+    table = call.input(1).shape
+    return (item_at(call.input().shape, 0), *table[1:], *call.output().shape[len(table) :])
 
 
 _RESIZERS: dict[str, Callable[[KernelCall], Shape | None]] = {
@@ -79,7 +88,9 @@ _RESIZERS: dict[str, Callable[[KernelCall], Shape | None]] = {
     "DEPTH_TO_SPACE": _reblocked,
     "EMBEDDING_LOOKUP": _looked_up,
     "GATHER": gathered,
-    "GATHER_ND": lambda call: call.inputs[1].shape[:-1] + call.input.shape[call.inputs[1].shape[-1] :],
+    "GATHER_ND": lambda call: (
+        call.input(1).shape[:-1] + call.input().shape[item_at(call.input(1).shape, -1) :]
+    ),
     "L2_POOL_2D": _pooled,
     "RESHAPE": _stretched,
     "SPACE_TO_DEPTH": _reblocked,
@@ -96,9 +107,9 @@ def as_micro_reads(scope: Scope) -> Scope:
     for node in scope.nodes:
         if resize := _RESIZERS.get(node.op):
             call = KernelCall(node, seen)
-            with suppress(LookupError, ValueError, ArithmeticError):  # a rule reports it
+            with suppress(Rejected):  # a rule reports it
                 if (shape := resize(call)) is not None:
-                    tensors[call.output.index] = call.output.reshaped(shape)
+                    tensors[call.output().index] = call.output().reshaped(shape)
     return seen
 
 

@@ -5,7 +5,8 @@ from functools import cache
 
 from tflite_partition.delegates import checks, operands
 from tflite_partition.delegates.checks import INPUT, OUTPUT, Operands
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.evidence import Found, wrong_rank
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType
@@ -23,23 +24,30 @@ def _named(types: tuple[str, ...]) -> str:
 @cache
 def data_type(types: tuple[str, ...], position: int = 0) -> Rule:
     sentence = f"The data that the op works on is {checks.either(types)}."
-    return Rule(f"type-{_named(types)}", sentence, checks.types(checks.inputs(position), types))
+    return Rule(
+        f"type-{_named(types)}", sentence, checks.types(checks.inputs(position), types), About.DATA_TYPE
+    )
 
 
 @cache
 def output_type(types: tuple[str, ...]) -> Rule:
     sentence = f"The output is {checks.either(types)}."
-    return Rule(f"output-type-{_named(types)}", sentence, checks.types(OUTPUT, types))
+    return Rule(f"output-type-{_named(types)}", sentence, checks.types(OUTPUT, types), About.DATA_TYPE)
 
 
 @cache
 def version(most: int) -> Rule:
-    return Rule(f"version-above-{most}", f"The op's version is at most {most}.", checks.max_version(most))
+    return Rule(
+        f"version-above-{most}",
+        f"The op's version is at most {most}.",
+        checks.max_version(most),
+        About.VERSION,
+    )
 
 
 @cache
 def max_rank(which: Operands = INPUT) -> Rule:
-    return Rule("max-rank", "The data has rank 4 at most.", checks.rank(which, 0, 4))
+    return Rule("max-rank", "The data has rank 4 at most.", checks.rank(which, 0, 4), About.SHAPE)
 
 
 @cache
@@ -56,11 +64,11 @@ def constant_weights(*positions: int) -> Rule:
 @cache
 def int32(*positions: int) -> Rule:
     sentence = "Parameters such as indices, sizes and axes are INT32."
-    return Rule("parameter-type", sentence, checks.types(checks.inputs(*positions), INT32))
+    return Rule("parameter-type", sentence, checks.types(checks.inputs(*positions), INT32), About.OTHER_TYPE)
 
 
 def not_scalar(which: Operands) -> checks.Check:
-    return checks.each(which, lambda tensor: None if tensor.shape else "rank is 0")
+    return checks.each(which, lambda tensor: None if tensor.shape else wrong_rank(0))
 
 
 def input_count(*allowed: int) -> checks.Check:
@@ -79,7 +87,7 @@ def scale_and_zero_point(tensor: Tensor | None) -> tuple[float, int]:
     return 0.0, 0
 
 
-def beyond_int32(tensor: Tensor) -> str | None:
+def beyond_int32(tensor: Tensor) -> Found:
     values = (tensor.values or ()) if tensor.type == DType.INT64 else ()
     return next((f"value is {value}" for value in values if not -(2**31) <= value < 2**31), None)
 
@@ -100,4 +108,4 @@ NO_ACTIVATION = Rule(
     "The op has no fused activation.",
     checks.option("fused_activation_function", lambda name: name == "NONE", "NONE"),
 )
-RANK_4 = Rule("rank-4", "The input has rank 4.", checks.rank(INPUT, 4, 4))
+RANK_4 = Rule("rank-4", "The input has rank 4.", checks.rank(INPUT, 4, 4), About.SHAPE)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 
 from tflite_partition.delegates.delegate import Selection, select_largest
+from tflite_partition.delegates.evidence import Evidence, Quantity
 from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.float16 import Float16Delegate
 from tflite_partition.delegates.nnapi import trouble
@@ -13,13 +14,13 @@ from tflite_partition.delegates.nnapi.levels import LEVELS, SupportTable
 from tflite_partition.delegates.nnapi.movement import MOVEMENT
 from tflite_partition.delegates.nnapi.recurrent import RECURRENT
 from tflite_partition.delegates.plan import Offer
-from tflite_partition.delegates.rule import UNSUPPORTED_OP, Reason, RuleBook
+from tflite_partition.delegates.rule import UNSUPPORTED_OP, Finding, RuleBook, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.partitioner.selection import Limits
 from tflite_partition.partitioner.ties import as_libstdcxx
 
 SUPPORT: SupportTable = {**ELEMENTWISE, **LAYERS, **MOVEMENT, **RECURRENT}
-_LEFT_ON_CPU = Reason(
+_LEFT_ON_CPU = finding(
     "float16-weights",
     "A DEQUANTIZE of float16 weights is taken only with the whole subgraph; NNAPI reads them directly.",
     "other nodes are off NNAPI",
@@ -53,12 +54,12 @@ class Nnapi(Float16Delegate):
     def rules(self) -> RuleBook:  # type: ignore[override]
         return _rules_at(self.level)
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         rejected = super().judge(scope)
         for index, reason in rejected.items():
             if reason.rule == UNSUPPORTED_OP and (later := SUPPORT.get(scope.subgraph.nodes[index].op)):
-                found = f"{reason.found}, which needs API level {later.first_level}"
-                rejected[index] = reason._replace(found=found)
+                op = f"{reason.evidence.value}, which needs API level {later.first_level}"
+                rejected[index] = reason._replace(evidence=Evidence(f"op is {op}", Quantity.OP, op))
         return rejected
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:

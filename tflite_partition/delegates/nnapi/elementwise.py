@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, INPUT_AND_OUTPUT
+from tflite_partition.delegates.evidence import Found, not_constant
 from tflite_partition.delegates.nnapi.common import (
     BOOL,
     BOTH_INPUTS,
@@ -21,20 +22,20 @@ from tflite_partition.delegates.nnapi.common import (
 )
 from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
 from tflite_partition.delegates.operands import pair, shapes_of
-from tflite_partition.delegates.rule import Rule, only_if
+from tflite_partition.delegates.rule import About, Rule, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
 
-def _computed_scalar(tensor: Tensor) -> str | None:
-    return None if tensor.shape or tensor.is_constant else "a scalar is not constant"
+def _computed_scalar(tensor: Tensor) -> Found:
+    return None if tensor.shape or tensor.is_constant else not_constant("a scalar is not constant")
 
 
-def _no_scale(tensor: Tensor) -> str | None:
+def _no_scale(tensor: Tensor) -> Found:
     return None if scale_and_zero_point(tensor)[0] > 0 else "it has no single, positive scale"
 
 
-def _asymmetric(tensor: Tensor) -> str | None:
+def _asymmetric(tensor: Tensor) -> Found:
     zero_point = scale_and_zero_point(tensor)[1]
     return f"zero point is {zero_point}" if zero_point else None
 
@@ -115,6 +116,7 @@ ELEMENTWISE: SupportTable = {
             "condition-shape",
             "The condition has the shape of the values.",
             pair(lambda one, other: None if one.shape == other.shape else shapes_of(one, other)),
+            About.SHAPE,
         ),
     ),
     **ops(
@@ -137,6 +139,7 @@ ELEMENTWISE: SupportTable = {
             "per-tensor-scale",
             "Each 8-bit tensor has one scale, above 0.",
             checks.each_of_type(INPUT_AND_OUTPUT, EIGHT_BIT, _no_scale),
+            About.OTHER_TYPE,
         ),
     ),
     **ops(

@@ -4,6 +4,7 @@ from array import array
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, OUTPUT
+from tflite_partition.delegates.evidence import Found, not_constant, wrong_rank, wrong_type
 from tflite_partition.delegates.nnapi.common import (
     EIGHT_BIT,
     FLOAT,
@@ -27,7 +28,7 @@ from tflite_partition.delegates.nnapi.common import (
 )
 from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
 from tflite_partition.delegates.operands import pair, shapes_of
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType
@@ -36,7 +37,7 @@ _LARGEST_WINDOW = 256
 _SECOND = checks.inputs(1)
 
 
-def _scales_too_large(node: Node, scope: Scope) -> str | None:
+def _scales_too_large(node: Node, scope: Scope) -> Found:
     data, weights, result = (
         scale_and_zero_point(each)[0]
         for each in (scope.input(node, 0), scope.input(node, 1), scope.output(node))
@@ -45,20 +46,20 @@ def _scales_too_large(node: Node, scope: Scope) -> str | None:
     return None if product < result else f"the product is {product:g} and the output's scale is {result:g}"
 
 
-def _per_channel(tensor: Tensor) -> str | None:
+def _per_channel(tensor: Tensor) -> Found:
     count = len(tensor.quantization.scales) if tensor.quantization else 0
     return f"scale count is {count}" if count > 1 else None
 
 
-def _large_window(node: Node, _: Scope) -> str | None:
+def _large_window(node: Node, _: Scope) -> Found:
     height, width = (node.options.get(name, 0) for name in ("filter_height", "filter_width"))
     return f"window is {height}x{width}" if height * width > _LARGEST_WINDOW else None
 
 
-def _wrong_axis(tensor: Tensor) -> str | None:
+def _wrong_axis(tensor: Tensor) -> Found:
     if tensor.type == DType.INT64:
-        return beyond_int32(tensor) if tensor.is_constant else "an INT64 axis is not constant"
-    return None if tensor.type in INT32 else f"type is {tensor.type}"
+        return beyond_int32(tensor) if tensor.is_constant else not_constant("an INT64 axis is not constant")
+    return None if tensor.type in INT32 else wrong_type(tensor.type)
 
 
 _BEFORE_SIGNED_TYPES = (
@@ -69,6 +70,7 @@ _BEFORE_SIGNED_TYPES = (
             "scale-product",
             "With UINT8, the input's scale times the weights' is below the output's.",
             checks.when(has_type(UINT8), _scales_too_large),
+            About.OTHER_TYPE,
         ),
     ),
 )
@@ -109,7 +111,8 @@ LAYERS: SupportTable = {
         Rule(
             "output-type-int16",
             "The output is not INT16.",
-            checks.each_of_type(OUTPUT, ("INT16",), lambda tensor: f"type is {tensor.type}"),
+            checks.each_of_type(OUTPUT, ("INT16",), lambda tensor: wrong_type(tensor.type)),
+            About.DATA_TYPE,
         ),
         until(28, not_hybrid(1)),
         *_BEFORE_SIGNED_TYPES,
@@ -152,9 +155,8 @@ LAYERS: SupportTable = {
             Rule(
                 "rank-2-or-4",
                 "The input has rank 2 or 4.",
-                checks.each(
-                    INPUT, lambda tensor: None if tensor.rank in (2, 4) else f"rank is {tensor.rank}"
-                ),
+                checks.each(INPUT, lambda tensor: None if tensor.rank in (2, 4) else wrong_rank(tensor.rank)),
+                About.SHAPE,
             ),
         ),
     ),

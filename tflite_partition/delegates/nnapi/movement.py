@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, INPUT_AND_OUTPUT, OUTPUT
+from tflite_partition.delegates.evidence import Found, wrong_shape
 from tflite_partition.delegates.nnapi.common import (
     BOTH_INPUTS,
     EIGHT_BIT,
@@ -24,21 +25,21 @@ from tflite_partition.delegates.nnapi.common import (
 )
 from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
 from tflite_partition.delegates.operands import shapes_of
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
 _PLAIN = FLOAT + EIGHT_BIT
 
 
-def _reshapes_to_scalar(node: Node, _: Scope) -> str | None:
+def _reshapes_to_scalar(node: Node, _: Scope) -> Found:
     if len(node.inputs) != 1:
         return None
     shape = list(node.options.get("new_shape") or ())
     return f"new_shape is {shape}" if shape in ([], [0]) else None
 
 
-def _mixed_quantization(node: Node, scope: Scope) -> str | None:
+def _mixed_quantization(node: Node, scope: Scope) -> Found:
     first, *others = (scale_and_zero_point(scope.input(node, at)) for at in range(len(node.inputs)))
     return next(
         (f"input {at} differs from input 0" for at, each in enumerate(others, 1) if each != first), None
@@ -48,14 +49,14 @@ def _mixed_quantization(node: Node, scope: Scope) -> str | None:
 def _last_axis(added: int) -> Rule:
     """`added` is how many more axes the stacked tensor has than input 0."""
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         axis, data = node.options.get("axis", 0), scope.input(node, 0)
         return f"axis is {axis}" if data and axis in (-1, data.rank + added - 1) else None
 
     return Rule("last-axis", "The axis is not the last one.", check)
 
 
-def _empty_part(node: Node, scope: Scope) -> str | None:
+def _empty_part(node: Node, scope: Scope) -> Found:
     axis = scope.input(node, 2)
     values = axis.values if axis and axis.type in INT32 else None
     if not values:
@@ -67,7 +68,7 @@ def _empty_part(node: Node, scope: Scope) -> str | None:
     return None
 
 
-def _crops(node: Node, scope: Scope) -> str | None:
+def _crops(node: Node, scope: Scope) -> Found:
     """The shapes tell, also where Prepare computes the crops."""
     data, result = scope.input(node, 0), scope.output(node)
     if data is None or result is None or (data.rank == 4 and data.elements == result.elements):
@@ -75,8 +76,8 @@ def _crops(node: Node, scope: Scope) -> str | None:
     return shapes_of(data, result)
 
 
-def _not_square(tensor: Tensor) -> str | None:
-    return None if tensor.shape[1:2] == tensor.shape[2:3] else checks.wrong_shape(tensor)
+def _not_square(tensor: Tensor) -> Found:
+    return None if tensor.shape[1:2] == tensor.shape[2:3] else wrong_shape(tensor)
 
 
 _NO_CORNER_OPTIONS = Rule(
@@ -110,6 +111,7 @@ MOVEMENT: SupportTable = {
             "reshape-to-scalar",
             "A new shape that is given as an option is not a scalar's.",
             _reshapes_to_scalar,
+            About.SHAPE,
         ),
     ),
     **ops(
@@ -136,6 +138,7 @@ MOVEMENT: SupportTable = {
                 "same-quantization",
                 "UINT8 inputs have the same scale and zero point.",
                 checks.when(has_type(UINT8), _mixed_quantization),
+                About.OTHER_TYPE,
             ),
         ),
     ),

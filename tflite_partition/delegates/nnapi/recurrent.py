@@ -2,6 +2,7 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT_AND_OUTPUT
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.nnapi.common import (
     EIGHT_BIT,
     FLOAT,
@@ -13,7 +14,7 @@ from tflite_partition.delegates.nnapi.common import (
     version,
 )
 from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
-from tflite_partition.delegates.rule import Rule, only_if
+from tflite_partition.delegates.rule import About, Rule, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 
@@ -30,10 +31,10 @@ def _is_full(node: Node, _: Scope) -> bool:
 
 def _weights_type(types: tuple[str, ...], position: int) -> Rule:
     sentence = f"The weights are {checks.either(types)}."
-    return Rule("filter-type", sentence, checks.types(checks.inputs(position), types))
+    return Rule("filter-type", sentence, checks.types(checks.inputs(position), types), About.OTHER_TYPE)
 
 
-def _wrong_activation_range(tensor: Tensor) -> str | None:
+def _wrong_activation_range(tensor: Tensor) -> Found:
     scale, zero_point = scale_and_zero_point(tensor)
     return (
         None
@@ -42,7 +43,7 @@ def _wrong_activation_range(tensor: Tensor) -> str | None:
     )
 
 
-def _wrong_state_range(tensor: Tensor) -> str | None:
+def _wrong_state_range(tensor: Tensor) -> Found:
     scale, zero_point = scale_and_zero_point(tensor)
     return (
         None if scale == 1 / 2048 or zero_point == 0 else f"scale is {scale:g} and zero point is {zero_point}"
@@ -61,6 +62,7 @@ _BASIC_LSTM = Rule(
         checks.each(INPUT_AND_OUTPUT, _wrong_activation_range),
         checks.each(checks.Operands((), (1,)), _wrong_state_range),
     ),
+    About.OTHER_TYPE,
 )
 _NO_LAYER_NORM = Rule(
     "layer-norm-inputs",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph, Tensor
 from tflite_partition.graph.schema import DType
 
@@ -31,7 +32,7 @@ def _objections(subgraph: Subgraph) -> Iterator[str]:
         yield f"subgraph {subgraph.index} leaves out an input or output"
 
 
-def _tensor_objection(tensor: Tensor) -> str | None:
+def _tensor_objection(tensor: Tensor) -> Found:
     if tensor.type == DType.VARIANT and tensor.has_subtypes:
         return "is a variant, as a TensorList is"
     if tensor.rank > _HIGHEST_RANK:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from tflite_partition.delegates.checks import either
 from tflite_partition.delegates.delegate import Delegate, Selection
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.plugins.loading import why_unreadable
 from tflite_partition.delegates.rule import Rule, RuleBook, unsupported_op
 from tflite_partition.delegates.scope import Scope
@@ -51,7 +52,7 @@ def rule_book(ops: Collection[str], composites: Collection[str], *every_op: Rule
     table = {op: (own[op],) if op in own else () for op in sorted(ops)}
     plain = RuleBook(table, every_op)
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         name = node.options.get("name")
         if name in composites or name == _NPU_CALL:
             return None
@@ -61,7 +62,7 @@ def rule_book(ops: Collection[str], composites: Collection[str], *every_op: Rule
     return RuleBook({**table, COMPOSITE: (Rule("composite", sentence, check),)}, every_op)
 
 
-def _refused_in_body(composite: Node, scope: Scope, rules: RuleBook) -> str | None:
+def _refused_in_body(composite: Node, scope: Scope, rules: RuleBook) -> Found:
     bodies = [index for index in called_subgraphs(composite) if 0 <= index < len(scope.model.subgraphs)]
     for body in (scope.model.subgraphs[index] for index in bodies):
         inner = Scope(scope.model, ExecutionPlan(body), body.tensors, (), scope.facts)

@@ -1,9 +1,10 @@
 """Each vendor's plugin."""
 
 from tflite_partition.delegates import checks, operands
+from tflite_partition.delegates.evidence import Found, wrong_type
 from tflite_partition.delegates.plugins import op_lists
 from tflite_partition.delegates.plugins.plugin import COMPOSITE, Plugin, rule_book
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Tensor
@@ -53,7 +54,7 @@ class GoogleTensor(Plugin):
     )
 
 
-def _lacks_neuron_type(tensor: Tensor) -> str | None:
+def _lacks_neuron_type(tensor: Tensor) -> Found:
     quantization = tensor.quantization
     scales = len(quantization.scales) if quantization and not quantization.details_type else 0
     is_known = {
@@ -68,7 +69,7 @@ def _lacks_neuron_type(tensor: Tensor) -> str | None:
         "INT8": scales > 0,
         "INT4": scales > 0,
     }
-    return None if is_known.get(tensor.type) else f"type is {tensor.type}"
+    return None if is_known.get(tensor.type) else wrong_type(tensor.type)
 
 
 class MediaTek(Plugin):
@@ -83,6 +84,7 @@ class MediaTek(Plugin):
             "Tensors are FLOAT32, FLOAT16, INT32, UINT8 or BOOL; INT8 or INT4 with scales that are not "
             "blockwise; 16-bit integers with one scale; or INT64 constants.",
             checks.each(checks.EVERY_OPERAND, _lacks_neuron_type),
+            About.DATA_TYPE,
         ),
     )
 

@@ -2,8 +2,9 @@
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import Operands
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.operands import at_least
-from tflite_partition.delegates.rule import Rule, RuleTable
+from tflite_partition.delegates.rule import About, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import FLOAT32, arity, data_types
 from tflite_partition.graph.model import Node
@@ -11,7 +12,7 @@ from tflite_partition.graph.model import Node
 _NAME = "odml.scaled_dot_product_attention"
 
 
-def _mismatched_shapes(node: Node, scope: Scope) -> str | None:
+def _mismatched_shapes(node: Node, scope: Scope) -> Found:
     shapes = [list(scope.tensors[index].shape) for index in node.inputs[:4]]
     query, key, value, *mask = shapes
     heads_match = query[-1:] == key[-1:] == value[-1:]
@@ -29,6 +30,7 @@ _ATTENTION = (
         "attention-shapes",
         "Query, key and value have one head size, and a mask is as long as key and value.",
         _mismatched_shapes,
+        About.SHAPE,
     ),
 )
 

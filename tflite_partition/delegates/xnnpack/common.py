@@ -9,8 +9,9 @@ from tflite_partition.delegates.checks import (
     each_of_type,
     either,
 )
+from tflite_partition.delegates.evidence import Found, not_constant
 from tflite_partition.delegates.operands import complete, stored, typed_as_output
-from tflite_partition.delegates.rule import Rule
+from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.quantization import (
     EIGHT_BIT,
@@ -44,32 +45,46 @@ def arity(inputs: Collection[int], outputs: Collection[int] = (1,), optional: in
     """Every op's first rule, so that the others can count on its operands. Input `optional` may be -1."""
 
     check = complete(inputs, outputs, optional)
-    return Rule("operand-count", "The node has the inputs and outputs that the op needs.", check)
+    return Rule(
+        "operand-count", "The node has the inputs and outputs that the op needs.", check, About.OPERANDS
+    )
 
 
 def data_types(operands: Operands, allowed: Sequence[str] = FLOAT_OR_8_BIT) -> tuple[Rule, ...]:
     """For the tensors that flow through an op, as opposed to its weights and parameters."""
     sentence = f"Data tensors are {either(allowed)}."
-    rule = Rule(_TYPE_IDS[allowed], sentence, checks.types(operands, allowed))
+    rule = Rule(_TYPE_IDS[allowed], sentence, checks.types(operands, allowed), About.DATA_TYPE)
     return (rule, per_tensor(operands)) if "INT8" in allowed else (rule,)
 
 
 def per_tensor(operands: Operands) -> Rule:
     sentence = "An 8-bit data tensor is quantized with one scale, and its quantized dimension is 0."
-    return Rule("per-tensor-quantization", sentence, each_of_type(operands, EIGHT_BIT, not_per_tensor))
+    return Rule(
+        "per-tensor-quantization",
+        sentence,
+        each_of_type(operands, EIGHT_BIT, not_per_tensor),
+        About.OTHER_TYPE,
+    )
 
 
 def valid_quantization(operands: Operands) -> Rule:
     sentence = "Scales are positive and normal, and zero points fit the type (0 for a bias or per channel)."
-    return Rule("quantization-values", sentence, each_of_type(operands, ZERO_POINTS, invalid_parameters))
+    return Rule(
+        "quantization-values",
+        sentence,
+        each_of_type(operands, ZERO_POINTS, invalid_parameters),
+        About.OTHER_TYPE,
+    )
 
 
 def same_type(operands: Operands) -> Rule:
-    return Rule("same-type", "Input and output have the same type.", typed_as_output(operands))
+    return Rule(
+        "same-type", "Input and output have the same type.", typed_as_output(operands), About.DATA_TYPE
+    )
 
 
 def same_quantization(operands: Operands, output_types: Collection[str]) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         output = scope.tensors[node.outputs[0]]
         if output.type not in output_types:
             return None
@@ -80,7 +95,9 @@ def same_quantization(operands: Operands, output_types: Collection[str]) -> Rule
                 return f"input {position} has {_pair(*found)}; the output has {_pair(*wanted)}"
         return None
 
-    return Rule("same-quantization", "Input and output have the same scale and zero point.", check)
+    return Rule(
+        "same-quantization", "Input and output have the same scale and zero point.", check, About.OTHER_TYPE
+    )
 
 
 def _pair(scale: float, zero_point: int) -> str:
@@ -92,13 +109,18 @@ def shapes(operands: Operands, least: int = 0, most: int = MAX_RANK) -> tuple[Ru
         return max_rank(operands), not_empty(operands)
     bounds = str(most) if least == most else f"{least} to {most}"
     rank = Rule(
-        f"rank-{bounds.replace(' ', '-')}", f"The rank is {bounds}.", checks.rank(operands, least, most)
+        f"rank-{bounds.replace(' ', '-')}",
+        f"The rank is {bounds}.",
+        checks.rank(operands, least, most),
+        About.SHAPE,
     )
     return rank, not_empty(operands)
 
 
 def max_rank(operands: Operands) -> Rule:
-    return Rule("max-rank", f"The rank is at most {MAX_RANK}.", checks.rank(operands, 0, MAX_RANK))
+    return Rule(
+        "max-rank", f"The rank is at most {MAX_RANK}.", checks.rank(operands, 0, MAX_RANK), About.SHAPE
+    )
 
 
 def not_empty(operands: Operands) -> Rule:
@@ -106,11 +128,11 @@ def not_empty(operands: Operands) -> Rule:
 
 
 def constant_weights(*positions: int) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         for position in positions:
             tensor = scope.input(node, position)
             if tensor and not tensor.is_constant and tensor.index not in scope.cached(unpacked):
-                return f"input {position} is not constant"
+                return not_constant(f"input {position} is not constant")
         return None
 
     sentence = "Weights are constants, or a DEQUANTIZE or DENSIFY of constants."
@@ -123,7 +145,9 @@ def parameters(*positions: int, allowed: Sequence[str] = ("INT32",)) -> tuple[Ru
     operands = Operands(positions)
     name = "parameter-" + "-or-".join(allowed).lower()
     sentence = f"Axes, shapes, sizes and paddings are {either(allowed)}."
-    return constant_parameters(operands), Rule(name, sentence, checks.types(operands, allowed))
+    return constant_parameters(operands), Rule(
+        name, sentence, checks.types(operands, allowed), About.OTHER_TYPE
+    )
 
 
 def constant_parameters(operands: Operands) -> Rule:
@@ -132,7 +156,10 @@ def constant_parameters(operands: Operands) -> Rule:
 
 def parameter_shape(check: checks.Check) -> Rule:
     return Rule(
-        "parameter-shape", "Axes, shapes, sizes and paddings have the shape that the op expects.", check
+        "parameter-shape",
+        "Axes, shapes, sizes and paddings have the shape that the op expects.",
+        check,
+        About.SHAPE,
     )
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, Operands, each, inputs, wrong_shape
-from tflite_partition.delegates.operands import values
+from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, Operands, each, inputs
+from tflite_partition.delegates.evidence import Found, wrong_shape
+from tflite_partition.delegates.operands import operand, values
 from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import (
@@ -37,16 +38,18 @@ from tflite_partition.delegates.xnnpack.options import (
 )
 from tflite_partition.graph.model import Node
 from tflite_partition.graph.schema import Op
+from tflite_partition.ops.sizes import item_at, of_rank, quotient
 
 
-def _too_few_channels(node: Node, scope: Scope) -> str | None:
-    given, wanted = (scope.tensors[index].shape[3] for index in node.inputs[:2])
+def _too_few_channels(node: Node, scope: Scope) -> Found:
+    given, wanted = (item_at(operand(node, scope, at).shape, 3) for at in (0, 1))
     return f"input has {given} and filter has {wanted}" if given < wanted else None
 
 
-def _uneven_multiplier(node: Node, scope: Scope) -> str | None:
-    channels, multiplier = scope.tensors[node.inputs[1]].shape[3], node.options["depth_multiplier"]
-    return f"depth_multiplier is {multiplier} for {channels} channels" if channels % multiplier else None
+def _uneven_multiplier(node: Node, scope: Scope) -> Found:
+    channels, multiplier = item_at(operand(node, scope, 1).shape, 3), node.options.get("depth_multiplier", 0)
+    is_uneven = multiplier and channels % multiplier
+    return f"depth_multiplier is {multiplier} for {channels} channels" if is_uneven else None
 
 
 def _output_shape(node: Node, scope: Scope) -> Sequence[int]:
@@ -55,29 +58,35 @@ def _output_shape(node: Node, scope: Scope) -> Sequence[int]:
     return declared if node.op == Op.CUSTOM else values(node, scope, 0) or declared
 
 
-def _mismatched_channels(node: Node, scope: Scope) -> str | None:
-    weights, source = (scope.tensors[index].shape for index in node.inputs[1:3])
-    given = source[3], _output_shape(node, scope)[3]
+def _mismatched_channels(node: Node, scope: Scope) -> Found:
+    weights, source = (of_rank(operand(node, scope, at).shape, 4) for at in (1, 2))
+    given = source[3], item_at(_output_shape(node, scope), 3)
     if given == (weights[3], weights[0]):
         return None
     return f"filter maps {weights[3]} channels to {weights[0]}, the node {given[0]} to {given[1]}"
 
 
 def _transposed_window(input_position: int, read: ReadOptions) -> tuple[Rule, Rule]:
-    def output_size(node: Node, scope: Scope) -> str | None:
-        source, kernel = (scope.tensors[node.inputs[position]].shape for position in (input_position, 1))
-        result, options = _output_shape(node, scope), read(node)
+    def output_size(node: Node, scope: Scope) -> Found:
+        source, kernel = (of_rank(operand(node, scope, at).shape, 4) for at in (input_position, 1))
+        result, options = of_rank(_output_shape(node, scope), 4), read(node)
+        if not options:
+            return None
         for axis, stride in ((1, options["stride_h"]), (2, options["stride_w"])):
             if options["padding"] == "VALID" and result[axis] < kernel[axis]:
                 return f"output size is {result[axis]} and kernel size is {kernel[axis]}"
-            if options["padding"] == "SAME" and -(-result[axis] // stride) != source[axis]:
+            if options["padding"] == "SAME" and -quotient(-result[axis], stride) != source[axis]:
                 return f"output size is {result[axis]} for input size {source[axis]} and stride {stride}"
         return None
 
-    def gaps(node: Node, scope: Scope) -> str | None:
-        _, height, width, _ = scope.tensors[node.inputs[1]].shape
+    def gaps(node: Node, scope: Scope) -> Found:
+        _, height, width, _ = of_rank(operand(node, scope, 1).shape, 4)
         options = read(node)
-        if options["padding"] == "VALID" or (height >= options["stride_h"] and width >= options["stride_w"]):
+        if (
+            not options
+            or options["padding"] == "VALID"
+            or (height >= options["stride_h"] and width >= options["stride_w"])
+        ):
             return None
         return f"kernel is {height}x{width} and stride is {options['stride_h']}x{options['stride_w']}"
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer
-from tflite_partition.delegates.rule import Reason, RuleBook
+from tflite_partition.delegates.rule import Finding, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack import (
     attention,
@@ -52,7 +52,7 @@ class Xnnpack(Delegate):
     )
     faults = FAULTS
 
-    def judge(self, scope: Scope) -> dict[int, Reason]:
+    def judge(self, scope: Scope) -> dict[int, Finding]:
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}
         judged = [node for node in scope.nodes if node.index not in unpacking]
         return self.rules.rejected(judged, scope)

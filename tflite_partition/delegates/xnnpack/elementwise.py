@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, INPUT, OUTPUT, inputs
-from tflite_partition.delegates.rule import Rule, RuleTable, only_if
+from tflite_partition.delegates.evidence import Found
+from tflite_partition.delegates.rule import About, Rule, RuleTable, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import (
     FLOAT,
@@ -22,6 +23,7 @@ from tflite_partition.delegates.xnnpack.common import (
 from tflite_partition.delegates.xnnpack.options import ACTIVATION
 from tflite_partition.delegates.xnnpack.quantization import EIGHT_BIT, is_normal, ratio, scale, single
 from tflite_partition.graph.model import Node
+from tflite_partition.graph.options import option_of
 
 # The comparisons below let NaN pass, as the delegate's do.
 _MIN_ADD_RATIO, _MIN_MUL_RATIO, _BINARY_RATIO_BOUND = 1 / 1024, 1 / 65536, 256
@@ -33,10 +35,10 @@ def _input_is_8_bit(node: Node, scope: Scope) -> bool:
     return scope.tensors[node.inputs[0]].type in EIGHT_BIT
 
 
-def _on_scales(test: Callable[[Node, list[float], float], str | None]) -> checks.Check:
+def _on_scales(test: Callable[[Node, list[float], float], Found]) -> checks.Check:
     """Test the input scales and the output scale of a node that has 8 bits on both sides."""
 
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         tensors = scope.tensors
         output = tensors[node.outputs[0]]
         if output.type not in EIGHT_BIT or tensors[node.inputs[0]].type not in EIGHT_BIT:
@@ -46,7 +48,7 @@ def _on_scales(test: Callable[[Node, list[float], float], str | None]) -> checks
     return checks.by_kinds(check, lambda node, scope: not _input_is_8_bit(node, scope))
 
 
-def _add_scales(node: Node, scales: list[float], output: float) -> str | None:
+def _add_scales(node: Node, scales: list[float], output: float) -> Found:
     for position, each in enumerate(scales):
         found = ratio(each, output)
         if found < _MIN_ADD_RATIO or found >= _BINARY_RATIO_BOUND:
@@ -54,33 +56,40 @@ def _add_scales(node: Node, scales: list[float], output: float) -> str | None:
     return None
 
 
-def _mul_scales(node: Node, scales: list[float], output: float) -> str | None:
+def _mul_scales(node: Node, scales: list[float], output: float) -> Found:
     found = ratio(single(scales[0] * scales[1]), output)
     return f"ratio is {found:g}" if found < _MIN_MUL_RATIO or found >= _BINARY_RATIO_BOUND else None
 
 
-def _rescale(node: Node, scales: list[float], output: float) -> str | None:
+def _rescale(node: Node, scales: list[float], output: float) -> Found:
     found = ratio(scales[0], output)
     is_out_of_range = found < _MIN_RESCALE or found > _MAX_RESCALE
     return f"ratio is {found:g}" if is_out_of_range and is_normal(scales[0]) and is_normal(output) else None
 
 
-def _negative_slope(node: Node, scales: list[float], output: float) -> str | None:
-    found = single(ratio(scales[0], output) * node.options["alpha"])
+def _negative_slope(node: Node, scales: list[float], output: float) -> Found:
+    found = single(ratio(scales[0], output) * option_of(node.op, node.options, "alpha"))
     is_out_of_range = found < _MIN_NEGATIVE_SLOPE or found > _MAX_RESCALE or abs(found) < _MIN_RESCALE
     return f"product is {found:g}" if is_out_of_range and is_normal(scales[0]) and is_normal(output) else None
 
 
-_RESCALE = Rule("rescale-ratio", "Input scale over output scale is from 1/256 to 128.", _on_scales(_rescale))
+_RESCALE = Rule(
+    "rescale-ratio",
+    "Input scale over output scale is from 1/256 to 128.",
+    _on_scales(_rescale),
+    About.OTHER_TYPE,
+)
 _ADD_SCALES = Rule(
     "add-scale-ratio",
     "Each input scale over the output scale is at least 1/1024 and below 256.",
     _on_scales(_add_scales),
+    About.OTHER_TYPE,
 )
 _MUL_SCALES = Rule(
     "mul-scale-ratio",
     "The product of the input scales over the output scale is at least 1/65536 and below 256.",
     _on_scales(_mul_scales),
+    About.OTHER_TYPE,
 )
 
 _UNARY = (ONE_TO_ONE, *shapes(INPUT))
@@ -121,6 +130,7 @@ RULES: RuleTable = {
             "dequantize-input",
             "The input is INT8 or UINT8, or a dense FLOAT16 constant.",
             checks.types(INPUT, EIGHT_BIT),
+            About.DATA_TYPE,
         ),
         per_tensor(INPUT),
         *data_types(OUTPUT, FLOAT),

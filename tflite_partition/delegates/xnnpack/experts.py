@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from math import isfinite
 from typing import Any
 
+from tflite_partition.delegates.evidence import Found, not_constant
 from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.errors import ModelError
@@ -42,7 +43,7 @@ def _attributes(node: Node) -> Mapping[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _bad_attributes(node: Node, scope: Scope) -> str | None:
+def _bad_attributes(node: Node, scope: Scope) -> Found:
     attributes = _attributes(node)
     layer = _Layer(attributes)
     if not (
@@ -54,7 +55,7 @@ def _bad_attributes(node: Node, scope: Scope) -> str | None:
     return None if attributes.get("activation") in _ACTIVATIONS else "activation is none of these"
 
 
-def _bad_operands(node: Node, scope: Scope) -> str | None:
+def _bad_operands(node: Node, scope: Scope) -> Found:
     layer = _Layer(_attributes(node))
     if (len(node.inputs), len(node.outputs)) != (10 if layer.is_quantized else 7, 1):
         return f"input count is {len(node.inputs)} and output count is {len(node.outputs)}"
@@ -83,12 +84,12 @@ def _fitting(layer: _Layer, weights: Iterator[Tensor]) -> Iterator[bool]:
     yield last.type == DType.FLOAT32 and last.elements == layer.experts
 
 
-def _bad_weights(node: Node, scope: Scope) -> str | None:
+def _bad_weights(node: Node, scope: Scope) -> Found:
     weights = [scope.tensors[index] for index in node.inputs[_FIRST_WEIGHT:]]
     fitting = _fitting(_Layer(_attributes(node)), iter(weights))
     for position, (tensor, fits) in enumerate(zip(weights, fitting, strict=True), _FIRST_WEIGHT):
         if not tensor.is_constant:
-            return f"input {position} is not constant"
+            return not_constant(f"input {position} is not constant")
         if not fits:
             return f"input {position} is {tensor.type} {list(tensor.shape)}"
     return None

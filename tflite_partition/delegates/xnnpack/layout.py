@@ -12,10 +12,10 @@ from tflite_partition.delegates.checks import (
     Operands,
     each,
     inputs,
-    wrong_shape,
 )
+from tflite_partition.delegates.evidence import Found, wrong_shape
 from tflite_partition.delegates.operands import at_least, values
-from tflite_partition.delegates.rule import Rule, RuleTable
+from tflite_partition.delegates.rule import About, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import (
     FLOAT32_OR_8_BIT,
@@ -39,7 +39,7 @@ _MASKS = ("ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 def _rows_for_each_dimension(positions: Sequence[int], *row: int) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         rank = scope.tensors[node.inputs[0]].rank
         for position in positions:
             tensor = scope.tensors[node.inputs[position]]
@@ -50,16 +50,16 @@ def _rows_for_each_dimension(positions: Sequence[int], *row: int) -> Rule:
     return parameter_shape(check)
 
 
-def _input_count(node: Node, scope: Scope) -> str | None:
+def _input_count(node: Node, scope: Scope) -> Found:
     return None if len(node.inputs) in _CONCATENATED else f"input count is {len(node.inputs)}"
 
 
-def _axis_beyond_rank(node: Node, scope: Scope) -> str | None:
+def _axis_beyond_rank(node: Node, scope: Scope) -> Found:
     axis, rank = node.options.get("axis", 0), min(scope.tensors[index].rank for index in node.inputs)
     return f"axis is {axis} and rank is {rank}" if axis >= rank else None
 
 
-def _part_count(node: Node, scope: Scope) -> str | None:
+def _part_count(node: Node, scope: Scope) -> Found:
     parts, declared = len(node.outputs), node.options.get("num_splits", 0)
     return (
         None
@@ -68,11 +68,11 @@ def _part_count(node: Node, scope: Scope) -> str | None:
     )
 
 
-def _not_a_row(tensor: Tensor) -> str | None:
+def _not_a_row(tensor: Tensor) -> Found:
     return wrong_shape(tensor) if any(size != 1 for size in tensor.shape[:-1]) else None
 
 
-def _flattens(node: Node, scope: Scope) -> str | None:
+def _flattens(node: Node, scope: Scope) -> Found:
     if len(node.inputs) == 1:
         shape = node.options.get("new_shape") or ()
     else:
@@ -80,26 +80,26 @@ def _flattens(node: Node, scope: Scope) -> str | None:
     return f"new shape is {list(shape)}" if shape in ((-1,), (0,)) else None
 
 
-def _negative_padding(node: Node, scope: Scope) -> str | None:
+def _negative_padding(node: Node, scope: Scope) -> Found:
     least = min(values(node, scope, 1), default=0)
     return f"a padding is {least}" if least < 0 else None
 
 
-def _slice_out_of_range(node: Node, scope: Scope) -> str | None:
+def _slice_out_of_range(node: Node, scope: Scope) -> Found:
     for begin, size in zip(values(node, scope, 1), values(node, scope, 2), strict=False):
         if begin < 0 or size == 0 or size < -1 or begin + size >= 2**63:
             return f"begin is {begin} and size is {size}"
     return None
 
 
-def _has_steps(node: Node, scope: Scope) -> str | None:
+def _has_steps(node: Node, scope: Scope) -> Found:
     strides = values(node, scope, 3)
     return f"strides are {list(strides)}" if any(stride != 1 for stride in strides) else None
 
 
-def _partial_blocks(node: Node, scope: Scope) -> str | None:
-    source, block = scope.tensors[node.inputs[0]], node.options["block_size"]
-    is_ragged = any(size % block for size in source.shape[1:3])
+def _partial_blocks(node: Node, scope: Scope) -> Found:
+    source, block = scope.tensors[node.inputs[0]], node.options.get("block_size")
+    is_ragged = block and any(size % block for size in source.shape[1:3])
     return f"{wrong_shape(source)} and block_size is {block}" if is_ragged else None
 
 
@@ -136,7 +136,7 @@ RULES: RuleTable = {
         parameter_shape(each(inputs(1), _not_a_row)),
         *shapes(INPUT_AND_OUTPUT),
         same_quantization(INPUT, EIGHT_BIT),
-        Rule("reshape-flatten", "The new shape is not [-1] or [0].", _flattens),
+        Rule("reshape-flatten", "The new shape is not [-1] or [0].", _flattens, About.SHAPE),
     ),
     "TRANSPOSE": (TWO_TO_ONE, *data_types(INPUT), *shapes(INPUT, 1), constant_parameters(inputs(1))),
     "PAD": (
@@ -157,6 +157,7 @@ RULES: RuleTable = {
             "slice-bounds",
             "Each begin is at least 0, and each size is at least 1 or is -1.",
             _slice_out_of_range,
+            About.SLICE_BOUNDS,
         ),
     ),
     "STRIDED_SLICE": (
@@ -166,6 +167,7 @@ RULES: RuleTable = {
             "slice-masks",
             "The ellipsis, new-axis and shrink-axis masks are 0.",
             checks.first_of(*(checks.option(mask, lambda bits: bits == 0) for mask in _MASKS)),
+            About.SLICE_MASK,
         ),
         *parameters(1, 2, 3),
         max_rank(INPUT),

@@ -5,8 +5,9 @@ from itertools import product
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import INPUT, each_of_type, either, inputs
-from tflite_partition.delegates.operands import at_least
-from tflite_partition.delegates.rule import Rule, RuleTable
+from tflite_partition.delegates.evidence import Found
+from tflite_partition.delegates.operands import at_least, operand
+from tflite_partition.delegates.rule import About, Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import (
     FLOAT,
@@ -33,6 +34,7 @@ from tflite_partition.delegates.xnnpack.quantization import BLOCKWISE, affine, d
 from tflite_partition.delegates.xnnpack.weights import is_sparse
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 from tflite_partition.graph.schema import DType
+from tflite_partition.ops.sizes import item_at
 
 _BLOCK_STEP = 32
 _PER_BYTE = {"INT8": 1, "INT4": 2, "INT2": 4}
@@ -44,15 +46,15 @@ def _blocks(tensor: Tensor) -> Mapping[str, int] | None:
     return found.details if found and found.details_type == BLOCKWISE else None
 
 
-def _sparse(node: Node, scope: Scope) -> str | None:
+def _sparse(node: Node, scope: Scope) -> Found:
     return "it is sparse" if is_sparse(scope.tensors[node.inputs[1]]) else None
 
 
-def _misquantized_rows(tensor: Tensor) -> str | None:
+def _misquantized_rows(tensor: Tensor) -> Found:
     return None if tensor.type != DType.UINT8 and _blocks(tensor) else misquantized(tensor, 0)
 
 
-def _unusable_blocks(tensor: Tensor) -> str | None:
+def _unusable_blocks(tensor: Tensor) -> Found:
     blocks = _blocks(tensor)
     if blocks is None:
         return None
@@ -61,24 +63,24 @@ def _unusable_blocks(tensor: Tensor) -> str | None:
     return f"block size is {blocks['block_size']}" if blocks["block_size"] % _BLOCK_STEP else None
 
 
-def _int2_per_tensor(tensor: Tensor) -> str | None:
+def _int2_per_tensor(tensor: Tensor) -> Found:
     found = affine(tensor)
     if found is None or tensor.shape[found.dimension :][:1] == (len(found.scales),):
         return None
     return describe(tensor)
 
 
-def _ragged_rows(tensor: Tensor) -> str | None:
-    columns = tensor.shape[1]
+def _ragged_rows(tensor: Tensor) -> Found:
+    columns = item_at(tensor.shape, 1)
     return f"{tensor.type} rows have {columns} values" if columns % _PER_BYTE[tensor.type] else None
 
 
-def _has_quant_spec(node: Node, scope: Scope) -> str | None:
+def _has_quant_spec(node: Node, scope: Scope) -> Found:
     return "quant_spec is set" if node.options.get("quant_spec") else None
 
 
-def _wrong_bias_size(node: Node, scope: Scope) -> str | None:
-    bias, rows = scope.input(node, 2), scope.tensors[node.inputs[1]].shape[0]
+def _wrong_bias_size(node: Node, scope: Scope) -> Found:
+    bias, rows = scope.input(node, 2), item_at(operand(node, scope, 1).shape, 0)
     return f"bias has {bias.elements} for {rows} channels" if bias and bias.elements != rows else None
 
 
@@ -86,24 +88,24 @@ def _is_int8(node: Node, scope: Scope) -> bool:
     return scope.tensors[node.inputs[0]].type == DType.INT8
 
 
-def _asymmetric(tensor: Tensor) -> str | None:
+def _asymmetric(tensor: Tensor) -> Found:
     zero_point = scale_and_zero_point(tensor)[1]
     return f"zero point is {zero_point}" if zero_point else None
 
 
-def _misquantized_right_side(node: Node, scope: Scope) -> str | None:
+def _misquantized_right_side(node: Node, scope: Scope) -> Found:
     right = scope.tensors[node.inputs[1]]
     if right.type in FLOAT:
         return None
     return misquantized(right, right.rank - (2 if node.options.get("adj_y") else 1))
 
 
-def _several_scales(tensor: Tensor) -> str | None:
+def _several_scales(tensor: Tensor) -> Found:
     found = affine(tensor)
     return describe(tensor) if found and len(found.scales) > 1 else None
 
 
-def _unusable_rank(node: Node, scope: Scope) -> str | None:
+def _unusable_rank(node: Node, scope: Scope) -> Found:
     left, right = (scope.tensors[index] for index in node.inputs[:2])
     is_usable = left.rank >= 2 and right.rank >= 2 and (right.rank <= MAX_RANK or right.type in FLOAT)
     return None if is_usable else f"ranks are {left.rank} and {right.rank}"
@@ -125,6 +127,7 @@ RULES: RuleTable = {
             "fully-connected-filter-type",
             f"The filter is {either(_FILTER_TYPES)}.",
             checks.types(FILTER, _FILTER_TYPES),
+            About.DATA_TYPE,
         ),
         *shapes(FILTER, 2, 2),
         constant_weights(1, 2),
@@ -154,7 +157,7 @@ RULES: RuleTable = {
             "The weights format is DEFAULT.",
             checks.option("weights_format", lambda name: name == "DEFAULT", absent="DEFAULT"),
         ),
-        Rule("quant-spec", "The options have no quant_spec.", _has_quant_spec),
+        Rule("quant-spec", "The options have no quant_spec.", _has_quant_spec, About.OTHER_TYPE),
         ACTIVATION,
     ),
     "BATCH_MATMUL": (
@@ -174,6 +177,7 @@ RULES: RuleTable = {
             "matmul-rank",
             f"Both operands have a rank of at least 2, and a quantized filter of at most {MAX_RANK}.",
             _unusable_rank,
+            About.SHAPE,
         ),
     ),
 }

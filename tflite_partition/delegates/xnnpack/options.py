@@ -6,6 +6,7 @@ from struct import unpack_from
 from typing import Any
 
 from tflite_partition.delegates import checks
+from tflite_partition.delegates.evidence import Found, wrong_option
 from tflite_partition.delegates.rule import Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
@@ -29,11 +30,11 @@ def mediapipe_options(node: Node) -> Mapping[str, Any]:
 
 
 def positive(*names: str, read: ReadOptions = builtin_options) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         options = read(node)
         for name in names:
             if options.get(name, 0) < 1:
-                return f"{name} is {options.get(name, 0)}"
+                return wrong_option(name, options.get(name, 0))
         return None
 
     sentence = "Strides, dilations, window sizes and depth multipliers are at least 1."
@@ -41,7 +42,7 @@ def positive(*names: str, read: ReadOptions = builtin_options) -> Rule:
 
 
 def known_padding(read: ReadOptions = builtin_options) -> Rule:
-    def check(node: Node, scope: Scope) -> str | None:
+    def check(node: Node, scope: Scope) -> Found:
         padding = read(node).get("padding")
         return None if padding in ("SAME", "VALID") else f"padding is {padding}"
 

@@ -1,14 +1,7 @@
 """Pooling, resizing and reductions."""
 
-from tflite_partition.delegates.checks import (
-    EVERY_OPERAND,
-    INPUT,
-    INPUT_AND_OUTPUT,
-    OUTPUT,
-    each,
-    inputs,
-    wrong_shape,
-)
+from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, INPUT_AND_OUTPUT, OUTPUT, each, inputs
+from tflite_partition.delegates.evidence import Found, wrong_shape
 from tflite_partition.delegates.operands import values
 from tflite_partition.delegates.rule import Rule, RuleTable
 from tflite_partition.delegates.scope import Scope
@@ -39,34 +32,36 @@ from tflite_partition.graph.model import Node
 _WINDOW_AND_STRIDE = "window is {filter_height}x{filter_width} and stride is {stride_h}x{stride_w}"
 
 
-def _skips_pixels(node: Node, scope: Scope) -> str | None:
+def _skips_pixels(node: Node, scope: Scope) -> Found:
     options = node.options
-    skips = any(options[stride] > options[size] for stride, size in zip(STRIDES, WINDOW, strict=True))
+    skips = options and any(
+        options[stride] > options[size] for stride, size in zip(STRIDES, WINDOW, strict=True)
+    )
     return _WINDOW_AND_STRIDE.format_map(options) if skips else None
 
 
-def _is_not_tiled(node: Node, scope: Scope) -> str | None:
+def _is_not_tiled(node: Node, scope: Scope) -> Found:
     options = mediapipe_options(node)
     differs = any(options[stride] != options[size] for stride, size in zip(STRIDES, WINDOW, strict=True))
     return _WINDOW_AND_STRIDE.format_map(options) if differs else None
 
 
-def _has_activation(node: Node, scope: Scope) -> str | None:
+def _has_activation(node: Node, scope: Scope) -> Found:
     code = mediapipe_options(node)["activation"]
     return f"activation code is {code}" if code else None
 
 
-def _is_padded(node: Node, scope: Scope) -> str | None:
+def _is_padded(node: Node, scope: Scope) -> Found:
     return "padding is SAME" if mediapipe_options(node)["padding"] == "SAME" else None
 
 
-def _no_height(node: Node, scope: Scope) -> str | None:
+def _no_height(node: Node, scope: Scope) -> Found:
     """The delegate checks the first of the two sizes only."""
     size = values(node, scope, 1)
     return f"size is {list(size)}" if size and size[0] < 1 else None
 
 
-def _unusable_axes(node: Node, scope: Scope) -> str | None:
+def _unusable_axes(node: Node, scope: Scope) -> Found:
     source, axes = (scope.tensors[index] for index in node.inputs)
     if not 1 <= axes.elements <= MAX_RANK:
         return f"axis count is {axes.elements}"

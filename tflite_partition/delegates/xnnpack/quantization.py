@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Sequence
 from math import inf, isnan, nan
 
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.graph.model import Quantization, Tensor
 from tflite_partition.graph.schema import DType
 
@@ -40,13 +41,13 @@ def describe(tensor: Tensor) -> str:
     return f"scale count is {len(found.scales)}, along dimension {found.dimension}"
 
 
-def not_per_tensor(tensor: Tensor) -> str | None:
+def not_per_tensor(tensor: Tensor) -> Found:
     """Even with one scale, the dimension has to be 0."""
     found = affine(tensor)
     return None if found and len(found.scales) == 1 and found.dimension == 0 else describe(tensor)
 
 
-def not_per_channel(tensor: Tensor, dimension: int) -> str | None:
+def not_per_channel(tensor: Tensor, dimension: int) -> Found:
     """One scale will do as well."""
     found = affine(tensor)
     return None if found and (len(found.scales) == 1 or found.dimension == dimension) else describe(tensor)
@@ -58,7 +59,7 @@ def invalid_scale(scales: Sequence[float]) -> str | None:
     return None
 
 
-def invalid_parameters(tensor: Tensor) -> str | None:
+def invalid_parameters(tensor: Tensor) -> Found:
     found = affine(tensor)
     if found is None:
         return None

@@ -4,8 +4,9 @@ from collections.abc import Container
 
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import OUTPUT, inputs
+from tflite_partition.delegates.evidence import wrong_rank
 from tflite_partition.delegates.operands import at_least
-from tflite_partition.delegates.rule import Reason, Rule, RuleTable
+from tflite_partition.delegates.rule import About, Finding, Rule, RuleTable, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import arity, data_types
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
@@ -26,7 +27,8 @@ RULES: RuleTable = {
         Rule(
             "variable-rank",
             "The value that is read is neither a scalar nor of unknown rank.",
-            checks.each(OUTPUT, lambda value: None if value.shape else "rank is 0"),
+            checks.each(OUTPUT, lambda value: None if value.shape else wrong_rank(0)),
+            About.SHAPE,
         ),
     ),
     "ASSIGN_VARIABLE": (arity(at_least(2), at_least(0)), *data_types(inputs(1))),
@@ -37,13 +39,13 @@ def _variable_nodes(scope: Scope) -> list[Node]:
     return [node for node in scope.nodes if node.op in RULES]
 
 
-def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, Reason]:
+def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, Finding]:
     """The nodes on variables that stay on the CPU though they pass their own rules."""
     if not (nodes := scope.cached(_variable_nodes)):
         return {}
     handles: dict[int, Node] = {}
     firsts: dict[int, Tensor] = {}
-    reasons: dict[int, Reason] = {}
+    reasons: dict[int, Finding] = {}
     for node in [node for node in nodes if node.index not in rejected]:
         if node.op == Op.VAR_HANDLE:
             handles[node.outputs[0] if node.outputs else OPTIONAL] = node
@@ -51,13 +53,13 @@ def inconsistent_variables(scope: Scope, rejected: Container[int]) -> dict[int, 
         resource = node.inputs[0] if node.inputs else OPTIONAL
         value = value_of(node, scope)
         if resource not in handles or value is None:
-            reasons[node.index] = Reason(*NO_HANDLE, "its handle comes from elsewhere")
+            reasons[node.index] = finding(*NO_HANDLE, "its handle comes from elsewhere")
             continue
         first = firsts.setdefault(resource, value)
         if (value.type, value.shape) != (first.type, first.shape):
             found = f"it is {value.type} {list(value.shape)} after {first.type} {list(first.shape)}"
-            reasons[node.index] = Reason(*CHANGED_VALUE, found)
-    unused = Reason(*UNUSED_HANDLE, "it takes none")
+            reasons[node.index] = finding(*CHANGED_VALUE, found)
+    unused = finding(*UNUSED_HANDLE, "it takes none")
     return reasons | {node.index: unused for resource, node in handles.items() if resource not in firsts}
 
 

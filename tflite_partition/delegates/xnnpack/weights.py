@@ -2,7 +2,8 @@
 
 from collections.abc import Container
 
-from tflite_partition.delegates.rule import Reason, Rule, RuleTable
+from tflite_partition.delegates.evidence import Found
+from tflite_partition.delegates.rule import Finding, Rule, RuleTable, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.experts import is_experts
 from tflite_partition.graph.model import Node, Tensor
@@ -60,10 +61,10 @@ def kept_as_halves(scope: Scope) -> set[int]:
     return halves
 
 
-def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
+def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Finding]:
     """The unpacking nodes that stay on the CPU, since an earlier delegate or a node in `left` needs them."""
     makers = scope.cached(unpacked)
-    reasons: dict[int, Reason] = {}
+    reasons: dict[int, Finding] = {}
     for step in scope.cached(_readers) if makers else ():
         if not isinstance(step, Node):
             reader = f"a partition of {step.delegate}"
@@ -73,7 +74,7 @@ def read_elsewhere(scope: Scope, left: Container[int]) -> dict[int, Reason]:
             continue
         for tensor in step.inputs:
             if tensor in makers and makers[tensor].index not in left:
-                reasons.setdefault(makers[tensor].index, Reason(*READ_ELSEWHERE, f"{reader} reads them"))
+                reasons.setdefault(makers[tensor].index, finding(*READ_ELSEWHERE, f"{reader} reads them"))
     return reasons
 
 
@@ -82,7 +83,7 @@ def _readers(scope: Scope) -> list[Step]:
     return [step for step in scope.plan.steps if not makers.isdisjoint(step.inputs)]
 
 
-def _cannot_densify(node: Node, scope: Scope) -> str | None:
+def _cannot_densify(node: Node, scope: Scope) -> Found:
     packed, result = scope.input(node, 0), scope.output(node)
     if packed is None or result is None or len(node.inputs) + len(node.outputs) > 2:
         return "it does not have one input and one output"

@@ -7,8 +7,9 @@ has copied the filters and biases, but its other kernels read their constants fr
 from collections.abc import Iterator
 
 from tflite_partition.delegates.findings import Hazard
-from tflite_partition.delegates.patterns import pattern_hazards, patterns_by_op, wrong_pattern
+from tflite_partition.delegates.patterns import pattern_hazards, wrong_pattern
 from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.rule import Effect, merged
 from tflite_partition.facts.constants import Constants
 from tflite_partition.graph.model import Model, Node, Tensor
 
@@ -39,7 +40,15 @@ def wrong_results(delegate: str, offer: Offer) -> Iterator[Hazard]:
             "XNNPACK 2.18 unpacks the float16, 8-bit or sparse weights of every subgraph into one buffer, "
             "so these nodes read a later subgraph's weights."
         )
-        yield Hazard("wrong-weight-buffer", delegate, scope.subgraph.index, tuple(nodes), message, _SOURCE)
+        yield Hazard(
+            "wrong-weight-buffer",
+            delegate,
+            scope.subgraph.index,
+            tuple(nodes),
+            message,
+            _SOURCE,
+            Effect.WRONG,
+        )
 
 
 def buffered_operands(node: Node, constants: Constants) -> list[int]:
@@ -74,4 +83,4 @@ def _same_padding(node: Node, _: Tensor, data: Tensor, weights: Tensor) -> bool:
     )
 
 
-_PATTERNS = patterns_by_op(_same_padding)
+_PATTERNS = merged(_same_padding)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_OPERAND, INPUT, INPUT_AND_OUTPUT, OUTPUT, Operands, inputs
 from tflite_partition.delegates.operands import at_least
-from tflite_partition.delegates.rule import Rule, RuleTable, only_if
+from tflite_partition.delegates.rule import About, Rule, RuleTable, only_if
 from tflite_partition.delegates.xnnpack import Xnnpack, variables
 from tflite_partition.delegates.xnnpack.common import (
     FLOAT32,
@@ -58,19 +58,32 @@ _WITHOUT = (
 )
 
 _FILTER_TYPE = Rule(
-    "filter-type", "The filter is FLOAT32, INT8 or UINT8.", checks.types(FILTER, FLOAT32_OR_8_BIT)
+    "filter-type",
+    "The filter is FLOAT32, INT8 or UINT8.",
+    checks.types(FILTER, FLOAT32_OR_8_BIT),
+    About.OTHER_TYPE,
 )
 
 
 def _bias_type(position: int) -> Rule:
     check = checks.types(inputs(position), ("FLOAT32", "INT32"))
-    return Rule("bias-type", "The bias is FLOAT32 or INT32.", check)
+    return Rule("bias-type", "The bias is FLOAT32 or INT32.", check, About.OTHER_TYPE)
 
 
 # Each takes the place of today's rule with its id, or else comes last.
 _WITH: Sequence[tuple[str, Sequence[Rule]]] = (
     ("GELU", [lifted.EXACT_GELU]),
-    ("QUANTIZE", [Rule("quantize-output", "The output is INT8 or UINT8.", checks.types(OUTPUT, EIGHT_BIT))]),
+    (
+        "QUANTIZE",
+        [
+            Rule(
+                "quantize-output",
+                "The output is INT8 or UINT8.",
+                checks.types(OUTPUT, EIGHT_BIT),
+                About.OTHER_TYPE,
+            )
+        ],
+    ),
     ("PRELU", [*shapes(INPUT_AND_OUTPUT, 1), lifted.SLOPE_SHAPE]),
     ("CONV_2D DEPTHWISE_CONV_2D", [arity((3,), optional=2)]),
     ("CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV BATCH_MATMUL", [_FILTER_TYPE]),

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tflite_partition.gate.results import Finding, Result
+from tflite_partition.gate.results import Remark, Result
 from tflite_partition.render.formats import View
 from tflite_partition.render.gate.messages import caveats, has_passed, sentence, totals
 
@@ -27,7 +27,7 @@ def _model(result: Result) -> dict[str, Any]:
     return {"path": result.path, "status": result.status, "error": result.error, "findings": findings}
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def _finding(finding: Remark) -> dict[str, Any]:
     return {
         "kind": finding.kind,
         "policy": finding.policy or None,

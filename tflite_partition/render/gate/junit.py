@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tflite_partition.gate.results import BREACH, Finding, Result
+from tflite_partition.gate.results import BREACH, Remark, Result
 from tflite_partition.render.escape import xml
 from tflite_partition.render.formats import View
 from tflite_partition.render.gate.messages import sentence, tag, totals
@@ -33,10 +33,10 @@ def _body(result: Result) -> str:
     if breaches:  # most readers show only one failure of a case
         body = f'<failure message="{_lines(breaches[:1])}">{_lines(breaches)}</failure>'
     notes = [finding for finding in result.findings if finding.kind != BREACH]
-    if notes := notes + [Finding("caveat", "", text) for text in dict.fromkeys(result.caveats)]:
+    if notes := notes + [Remark("caveat", "", text) for text in dict.fromkeys(result.caveats)]:
         body += f"<system-out>{_lines(notes)}</system-out>"
     return body
 
 
-def _lines(findings: Sequence[Finding]) -> str:
+def _lines(findings: Sequence[Remark]) -> str:
     return "\n".join(xml(f"{tag(finding)}: {sentence(finding)}") for finding in findings)

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tflite_partition.formatting import counted, shorten
-from tflite_partition.gate.results import BREACH, IMPROVED, NEW, VANISHED, Culprit, Finding, Result
+from tflite_partition.gate.results import BREACH, IMPROVED, NEW, VANISHED, Culprit, Remark, Result
 from tflite_partition.render.labels import NAME_WIDTH, listed, places
 
 _MOST_EXPLAINED, _MOST_NAMED = 3, 20
 _WHY_WIDTH = 240
 
 
-def sentence(finding: Finding) -> str:
+def sentence(finding: Remark) -> str:
     most = _MOST_EXPLAINED if any(culprit.why for culprit in finding.culprits) else _MOST_NAMED
     culprits = listed([_culprit(each) for each in finding.culprits], most)
     return f"{finding.message} {culprits}".rstrip()
@@ -23,7 +23,7 @@ def _culprit(culprit: Culprit) -> str:
     return shorten(culprit.op, NAME_WIDTH) + where + why
 
 
-def tag(finding: Finding) -> str:
+def tag(finding: Remark) -> str:
     return finding.policy if finding.kind == BREACH else finding.kind
 
 

@@ -80,7 +80,7 @@ def _node_bytes(node: Node, scope: Scope, pointer: int) -> int:
 
 def _tables(call: KernelCall) -> int:
     """What a kernel keeps beside its structure."""
-    op, first, second = call.node.op, call.inputs.get(0), call.inputs.get(1)
+    op, first, second = call.node.op, call.optional(0), call.optional(1)
     if op == Op.SOFTMAX and first and first.type == DType.INT16:
         return 2 * aligned(_INT16_TABLE_BYTES)
     if not (first and second):

@@ -1,7 +1,8 @@
-"""Kernels that combine inputs element by element."""
+"""RuleTable that combine inputs element by element."""
 
 from math import prod
 
+from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import (
     ACTIVATION_RANGE,
@@ -21,42 +22,43 @@ from tflite_partition.delegates.micro.kernels.common import (
     symmetric,
 )
 from tflite_partition.delegates.micro.kernels.reductions import AXES
-from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.delegates.micro.requirement import KernelCall, requirement
+from tflite_partition.delegates.rule import About, RuleTable, Stage, for_ops
 from tflite_partition.graph.schema import DType, Op
 
 _COMPARED = "FLOAT32 INT8 INT32 INT64"
 
 
-def _rescales(call: KernelCall) -> str | None:
-    scales, after = [scale(tensor) for tensor in call.inputs.values()], scale(call.output)
+def _rescales(call: KernelCall) -> Found:
+    scales, after = [scale(tensor) for tensor in call.inputs.values()], scale(call.output())
     if call.node.op == Op.CUMSUM:
         del scales[1:]
-    shift = 15 if call.output.type == DType.INT16 else 20
+    shift = 15 if call.output().type == DType.INT16 else 20
     fits = min(scales) > 0 and 2 * max(scales) < after * 2**shift
     return None if fits else f"scales are {', '.join(f'{each:g}' for each in scales[:3])} and {after:g}"
 
 
-def _compared_scales(call: KernelCall) -> str | None:
+def _compared_scales(call: KernelCall) -> Found:
     steps = (scale(tensor) for tensor in call.inputs.values())
     return next((f"scale is {step:g}" for step in steps if not 0 < step < 1), None)
 
 
-def _positive_scales(call: KernelCall) -> str | None:
+def _positive_scales(call: KernelCall) -> Found:
     least = min(map(scale, call.inputs.values()))
     return None if least > 0 else f"scale is {least:g}"
 
 
-def _plain_int32(call: KernelCall) -> str | None:
-    tensors = [*call.inputs.values(), *([call.output] if call.node.op == Op.SUB else [])]
+def _plain_int32(call: KernelCall) -> Found:
+    tensors = [*call.inputs.values(), *([call.output()] if call.node.op == Op.SUB else [])]
     return "an INT32 operand is quantized" if any(map(common.scale_count, tensors)) else None
 
 
-def _same_input_types(call: KernelCall) -> str | None:
+def _same_input_types(call: KernelCall) -> Found:
     first, second = (tensor.type for tensor in list(call.inputs.values())[-2:])
     return None if first == second else f"the inputs are {first} and {second}"
 
 
-def _addends(call: KernelCall) -> str | None:
+def _addends(call: KernelCall) -> Found:
     forms = {
         (t.shape, (scale(t), common.zero_point(t)) if t.type == DType.INT8 else ())
         for t in call.inputs.values()
@@ -66,8 +68,8 @@ def _addends(call: KernelCall) -> str | None:
     return None if len(forms) == 1 else "the inputs differ"
 
 
-def _zero_divisor(call: KernelCall) -> str | None:
-    divisor = call.inputs[1]
+def _zero_divisor(call: KernelCall) -> Found:
+    divisor = call.input(1)
     return "input 1 holds a 0" if divisor.is_embedded and 0 in (divisor.values or ()) else None
 
 
@@ -76,73 +78,98 @@ def _broadcast(call: KernelCall) -> tuple[int, ...] | None:
 
 
 def _fits_alike(call: KernelCall) -> bool:
-    shape = common.broadcast(call.input.shape, call.inputs[1].shape)
-    return shape is not None and prod(shape) == call.output.elements
+    shape = common.broadcast(call.input().shape, call.input(1).shape)
+    return shape is not None and prod(shape) == call.output().elements
 
 
 def _keeps_count(call: KernelCall) -> tuple[int, ...]:
-    return call.input.shape if call.input.shape == call.inputs[1].shape else call.output.shape
+    return call.input().shape if call.input().shape == call.input(1).shape else call.output().shape
 
 
 def _selects(call: KernelCall) -> bool:
     tensors = list(call.inputs.values())
     if len({tensor.shape for tensor in tensors}) == 1 or all(
-        t.elements == 1 for t in (*tensors, call.output)
+        t.elements == 1 for t in (*tensors, call.output())
     ):
         return True
-    return _broadcast(call) == call.output.shape
+    return _broadcast(call) == call.output().shape
 
 
-_RESCALES = Requirement(
-    "prepare",
-    "scale-ratio",
-    "Input scales are positive, and under 2^19 times the output's (2^14 for INT16).",
-    _rescales,
-    "Calibrate with data on which this node's output is not constant.",
-    aborts=True,
-).only_for(*QUANTIZED, at=None)
-_COMPARED_SCALES = Requirement(
-    "prepare", "input-scale", "INT8 inputs have scales between 0 and 1.", _compared_scales, aborts=True
-).only_for("INT8")
-_POSITIVE_SCALES = Requirement(
-    "prepare", "input-scale", "INT8 and INT16 inputs have positive scales.", _positive_scales, aborts=True
-).only_for(*QUANTIZED)
-_PLAIN_INT32 = Requirement(
-    "prepare", "plain-int32", "INT32 operands are not quantized.", _plain_int32, common.CONVERT_AGAIN
-).only_for("INT32", at=None)
-_ALIKE = Requirement(
-    "prepare", "same-type", "The data inputs have one type.", _same_input_types, common.CONVERT_AGAIN
+_RESCALES = (
+    requirement(
+        Stage.PREPARE,
+        "scale-ratio",
+        "Input scales are positive, and under 2^19 times the output's (2^14 for INT16).",
+        _rescales,
+        "Calibrate with data on which this node's output is not constant.",
+        about=About.OTHER_TYPE,
+    )
+    .crashing()
+    .only_for(*QUANTIZED, at=None)
 )
-_DIVISOR = Requirement("invoke", "zero-divisor", "A constant divisor holds no 0.", _zero_divisor)
-_FITS = shapes_fit("invoke", "The inputs broadcast to the output.", _fits_alike).asserted()
+_COMPARED_SCALES = (
+    requirement(
+        Stage.PREPARE,
+        "input-scale",
+        "INT8 inputs have scales between 0 and 1.",
+        _compared_scales,
+        about=About.OTHER_TYPE,
+    )
+    .crashing()
+    .only_for("INT8")
+)
+_POSITIVE_SCALES = (
+    requirement(
+        Stage.PREPARE,
+        "input-scale",
+        "INT8 and INT16 inputs have positive scales.",
+        _positive_scales,
+        about=About.OTHER_TYPE,
+    )
+    .crashing()
+    .only_for(*QUANTIZED)
+)
+_PLAIN_INT32 = requirement(
+    Stage.PREPARE, "plain-int32", "INT32 operands are not quantized.", _plain_int32, common.CONVERT_AGAIN
+).only_for("INT32", at=None)
+_ALIKE = requirement(
+    Stage.PREPARE,
+    "same-type",
+    "The data inputs have one type.",
+    _same_input_types,
+    common.CONVERT_AGAIN,
+    about=About.DATA_TYPE,
+)
+_DIVISOR = requirement(Stage.INVOKE, "zero-divisor", "A constant divisor holds no 0.", _zero_divisor)
+_FITS = shapes_fit(Stage.INVOKE, "The inputs broadcast to the output.", _fits_alike).unchecked()
 
-_SAME_COUNT = common.output_shape("invoke", _keeps_count, by_count=True).aborting()
-_SUMS = (TWO_INPUTS, common.has_scales(0, 1, at=None).aborting(), _RESCALES, ACTIVATION_RANGE, _PLAIN_INT32)
+_SAME_COUNT = common.output_shape(Stage.INVOKE, _keeps_count, by_count=True).crashing()
+_SUMS = (TWO_INPUTS, common.has_scales(0, 1, at=None).crashing(), _RESCALES, ACTIVATION_RANGE, _PLAIN_INT32)
 
-KERNELS: Kernels = {
-    **kernel("ADD SUB", *_SUMS, *common.by_output(NUMBERS, 0, 1), _SAME_COUNT, _FITS),
-    **kernel(
+KERNELS: RuleTable = {
+    **for_ops("ADD SUB", *_SUMS, *common.by_output(NUMBERS, 0, 1), _SAME_COUNT, _FITS),
+    **for_ops(
         "MUL",
         BINARY,
         _ALIKE,
         ACTIVATION_RANGE,
         symmetric().only_for(*QUANTIZED, at=None),
-        input_type("invoke", NUMBERS),
+        input_type(Stage.INVOKE, NUMBERS),
         _SAME_COUNT.only_for(*QUANTIZED),
         _FITS,
     ),
-    **kernel(
+    **for_ops(
         "DIV",
         TWO_INPUTS,
-        same_type("prepare", 0, 1),
+        same_type(Stage.PREPARE, 0, 1),
         ACTIVATION_RANGE,
         _PLAIN_INT32,
-        input_type("invoke", "FLOAT32 INT8 INT32"),
+        input_type(Stage.INVOKE, "FLOAT32 INT8 INT32"),
         _DIVISOR.only_for("INT32"),
         _SAME_COUNT,
         _FITS,
     ),
-    **kernel(
+    **for_ops(
         "SQUARED_DIFFERENCE",
         BINARY,
         _ALIKE,
@@ -151,57 +178,63 @@ KERNELS: Kernels = {
         *common.by_output(NUMBERS),
         _FITS,
     ),
-    **kernel(
+    **for_ops(
         "FLOOR_DIV",
         BINARY,
-        same_type("prepare"),
-        input_type("invoke", FLOAT),
+        same_type(Stage.PREPARE),
+        input_type(Stage.INVOKE, FLOAT),
         _DIVISOR.logging("Division by 0"),
         _FITS,
     ),
-    **kernel("FLOOR_MOD", BINARY, same_type("prepare"), input_type("invoke", FLOAT), _FITS),
-    **kernel("MAXIMUM MINIMUM", TWO_INPUTS, *common.by_output(f"{NUMBERS} INT64", 0, 1), _SAME_COUNT, _FITS),
-    **kernel("LOGICAL_AND LOGICAL_OR", TWO_INPUTS, _FITS),
-    **kernel(
-        "EQUAL NOT_EQUAL", TWO_INPUTS, _COMPARED_SCALES, input_type("invoke", f"{_COMPARED} BOOL"), _FITS
+    **for_ops("FLOOR_MOD", BINARY, same_type(Stage.PREPARE), input_type(Stage.INVOKE, FLOAT), _FITS),
+    **for_ops("MAXIMUM MINIMUM", TWO_INPUTS, *common.by_output(f"{NUMBERS} INT64", 0, 1), _SAME_COUNT, _FITS),
+    **for_ops("LOGICAL_AND LOGICAL_OR", TWO_INPUTS, _FITS),
+    **for_ops(
+        "EQUAL NOT_EQUAL", TWO_INPUTS, _COMPARED_SCALES, input_type(Stage.INVOKE, f"{_COMPARED} BOOL"), _FITS
     ),
-    **kernel("GREATER", TWO_INPUTS, _COMPARED_SCALES, input_type("invoke", f"{_COMPARED} INT16"), _FITS),
-    **kernel(
-        "GREATER_EQUAL LESS LESS_EQUAL", TWO_INPUTS, _COMPARED_SCALES, input_type("invoke", _COMPARED), _FITS
+    **for_ops("GREATER", TWO_INPUTS, _COMPARED_SCALES, input_type(Stage.INVOKE, f"{_COMPARED} INT16"), _FITS),
+    **for_ops(
+        "GREATER_EQUAL LESS LESS_EQUAL",
+        TWO_INPUTS,
+        _COMPARED_SCALES,
+        input_type(Stage.INVOKE, _COMPARED),
+        _FITS,
     ),
-    **kernel(
+    **for_ops(
         "PRELU",
         TWO_INPUTS,
-        input_type("prepare", "INT8", 1, "filter-type")
+        input_type(Stage.PREPARE, "INT8", 1, "filter-type")
         ._replace(sentence="An INT16 output has INT8 slopes.")
         .only_for("INT16", at=None),
-        input_type("invoke", USUAL),
-        common.rank("invoke", 0, 4).asserted().only_for(FLOAT),
+        input_type(Stage.INVOKE, USUAL),
+        common.rank(Stage.INVOKE, 0, 4).unchecked().only_for(FLOAT),
     ),
-    **kernel(
+    **for_ops(
         "SELECT_V2",
         common.operands(3),
-        input_type("prepare", "BOOL", 0, "condition-type"),
+        input_type(Stage.PREPARE, "BOOL", 0, "condition-type"),
         _ALIKE,
-        shapes_fit("prepare", "The inputs broadcast to the output's shape.", _selects),
-        input_type("invoke", USUAL, 1),
+        shapes_fit(Stage.PREPARE, "The inputs broadcast to the output's shape.", _selects),
+        input_type(Stage.INVOKE, USUAL, 1),
     ),
-    **kernel(
+    **for_ops(
         "ADD_N",
-        input_type("prepare", FLOAT_OR_INT8),
-        same_type("prepare"),
-        Requirement("prepare", "addends", "Two or more inputs share their shape and quantization.", _addends),
+        input_type(Stage.PREPARE, FLOAT_OR_INT8),
+        same_type(Stage.PREPARE),
+        requirement(
+            Stage.PREPARE, "addends", "Two or more inputs share their shape and quantization.", _addends
+        ),
         _RESCALES,
     ),
-    **kernel(
+    **for_ops(
         "CUMSUM",
         BINARY,
-        input_type("prepare", FLOAT_OR_INT8),
-        parameter_type("prepare", 1),
+        input_type(Stage.PREPARE, FLOAT_OR_INT8),
+        parameter_type(Stage.PREPARE, 1),
         KEEPS_TYPE,
         common.NOT_SCALAR,
         common.KEEPS_SHAPE,
-        shapes_fit("prepare", "There is one axis.", lambda call: call.inputs[1].elements == 1),
+        shapes_fit(Stage.PREPARE, "There is one axis.", lambda call: call.input(1).elements == 1),
         _RESCALES,
         AXES,
     ),

@@ -5,7 +5,9 @@ from itertools import zip_longest
 from math import prod
 
 from tflite_partition.delegates.checks import either
-from tflite_partition.delegates.micro.requirement import KernelCall, Requirement, Stage
+from tflite_partition.delegates.evidence import Found, not_constant, wrong_rank, wrong_type
+from tflite_partition.delegates.micro.requirement import KernelCall, as_check, requirement
+from tflite_partition.delegates.rule import About, Rule, Stage
 from tflite_partition.graph.model import Tensor
 from tflite_partition.graph.schema import DType
 
@@ -52,107 +54,118 @@ def broadcast(*shapes: Sequence[int]) -> tuple[int, ...] | None:
     return tuple(reversed(result))
 
 
-def operands(inputs: int, optional: int = 0, outputs: int = 1) -> Requirement:
+def operands(inputs: int, optional: int = 0, outputs: int = 1) -> Rule:
     """`inputs` that are required, then as many as `optional` that are not."""
 
-    def demand(call: KernelCall) -> str | None:
+    def demand(call: KernelCall) -> Found:
         counts = len(call.node.inputs), len(call.node.outputs)
         if not inputs <= counts[0] <= inputs + optional or not counts[1] == len(call.outputs) == outputs:
             return f"input count is {counts[0]} and output count is {counts[1]}"
         return next((f"input {at} is left out" for at in range(inputs) if at not in call.inputs), None)
 
     sentence = "The node has the operands that its op requires."
-    return Requirement("prepare", "operands", sentence, demand, CONVERT_AGAIN)
+    return requirement(Stage.PREPARE, "operands", sentence, demand, CONVERT_AGAIN, about=About.OPERANDS)
 
 
-def at_least(inputs: int) -> Requirement:
+def at_least(inputs: int) -> Rule:
     """For the kernels that do not count their operands, and ignore any surplus."""
 
-    def demand(call: KernelCall) -> str | None:
+    def demand(call: KernelCall) -> Found:
         absent = (f"input {at} is absent" for at in range(inputs) if at not in call.inputs)
         return next(absent, None if 0 in call.outputs else "output 0 is absent")
 
-    return operands(inputs)._replace(demand=demand)
+    return operands(inputs)._replace(check=as_check(demand))
 
 
-def input_type(stage: Stage, allowed: str, at: int = 0, id: str = "tensor-type") -> Requirement:
+def input_type(stage: Stage, allowed: str, at: int = 0, id: str = "tensor-type") -> Rule:
     types = allowed.split()
 
-    def demand(call: KernelCall) -> str | None:
-        found = call.inputs[at].type
-        return None if found in types else f"type is {found} (input {at})"
+    def demand(call: KernelCall) -> Found:
+        found = call.input(at).type
+        return None if found in types else wrong_type(found, types).at("input", at)
 
-    return Requirement(stage, id, f"Input {at} is {either(types)}.", demand)
+    return requirement(stage, id, f"Input {at} is {either(types)}.", demand, about=About.DATA_TYPE)
 
 
-def parameter_type(stage: Stage, at: int, allowed: str = "INT32") -> Requirement:
+def parameter_type(stage: Stage, at: int, allowed: str = "INT32") -> Rule:
     way = "Keep indices, axes and sizes in int32."
-    return input_type(stage, allowed, at, "parameter-type")._replace(workaround=way)
+    return input_type(stage, allowed, at, "parameter-type")._replace(remedy=way, about=About.OTHER_TYPE)
 
 
-def output_type(stage: Stage, allowed: str, id: str = "output-type") -> Requirement:
+def output_type(stage: Stage, allowed: str, id: str = "output-type") -> Rule:
     types = allowed.split()
 
-    def demand(call: KernelCall) -> str | None:
-        return None if call.output.type in types else f"type is {call.output.type} (output 0)"
+    def demand(call: KernelCall) -> Found:
+        return None if call.output().type in types else wrong_type(call.output().type, types).at("output", 0)
 
-    return Requirement(stage, id, f"The output is {either(types)}.", demand)
+    return requirement(stage, id, f"The output is {either(types)}.", demand, about=About.DATA_TYPE)
 
 
-def by_output(allowed: str, *positions: int) -> tuple[Requirement, Requirement]:
+def by_output(allowed: str, *positions: int) -> tuple[Rule, Rule]:
     """Invoke goes by the output's type, and takes the inputs to have it too."""
-    return output_type("invoke", allowed, "tensor-type"), same_type("invoke", *positions).asserted()
+    return output_type(Stage.INVOKE, allowed, "tensor-type"), same_type(Stage.INVOKE, *positions).unchecked()
 
 
-def same_type(stage: Stage, *positions: int) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
+def same_type(stage: Stage, *positions: int) -> Rule:
+    def demand(call: KernelCall) -> Found:
         for at in positions or call.inputs:
-            if call.inputs[at].type != call.output.type:
-                return f"input {at} is {call.inputs[at].type} and the output is {call.output.type}"
+            if call.input(at).type != call.output().type:
+                return f"input {at} is {call.input(at).type} and the output is {call.output().type}"
         return None
 
-    return Requirement(stage, "same-type", "Data inputs have the output's type.", demand, CONVERT_AGAIN)
+    return requirement(
+        stage,
+        "same-type",
+        "Data inputs have the output's type.",
+        demand,
+        CONVERT_AGAIN,
+        about=About.DATA_TYPE,
+    )
 
 
-def rank(stage: Stage, least: int, most: int, at: int = 0) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
-        found = call.inputs[at].rank
-        return None if least <= found <= most else f"rank is {found} (input {at})"
+def rank(stage: Stage, least: int, most: int, at: int = 0) -> Rule:
+    def demand(call: KernelCall) -> Found:
+        found = call.input(at).rank
+        return None if least <= found <= most else wrong_rank(found, range(least, most + 1)).at("input", at)
 
     if not least:
-        return Requirement(stage, "max-rank", f"Input {at} has rank {most} or less.", demand, LOWER_RANK)
+        return requirement(
+            stage, "max-rank", f"Input {at} has rank {most} or less.", demand, LOWER_RANK, about=About.SHAPE
+        )
     span = most if least == most else f"{least} to {most}"
-    return Requirement(stage, "rank", f"Input {at} has rank {span}.", demand, "Reshape it to such a rank.")
+    return requirement(
+        stage, "rank", f"Input {at} has rank {span}.", demand, "Reshape it to such a rank.", about=About.SHAPE
+    )
 
 
-def constant(at: int, name: str) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
-        return None if call.inputs[at].is_embedded else f"input {at} is not constant"
+def constant(at: int, name: str) -> Rule:
+    def demand(call: KernelCall) -> Found:
+        return None if call.input(at).is_embedded else not_constant(f"input {at} is not constant")
 
     log = f"Non-constant >{name}< tensor is not supported"
-    return Requirement(
-        "prepare", f"constant-{name}", f"The {name} input is constant.", demand, FIX_SHAPES, log
+    return requirement(
+        Stage.PREPARE, f"constant-{name}", f"The {name} input is constant.", demand, FIX_SHAPES, log
     )
 
 
 def output_shape(
     stage: Stage, expected: Callable[[KernelCall], Sequence[int] | None], by_count: bool = False
-) -> Requirement:
+) -> Rule:
     """`expected` gives None where the inputs allow no output."""
 
-    def demand(call: KernelCall) -> str | None:
-        wanted, found = expected(call), call.output.shape
+    def demand(call: KernelCall) -> Found:
+        wanted, found = expected(call), call.output().shape
         if wanted is None:
             return "the inputs' shapes do not fit together"
         fits = prod(wanted) == prod(found) if by_count else tuple(wanted) == found
         return None if fits else f"the output's shape is {list(found)}, not {list(wanted)}"
 
     sentence = "The output's shape in the file is the one that the inputs give."
-    return Requirement(stage, "output-shape", sentence, demand, FIX_SHAPES)
+    return requirement(stage, "output-shape", sentence, demand, FIX_SHAPES, about=About.SHAPE)
 
 
-def shapes_fit(stage: Stage, sentence: str, fits: Callable[[KernelCall], bool]) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
+def shapes_fit(stage: Stage, sentence: str, fits: Callable[[KernelCall], bool]) -> Rule:
+    def demand(call: KernelCall) -> Found:
         if fits(call):
             return None
         before, after = (
@@ -161,24 +174,24 @@ def shapes_fit(stage: Stage, sentence: str, fits: Callable[[KernelCall], bool]) 
         )
         return f"shapes are {before} to {after}"
 
-    return Requirement(stage, "operand-shapes", sentence, demand, FIX_SHAPES)
+    return requirement(stage, "operand-shapes", sentence, demand, FIX_SHAPES, about=About.SHAPE)
 
 
-def symmetric(*positions: int) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
-        tensors = (*(call.inputs[at] for at in positions or call.inputs), call.output)
+def symmetric(*positions: int) -> Rule:
+    def demand(call: KernelCall) -> Found:
+        tensors = (*(call.input(at) for at in positions or call.inputs), call.output())
         return next((f"zero point is {point}" for point in map(zero_point, tensors) if point), None)
 
     sentence = "INT16 tensors have the zero point 0."
-    return Requirement("prepare", "int16-zero-point", sentence, demand, CONVERT_AGAIN).only_for("INT16")
+    return requirement(Stage.PREPARE, "int16-zero-point", sentence, demand, CONVERT_AGAIN).only_for("INT16")
 
 
-def same_quantization(stage: Stage, *positions: int, tolerance: float = 0) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
-        wanted = scale(call.output), zero_point(call.output)
+def same_quantization(stage: Stage, *positions: int, tolerance: float = 0) -> Rule:
+    def demand(call: KernelCall) -> Found:
+        wanted = scale(call.output()), zero_point(call.output())
         for at in positions or call.inputs:
             if at in call.inputs:
-                found = scale(call.inputs[at]), zero_point(call.inputs[at])
+                found = scale(call.input(at)), zero_point(call.input(at))
                 if abs(found[0] - wanted[0]) > tolerance or found[1] != wanted[1]:
                     return "scale and zero point are {:g}, {} (input {}) and {:g}, {} (output)".format(
                         *found, at, *wanted
@@ -186,53 +199,64 @@ def same_quantization(stage: Stage, *positions: int, tolerance: float = 0) -> Re
         return None
 
     sentence = "Quantized inputs have the output's scale and zero point."
-    return Requirement(stage, "same-quantization", sentence, demand, CONVERT_AGAIN)
+    return requirement(stage, "same-quantization", sentence, demand, CONVERT_AGAIN, about=About.OTHER_TYPE)
 
 
-def has_scales(*positions: int, at: int | None = 0) -> Requirement:
-    def demand(call: KernelCall) -> str | None:
-        bare = (f"input {each} is not quantized" for each in positions if not scale_count(call.inputs[each]))
-        return next(bare, "the output is not quantized" if not scale_count(call.output) else None)
+def has_scales(*positions: int, at: int | None = 0) -> Rule:
+    def demand(call: KernelCall) -> Found:
+        bare = (f"input {each} is not quantized" for each in positions if not scale_count(call.input(each)))
+        return next(bare, "the output is not quantized" if not scale_count(call.output()) else None)
 
     sentence = "INT8 and INT16 operands have a scale and a zero point."
     way = "Do plain integer arithmetic in int32."
-    return Requirement("prepare", "quantized", sentence, demand, way).only_for(*QUANTIZED, at=at)
+    return requirement(Stage.PREPARE, "quantized", sentence, demand, way, about=About.OTHER_TYPE).only_for(
+        *QUANTIZED, at=at
+    )
 
 
-def _fused_activation(call: KernelCall) -> str | None:
-    found = call.option("fused_activation_function", "NONE")
+def _fused_activation(call: KernelCall) -> Found:
+    found = call.node.options.get("fused_activation_function", "NONE")
     return None if found == "NONE" else f"fused_activation_function is {found}"
 
 
-def _activation_range(call: KernelCall) -> str | None:
-    name, step = call.option("fused_activation_function", "NONE"), scale(call.output)
+def _activation_range(call: KernelCall) -> Found:
+    name, step = call.node.options.get("fused_activation_function", "NONE"), scale(call.output())
     bound = {"RELU": 0, "RELU6": 6, "RELU_N1_TO_1": 1}.get(name)
-    if bound is None or call.output.type not in (*QUANTIZED, DType.UINT8) or (step and bound / step <= 2**31):
+    if (
+        bound is None
+        or call.output().type not in (*QUANTIZED, DType.UINT8)
+        or (step and bound / step <= 2**31)
+    ):
         return None
     return f"the output's scale is {step:g}, under {name}"
 
 
 UNARY, BINARY = operands(1), operands(2)
 ONE_INPUT, TWO_INPUTS = at_least(1), at_least(2)
-KEEPS_TYPE = same_type("prepare", 0)
-KEEPS_SHAPE = output_shape("prepare", lambda call: call.input.shape)
-KEEPS_COUNT = output_shape("invoke", lambda call: call.input.shape, by_count=True).asserted()
-NOT_SCALAR = Requirement(
-    "prepare",
+KEEPS_TYPE = same_type(Stage.PREPARE, 0)
+KEEPS_SHAPE = output_shape(Stage.PREPARE, lambda call: call.input().shape)
+KEEPS_COUNT = output_shape(Stage.INVOKE, lambda call: call.input().shape, by_count=True).unchecked()
+NOT_SCALAR = requirement(
+    Stage.PREPARE,
     "rank",
     "The input is no scalar.",
-    lambda call: None if call.input.shape else "rank is 0 (input 0)",
+    lambda call: None if call.input().shape else wrong_rank(0).at("input", 0),
+    about=About.SHAPE,
 )
 IMAGE_OUTPUT = shapes_fit(
-    "prepare",
+    Stage.PREPARE,
     "The output has rank 4 in the file.",
-    lambda call: call.scope.subgraph.tensors[call.output.index].rank == 4,
+    lambda call: call.scope.subgraph.tensors[call.output().index].rank == 4,
 )
-NO_ACTIVATION = Requirement(
-    "prepare", "fused-activation", "No activation is fused.", _fused_activation, "Make it a node of its own."
+NO_ACTIVATION = requirement(
+    Stage.PREPARE,
+    "fused-activation",
+    "No activation is fused.",
+    _fused_activation,
+    "Make it a node of its own.",
 )
-ACTIVATION_RANGE = Requirement(
-    "prepare",
+ACTIVATION_RANGE = requirement(
+    Stage.PREPARE,
     "activation-range",
     "The bounds of a fused activation, divided by the output's scale, fit 32 bits.",
     _activation_range,

@@ -1,5 +1,6 @@
-"""Kernels that reshape, pad and rearrange a tensor."""
+"""RuleTable that reshape, pad and rearrange a tensor."""
 
+from tflite_partition.delegates.evidence import Found, wrong_rank, wrong_type
 from tflite_partition.delegates.micro.kernels import common
 from tflite_partition.delegates.micro.kernels.common import (
     BINARY,
@@ -16,188 +17,195 @@ from tflite_partition.delegates.micro.kernels.common import (
     rank,
     shapes_fit,
 )
-from tflite_partition.delegates.micro.requirement import KernelCall, Kernels, Requirement, kernel
+from tflite_partition.delegates.micro.requirement import KernelCall, as_check, requirement
 from tflite_partition.delegates.micro.shapes import byte_size
+from tflite_partition.delegates.rule import About, RuleTable, Stage, for_ops
 from tflite_partition.graph.schema import DType
+from tflite_partition.ops.sizes import item_at
 
 Shape = tuple[int, ...]
 
 
 def _reshapes(call: KernelCall) -> bool:
-    is_old_scalar = len(call.node.inputs) == 1 and call.output.shape == (0,)
-    return call.input.elements == (1 if is_old_scalar else call.output.elements)
+    is_old_scalar = len(call.node.inputs) == 1 and call.output().shape == (0,)
+    return call.input().elements == (1 if is_old_scalar else call.output().elements)
 
 
 def _squeezes(call: KernelCall) -> bool:
-    shape = call.input.shape
-    listed = {range(len(shape))[axis] for axis in call.option("squeeze_dims") or ()}
+    shape = call.input().shape
+    listed = {item_at(range(len(shape)), axis) for axis in call.option("squeeze_dims") or ()}
     kept = [size for at, size in enumerate(shape) if (at not in listed if listed else size != 1)]
-    has_room = all(call.output.shape[at] >= size for at, size in enumerate(kept))
+    has_room = all(item_at(call.output().shape, at) >= size for at, size in enumerate(kept))
     return all(shape[at] == 1 for at in listed) and has_room
 
 
 def _expanded(call: KernelCall) -> Shape:
-    shape = call.input.shape
-    axis = range(len(shape) + 1)[(call.integers(1) or ())[0]]
+    shape = call.input().shape
+    axis = item_at(range(len(shape) + 1), item_at(call.stored_integers(1) or (), 0))
     return (*shape[:axis], 1, *shape[axis:])
 
 
 def _padded(call: KernelCall) -> Shape | None:
     """The kernel reads the paddings as INT32, whatever their type."""
-    shape, paddings = call.input.shape, call.inputs[1]
-    if paddings.data is None or paddings.elements != 2 * call.output.rank:
+    shape, paddings = call.input().shape, call.input(1)
+    if paddings.data is None or paddings.elements != 2 * call.output().rank:
         return None
-    sizes = paddings.data[: 8 * len(shape)].cast("i") if shape else ()
-    return tuple(size + sizes[2 * at] + sizes[2 * at + 1] for at, size in enumerate(shape))
+    sizes = paddings.data[: len(paddings.data) // 4 * 4].cast("i")
+    return tuple(size + item_at(sizes, 2 * at) + item_at(sizes, 2 * at + 1) for at, size in enumerate(shape))
 
 
-def _pad_value(call: KernelCall) -> str | None:
-    if value := call.inputs.get(2):
+def _pad_value(call: KernelCall) -> Found:
+    if value := call.optional(2):
         return (
             None
-            if (value.type, value.elements) == (call.input.type, 1)
+            if (value.type, value.elements) == (call.input().type, 1)
             else f"it is {value.type}{list(value.shape)}"
         )
-    point = common.zero_point(call.output)
+    point = common.zero_point(call.output())
     return (
-        f"the zero point is {point}" if call.input.type == DType.INT8 and not -128 <= point <= 127 else None
+        f"the zero point is {point}" if call.input().type == DType.INT8 and not -128 <= point <= 127 else None
     )
 
 
-def _wide_paddings(call: KernelCall) -> str | None:
-    is_misread = call.inputs[1].type == DType.INT64 and _padded(call) != call.output.shape
-    return "type is INT64 (input 1)" if is_misread else None
+def _wide_paddings(call: KernelCall) -> Found:
+    is_misread = call.input(1).type == DType.INT64 and _padded(call) != call.output().shape
+    return wrong_type(DType.INT64).at("input", 1) if is_misread else None
 
 
-def _permutes(call: KernelCall) -> str | None:
-    order, count = call.inputs[1], call.input.rank
+def _permutes(call: KernelCall) -> Found:
+    order, count = call.input(1), call.input().rank
     axes = order.data[: 4 * count].cast("i") if order.data and count else ()
     fits = order.shape == (count,) and all(0 <= axis < count for axis in axes)
     return None if fits else f"it is {list(order.values or ())[:8]}, of shape {list(order.shape)}"
 
 
 def _broadcasts(call: KernelCall) -> bool:
-    shape = call.integers(1)
-    return call.inputs[1].rank == 1 and shape == call.output.shape == common.broadcast(
-        call.input.shape, shape or ()
+    shape = call.stored_integers(1)
+    return call.input(1).rank == 1 and shape == call.output().shape == common.broadcast(
+        call.input().shape, shape or ()
     )
 
 
-def _reversed_axes(call: KernelCall) -> str | None:
-    axes = sorted(range(call.input.rank)[axis] for axis in call.integers(1) or ())
+def _reversed_axes(call: KernelCall) -> Found:
+    axes = sorted(item_at(range(call.input().rank), axis) for axis in call.stored_integers(1) or ())
     return f"axes are {axes}" if axes and axes != list(range(axes[0], axes[0] + len(axes))) else None
 
 
-_PAD_VALUE = Requirement("prepare", "pad-value", "It pads with one value of the input's type.", _pad_value)
-_PERMUTATION = Requirement(
-    "prepare",
+_PAD_VALUE = requirement(
+    Stage.PREPARE, "pad-value", "It pads with one value of the input's type.", _pad_value
+)
+_PERMUTATION = requirement(
+    Stage.PREPARE,
     "permutation",
     "The permutation lists each axis, none from the end.",
     _permutes,
     common.CONVERT_AGAIN,
 )
 
-KERNELS: Kernels = {
-    **kernel(
+KERNELS: RuleTable = {
+    **for_ops(
         "RESHAPE",
         operands(1, optional=1),
         KEEPS_TYPE,
-        shapes_fit("prepare", "The output has as many elements in the file as the input.", _reshapes),
+        shapes_fit(Stage.PREPARE, "The output has as many elements in the file as the input.", _reshapes),
     ),
-    **kernel(
+    **for_ops(
         "SQUEEZE",
         UNARY,
-        rank("prepare", 0, 8),
-        shapes_fit("prepare", "The squeezed axes have size 1, and the output has the others.", _squeezes),
+        rank(Stage.PREPARE, 0, 8),
+        shapes_fit(Stage.PREPARE, "The squeezed axes have size 1, and the output has the others.", _squeezes),
         shapes_fit(
-            "invoke",
+            Stage.INVOKE,
             "The output has as many bytes as the input.",
-            lambda call: byte_size(call.input) == byte_size(call.output),
+            lambda call: byte_size(call.input()) == byte_size(call.output()),
         ),
     ),
-    **kernel(
+    **for_ops(
         "EXPAND_DIMS",
         BINARY,
         constant(1, "axis"),
-        parameter_type("prepare", 1),
-        output_shape("prepare", _expanded),
-        input_type("invoke", USUAL),
+        parameter_type(Stage.PREPARE, 1),
+        output_shape(Stage.PREPARE, _expanded),
+        input_type(Stage.INVOKE, USUAL),
     ),
-    **kernel("SHAPE", UNARY, common.output_type("invoke", "INT32")),
-    **kernel(
+    **for_ops("SHAPE", UNARY, common.output_type(Stage.INVOKE, "INT32")),
+    **for_ops(
         "PAD PADV2",
         operands(2, optional=1),
         KEEPS_TYPE,
-        rank("prepare", 0, 5),
+        rank(Stage.PREPARE, 0, 5),
         constant(1, "paddings"),
-        parameter_type("prepare", 1)._replace(demand=_wide_paddings),
-        output_shape("prepare", _padded),
+        parameter_type(Stage.PREPARE, 1)._replace(check=as_check(_wide_paddings)),
+        output_shape(Stage.PREPARE, _padded),
         _PAD_VALUE,
-        common.same_quantization("prepare", 2).only_for("INT8"),
-        input_type("invoke", NUMBERS),
+        common.same_quantization(Stage.PREPARE, 2).only_for("INT8"),
+        input_type(Stage.INVOKE, NUMBERS),
     ),
-    **kernel(
+    **for_ops(
         "MIRROR_PAD",
         common.TWO_INPUTS,
         shapes_fit(
-            "prepare",
+            Stage.PREPARE,
             "The paddings have a row for each axis.",
-            lambda call: call.inputs[1].rank == 2 and call.inputs[1].shape[0] == call.input.rank,
+            lambda call: call.input(1).rank == 2 and item_at(call.input(1).shape, 0) == call.input().rank,
         ),
         *common.by_output(FLOAT_OR_INT8, 0),
     ),
-    **kernel(
+    **for_ops(
         "TRANSPOSE",
         BINARY,
-        rank("prepare", 0, 5).logging("Transpose op only supports 1D-5D input arrays."),
+        rank(Stage.PREPARE, 0, 5).logging("Transpose op only supports 1D-5D input arrays."),
         KEEPS_TYPE,
         constant(1, "perm"),
         _PERMUTATION,
-        input_type("invoke", USUAL),
+        input_type(Stage.INVOKE, USUAL),
         common.KEEPS_COUNT,
     ),
-    **kernel(
+    **for_ops(
         "BROADCAST_TO",
         BINARY,
-        rank("prepare", 0, 5),
-        parameter_type("prepare", 1, "INT32 INT64"),
+        rank(Stage.PREPARE, 0, 5),
+        parameter_type(Stage.PREPARE, 1, "INT32 INT64"),
         KEEPS_TYPE,
         constant(1, "shape"),
-        Requirement(
-            "prepare",
+        requirement(
+            Stage.PREPARE,
             "max-rank",
             "The output has rank 5 or less.",
-            lambda call: f"rank is {call.output.rank} (output 0)" if call.output.rank > 5 else None,
+            lambda call: wrong_rank(call.output().rank).at("output", 0) if call.output().rank > 5 else None,
             common.LOWER_RANK,
+            about=About.SHAPE,
         ),
-        shapes_fit("prepare", "The input broadcasts to the given shape, which is the output's.", _broadcasts),
+        shapes_fit(
+            Stage.PREPARE, "The input broadcasts to the given shape, which is the output's.", _broadcasts
+        ),
     ),
-    **kernel(
+    **for_ops(
         "BROADCAST_ARGS",
         BINARY,
-        input_type("prepare", "INT32 INT64"),
-        common.same_type("prepare"),
-        rank("prepare", 1, 1),
+        input_type(Stage.PREPARE, "INT32 INT64"),
+        common.same_type(Stage.PREPARE),
+        rank(Stage.PREPARE, 1, 1),
     ),
-    **kernel(
+    **for_ops(
         "FILL",
         BINARY,
-        rank("prepare", 0, 0, 1),
-        common.same_type("prepare", 1),
+        rank(Stage.PREPARE, 0, 0, 1),
+        common.same_type(Stage.PREPARE, 1),
         constant(0, "dims"),
-        output_shape("prepare", lambda call: call.integers(0)),
-        input_type("invoke", "FLOAT32 INT8 INT32", 1),
+        output_shape(Stage.PREPARE, lambda call: call.stored_integers(0)),
+        input_type(Stage.INVOKE, "FLOAT32 INT8 INT32", 1),
     ),
-    **kernel(
+    **for_ops(
         "REVERSE_V2",
         BINARY,
-        rank("prepare", 1, 1, 1),
-        rank("prepare", 0, common.MAX_RANK),
-        input_type("prepare", f"{NUMBERS} INT64 UINT8 BOOL"),
-        parameter_type("prepare", 1),
+        rank(Stage.PREPARE, 1, 1, 1),
+        rank(Stage.PREPARE, 0, common.MAX_RANK),
+        input_type(Stage.PREPARE, f"{NUMBERS} INT64 UINT8 BOOL"),
+        parameter_type(Stage.PREPARE, 1),
         KEEPS_TYPE,
-        Requirement(
-            "invoke",
+        requirement(
+            Stage.INVOKE,
             "adjacent-axes",
             "The axes are next to each other.",
             _reversed_axes,

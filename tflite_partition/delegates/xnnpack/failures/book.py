@@ -1,7 +1,8 @@
 """The faults of today's XNNPACK."""
 
+from tflite_partition.delegates.rule import merged
 from tflite_partition.delegates.xnnpack.failures import copies, shapes, tensors, weighted
-from tflite_partition.delegates.xnnpack.failures.fault import FaultBook, merged
+from tflite_partition.delegates.xnnpack.failures.fault import FaultBook
 
 FAULTS = FaultBook(
     tensors.CRASHES,

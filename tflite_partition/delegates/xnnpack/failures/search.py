@@ -5,23 +5,18 @@ from dataclasses import replace
 
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.rule import RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import FLOAT, MAX_RANK
 from tflite_partition.delegates.xnnpack.experts import is_experts
-from tflite_partition.delegates.xnnpack.failures.fault import (
-    CONVERT_AGAIN,
-    Fault,
-    FaultBook,
-    FaultTable,
-    Trait,
-)
+from tflite_partition.delegates.xnnpack.failures.fault import CONVERT_AGAIN, FaultBook, failure_of, fault
 from tflite_partition.delegates.xnnpack.failures.tensors import RANK, data_inputs, rank_fault
 from tflite_partition.delegates.xnnpack.variables import first_values
 from tflite_partition.delegates.xnnpack.weights import unpacked
 from tflite_partition.graph.model import Node
 
 _QUANTIZED = frozenset({"INT8", "UINT8", "INT4", "INT2"})
-_CONSTANT_OUTPUT = Fault(
+_CONSTANT_OUTPUT = fault(
     "constant-output",
     "outputs that are no constants",
     "XNNPack delegate failed to get external value shape",
@@ -47,7 +42,7 @@ def _of_taken(offer: Offer, book: FaultBook) -> Iterator[NodeFailure]:
     scope = offer.scope
     unpacking = {node.index for node in scope.cached(unpacked).values()}
     built = [node for node in offer.taken if node.index not in unpacking]
-    traits: set[Trait | None] = {None}
+    traits: set[str | None] = {None}
     if not _QUANTIZED.isdisjoint({tensor.type for tensor in scope.tensors}):
         traits.add("quantized")
     yield from _of_tensors(built, scope, book)
@@ -56,15 +51,15 @@ def _of_taken(offer: Offer, book: FaultBook) -> Iterator[NodeFailure]:
 
 
 def _of_nodes(
-    nodes: Sequence[Node], scope: Scope, table: FaultTable, traits: Collection[Trait | None] = (None,)
+    nodes: Sequence[Node], scope: Scope, table: RuleTable, traits: Collection[str | None] = (None,)
 ) -> Iterator[NodeFailure]:
     names = table.keys() & {node.name for node in nodes}
-    possible = {name: [each for each in table[name] if each[0].only_if in traits] for name in names}
+    possible = {name: [each for each in table[name] if each.only_if in traits] for name in names}
     for node in nodes:
         if node.name in possible:
-            for fault, check in possible[node.name]:
-                if (found := check(node, scope)) is not None:
-                    yield fault.failure(scope.subgraph.index, node, found)
+            for rule in possible[node.name]:
+                if (found := rule.check(node, scope)) is not None:
+                    yield failure_of(rule, scope.subgraph.index, node, found)
                     break
 
 
@@ -76,17 +71,17 @@ def _of_tensors(nodes: Sequence[Node], scope: Scope, book: FaultBook) -> Iterato
             continue
         for index in unusual.intersection((*data_inputs(node), *node.outputs)):
             unusual.remove(index)  # only its first node is blamed
-            if fault := book.of_tensor(scope.tensors[index], scope):
-                wrong.append((node, scope.tensors[index], *fault))
+            if broken := book.of_tensor(scope.tensors[index], scope):
+                wrong.append((node, scope.tensors[index], *broken))
     handles = {value.index: handle for handle, value in scope.cached(first_values).items()} if wrong else {}
     for node, tensor, found, why in sorted(wrong, key=lambda each: (each[2] is RANK, each[1].index)):
         if found is RANK:
-            yield rank_fault(node, scope).failure(scope.subgraph.index, node, why)
+            yield failure_of(rank_fault(node, scope), scope.subgraph.index, node, why)
         else:  # a variable's handle stands for its first value, and may be built before it
             handle = handles.get(tensor.index, tensor.index)
             blamed = scope.producers.get(handle, node) if handle != tensor.index else node
             cited = replace(tensor, index=min(handle, tensor.index))
-            yield found.failure(scope.subgraph.index, blamed, why, cited)
+            yield failure_of(found, scope.subgraph.index, blamed, why, cited)
 
 
 def _of_shapes(offer: Offer, nodes: Sequence[Node], book: FaultBook) -> Iterator[NodeFailure]:
@@ -103,9 +98,9 @@ def _of_shapes(offer: Offer, nodes: Sequence[Node], book: FaultBook) -> Iterator
     for node in sized if deep or fixed else ():
         for t in deep.intersection(data_inputs(node)):
             if book.of_input:
-                yield book.of_input.failure(index, node, f"tensor {t} has rank {tensors[t].rank}")
+                yield failure_of(book.of_input, index, node, f"tensor {t} has rank {tensors[t].rank}")
         for t in fixed.intersection(node.outputs):
-            yield _CONSTANT_OUTPUT.failure(index, node, f"tensor {t} is one")
+            yield failure_of(_CONSTANT_OUTPUT, index, node, f"tensor {t} is one")
     is_empty = any(0 in shape for shape in shapes)
     resized = Scope(scope.model, scope.plan, tensors, (), scope.facts)
     yield from _of_nodes(sized, resized, book.of_shapes, (None, "empty") if is_empty else (None,))

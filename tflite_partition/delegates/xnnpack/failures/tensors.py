@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from tflite_partition.delegates.evidence import Found
+from tflite_partition.delegates.rule import Rule, RuleTable, merged
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import FLOAT, MAX_RANK
 from tflite_partition.delegates.xnnpack.failures.fault import (
@@ -9,8 +11,8 @@ from tflite_partition.delegates.xnnpack.failures.fault import (
     IN_DATATYPE,
     IN_DEFINE,
     QUANTIZE_AGAIN,
-    Fault,
-    FaultTable,
+    fault,
+    faults_for,
 )
 from tflite_partition.delegates.xnnpack.quantization import (
     BLOCKWISE,
@@ -33,14 +35,14 @@ _DATA_INPUTS = {
     **dict.fromkeys(("SPLIT", "TRANSPOSE_CONV", "READ_VARIABLE", "ASSIGN_VARIABLE"), slice(1, None)),
 }
 
-RANK = Fault(
+RANK = fault(
     "tensor-rank",
     f"tensors of rank {MAX_RANK} or less",
     IN_DEFINE,
     "Merge axes with a reshape before this op",
 )
-TYPE = Fault("tensor-type", "tensors that are float or quantized", IN_DATATYPE, CONVERT_AGAIN)
-PARAMETERS = Fault(
+TYPE = fault("tensor-type", "tensors that are float or quantized", IN_DATATYPE, CONVERT_AGAIN)
+PARAMETERS = fault(
     "quantization-parameters",
     "positive, normal scales and zero points that fit the type (0 for a bias or per channel)",
     IN_DATATYPE,
@@ -52,7 +54,7 @@ def data_inputs(node: Node) -> Sequence[int]:
     return node.inputs[_DATA_INPUTS[node.op]] if node.op in _DATA_INPUTS else node.inputs
 
 
-def rank_fault(node: Node, scope: Scope) -> Fault:
+def rank_fault(node: Node, scope: Scope) -> Rule:
     """With float data and a quantized filter, the delegate first fails to quantize the data."""
     keeps_rank = node.op == Op.BATCH_MATMUL or (
         node.op == Op.FULLY_CONNECTED and node.options.get("keep_num_dims")
@@ -64,7 +66,7 @@ def rank_fault(node: Node, scope: Scope) -> Fault:
     return RANK
 
 
-def tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
+def tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Rule, str] | None:
     if tensor.type not in FLOAT and tensor.type != DType.RESOURCE:
         found = tensor.quantization
         if tensor.type == DType.INT4 and found and found.details_type == BLOCKWISE:
@@ -78,7 +80,7 @@ def tensor_fault(tensor: Tensor, scope: Scope) -> tuple[Fault, str] | None:
     return (RANK, f"tensor {tensor.index} has rank {tensor.rank}") if len(tensor.shape) > MAX_RANK else None
 
 
-def _unusable_parameters(tensor: Tensor) -> str | None:
+def _unusable_parameters(tensor: Tensor) -> Found:
     found = affine(tensor)
     assert found
     if wrong := invalid_scale(found.scales):
@@ -94,7 +96,7 @@ def _unusable_parameters(tensor: Tensor) -> str | None:
     return f"zero point is {min(others)}" if others else None
 
 
-def _unusable_blocks(tensor: Tensor, scales: int, block_size: int, scope: Scope) -> str | None:
+def _unusable_blocks(tensor: Tensor, scales: int, block_size: int, scope: Scope) -> Found:
     count = scope.tensors[scales].elements if 0 <= scales < len(scope.tensors) else 0
     if not count or tensor.elements // count != block_size:
         return f"{count} scales are for {tensor.elements} values in blocks of {block_size}"
@@ -113,7 +115,7 @@ def _has_zero(halves: bytes) -> bool:
     return at >= 0
 
 
-def _crashes(tensors: Sequence[Tensor]) -> str | None:
+def _crashes(tensors: Sequence[Tensor]) -> Found:
     """The delegate logs this to a context that it does not have yet. Earlier rules keep it from there."""
     quantized = [each for each in tensors if each.type not in FLOAT]
     if any(each.type not in EIGHT_BIT or not_per_tensor(each) for each in quantized):
@@ -122,17 +124,17 @@ def _crashes(tensors: Sequence[Tensor]) -> str | None:
     return next(wrong, None)
 
 
-def _quantize_crashes(node: Node, scope: Scope) -> str | None:
+def _quantize_crashes(node: Node, scope: Scope) -> Found:
     source, result = scope.input(node, 0), scope.output(node)
     is_judged = source and len(source.shape) <= MAX_RANK and min(source.shape, default=1) > 0
     return _crashes([source, result]) if source and result and is_judged else None
 
 
-def _matmul_crashes(node: Node, scope: Scope) -> str | None:
+def _matmul_crashes(node: Node, scope: Scope) -> Found:
     source = scope.input(node, 0)
     return _crashes([source]) if source else None
 
 
-_CRASH = PARAMETERS._replace(log=None)
-QUANTIZE_CRASH: FaultTable = {"QUANTIZE": [(_CRASH, _quantize_crashes)]}
-CRASHES: FaultTable = {**QUANTIZE_CRASH, "BATCH_MATMUL": [(_CRASH, _matmul_crashes)]}
+_CRASH = PARAMETERS.crashing()
+QUANTIZE_CRASH: RuleTable = faults_for("QUANTIZE", (_CRASH, _quantize_crashes))
+CRASHES: RuleTable = merged(QUANTIZE_CRASH, faults_for("BATCH_MATMUL", (_CRASH, _matmul_crashes)))
