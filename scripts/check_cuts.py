@@ -19,17 +19,17 @@ from typing import Any
 from tests.support.oracles.interpreter import new_interpreter
 from tests.support.oracles.isolation import isolated
 from tests.support.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
+from tflite_partition.cut.extract.cut import Extract, IncompleteCut, Request, extract
+from tflite_partition.cut.split.parts import split_by_subsets, split_in_segments
+from tflite_partition.cut.split.write import write_split
+from tflite_partition.cut.submodel.section import HANDLE_TYPES, entry_points
+from tflite_partition.cut.submodel.write import write_submodel
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.graph.model import OPTIONAL, Model
-from tflite_partition.transforms.extract.cut import Extract, IncompleteCut, Request, extract
-from tflite_partition.transforms.split.parts import split_by_subsets, split_in_segments
-from tflite_partition.transforms.split.write import write_split
-from tflite_partition.transforms.submodel.section import HANDLE_TYPES, entry_points
-from tflite_partition.transforms.submodel.write import write_submodel
 from tflite_partition.verify.cuts import extract_job
 from tflite_partition.verify.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
 from tflite_partition.verify.parent import verify

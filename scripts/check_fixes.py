@@ -16,8 +16,6 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 from tests.support.writer_checks import Finding, kinds_in, new_parser, run
-from tflite_partition.analysis.report import Report
-from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.facts.input_shapes import InputShapes, check_input_shapes, model_inputs
 from tflite_partition.format.load.sources import Source, load_one, open_source
@@ -25,7 +23,6 @@ from tflite_partition.graph.model import Model
 from tflite_partition.rewrite.request import FixRequest, make_request
 from tflite_partition.rewrite.result import fix_model
 from tflite_partition.rewrite.rule import OPT_INS
-from tflite_partition.rewrite.score import score_of
 from tflite_partition.verify.fix import verify_fix
 from tflite_partition.verify.job import FLEX_PYTHON, needs_flex
 
@@ -68,11 +65,11 @@ def check_fix(model: Model, request: FixRequest, seen: dict[bytes, tuple[str, st
         with open(path := os.path.join(folder, "fixed.tflite"), "wb") as file:
             result.write(file)
         written = load_one(path)
-        before = score_of(result.before)
-        after = score_of(Report(apply_chain(written, request.delegates), request.options))
-        if after != score_of(result.after):
-            return "worse", f"promised {score_of(result.after)}, and the file gives {after}"
-        if not request.input_shapes and not after.costs_nothing(before):
+        before = request.score(result.before)
+        after = request.score(request.estimate(written))
+        if after != request.score(result.after):
+            return "worse", f"promised {request.score(result.after)}, and the file gives {after}"
+        if not request.input_shapes and before.beats(after):
             return "worse", f"{before} became {after}"
         if needs_flex(model) and FLEX_PYTHON not in os.environ:
             return "unverified", f"{FLEX_PYTHON} is not set"

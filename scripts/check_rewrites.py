@@ -18,7 +18,9 @@ import tflite
 from tests.support.oracles.interpreter import interpreter_plans, new_interpreter
 from tests.support.oracles.isolation import isolated
 from tests.support.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
-from tflite_partition.analysis.reorder import best_order
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cut.outline.plan import outline
+from tflite_partition.cut.reorder import best_order, reorder
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.draft.read import draft_of
@@ -26,8 +28,6 @@ from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Model
-from tflite_partition.transforms.outline.plan import outline
-from tflite_partition.transforms.reorder import reorder
 from tflite_partition.verify.job import as_file, same_entry_points
 from tflite_partition.verify.parent import verify
 
@@ -41,7 +41,7 @@ def check_outline(model: Model, claim: str, folder: str) -> tuple[str, str]:
 
 def check_reorder(model: Model, claim: str, folder: str) -> tuple[str, str]:
     """The real runtime must take what was promised, which is more than before."""
-    found = best_order(apply_chain(model, resolve_chain(claim.split("+"))), Options())
+    found = best_order(Estimate(apply_chain(model, resolve_chain(claim.split("+"))), Options()))
     if found is None:
         return "unchanged", ""
     reorder(draft := draft_of(model), found.orders)

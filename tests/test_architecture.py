@@ -12,7 +12,7 @@ from tflite_partition.delegates.registry import BUILT_IN
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
     "version", "lazy", "errors", "formatting", "atomic", "toml_file", "graph", "ops", "facts", "draft",
-    "format", "partitioner", "delegates", "analysis", "transforms", "rewrite", "verify", "gate", "render",
+    "format", "partitioner", "delegates", "cost", "cut", "rewrite", "analysis", "verify", "gate", "render",
     "api", "cli",
     "__init__", "__main__",
 ]  # fmt: skip
@@ -51,7 +51,12 @@ def test_no_two_classes_share_a_name():
 
 @pytest.mark.parametrize(("format_name", "unneeded"), [("text", "rich.progress"), ("json", "rich")])
 def test_a_report_in_a_pipe_imports_nothing_heavy(models, format_name, unneeded):
-    arguments = [models / "cnn_flex.tflite", "--format", format_name]
+    # A text report on a model with blockers runs `fix`.
+    arguments = [
+        models / ("cnn_flex.tflite" if format_name == "json" else "cnn_float.tflite"),
+        "--format",
+        format_name,
+    ]
     command = [sys.executable, "-X", "importtime", "-m", "tflite_partition", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
@@ -65,7 +70,7 @@ def test_a_report_imports_no_other_target(models, delegate):
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
 import tflite_partition.cli
 tflite_partition.cli.main()"""
-    command = [sys.executable, "-c", program, models / "cnn_int8.tflite", "-d", delegate]
+    command = [sys.executable, "-c", program, models / "cnn_int8.tflite", "-d", delegate, "--format", "json"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     targets = {
         folder for folder, _ in BUILT_IN.values() if f"tflite_partition.delegates.{folder}" in imported

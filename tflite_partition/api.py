@@ -89,9 +89,9 @@ class Fixed:
 
     def to_dict(self) -> dict[str, Any]:
         """What `fix --format json` prints, but for `output` and `verification`."""
-        from tflite_partition.rewrite.summary import FixSummary
+        from tflite_partition.analysis.fix_summary import FixSummary
 
-        return FixSummary.of(self._result, self._request).to_dict()
+        return FixSummary(self._result, self._request).to_dict()
 
 
 def load(source: ModelSource) -> Model:

@@ -5,6 +5,12 @@ import pytest
 from tests.support.model_builder import ModelBuilder
 from tests.support.oracles.prediction import predict
 from tflite_partition.analysis.outlining import outlining_gain
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.delegates.chain import Options
+
+
+def gain_of(plan):
+    return outlining_gain(Estimate(plan, Options()))
 
 
 def taken(data, delegate):
@@ -37,15 +43,15 @@ def written_gain(run_cli, tmp_path):
 @pytest.mark.parametrize("delegate", ["gpu", "gpu-classic"])
 def test_a_dropped_partition_is_gained(models, written_gain, delegate):
     data = (models / "gpu_blocker.tflite").read_bytes()
-    assert outlining_gain(predict(data, [delegate])).nodes == written_gain(data, delegate) > 0
+    assert gain_of(predict(data, [delegate])).nodes == written_gain(data, delegate) > 0
 
 
 def test_a_node_that_loses_its_neighbour_is_not_gained(written_gain):
     data = parted_comparison()
     plan = predict(data, ["gpu-classic"])
     assert [len(nodes) for nodes in plan.outcomes[0].offers[0].selection.dropped] == [3]
-    assert outlining_gain(plan).nodes == written_gain(data, "gpu-classic") == 2
+    assert gain_of(plan).nodes == written_gain(data, "gpu-classic") == 2
 
 
 def test_without_a_limit_there_is_nothing_to_gain(models):
-    assert outlining_gain(predict((models / "gpu_blocker.tflite").read_bytes(), ["xnnpack"])).nodes == 0
+    assert gain_of(predict((models / "gpu_blocker.tflite").read_bytes(), ["xnnpack"])).nodes == 0

@@ -85,8 +85,8 @@ def test_an_outline_says_which_runtime_it_needs(run_cli, model, tmp_path):
 
 
 def test_an_outline_past_the_limit_of_subgraphs_is_refused_before_any_work(run_cli, model, monkeypatch):
-    monkeypatch.setattr("tflite_partition.transforms.outline.plan.MAX_SUBGRAPHS", 1)
-    monkeypatch.setattr("tflite_partition.transforms.outline.plan.draft_of", None)
+    monkeypatch.setattr("tflite_partition.cut.outline.plan.MAX_SUBGRAPHS", 1)
+    monkeypatch.setattr("tflite_partition.cut.outline.plan.draft_of", None)
     run = run_cli(model, "-d", "gpu", "-o", model.with_name("new.tflite"))
     assert run.status == 3 and "this tool's limit is 1 in a model" in run.err
 

@@ -92,8 +92,8 @@ def test_a_shape_for_no_input_is_wrong_usage_or_one_models_error(run_cli, models
 def test_little_work_left_is_nothing_worth_changing(said):
     builder = ModelBuilder()
     graph = builder.main
-    large = graph.input([1, 32, 32, 8])
-    graph.outputs = [graph.apply("ABS", [large]), graph.apply("ZEROS_LIKE", [graph.constant(np.ones(2))])]
+    large = graph.input([1, 256, 256, 8])
+    graph.outputs = [graph.apply("ABS", [large]), graph.apply("SVDF", [graph.constant(np.ones(2))])]
     assert "Nothing worth changing: gpu has" in said(builder, "-d", "gpu")
 
 
@@ -162,6 +162,8 @@ def test_reasons_read_as_a_person_would_say_them(sentence, found, words):
 @pytest.mark.parametrize(("delegate", "is_offered"), [("edgetpu", False), ("gpu", True)])
 def test_a_compiler_is_offered_no_outline(said, delegate, is_offered):
     builder = chain_of("LOGISTIC", "ZEROS_LIKE", "LOGISTIC")
+    for tensor in builder.main.tensors:  # enough work to repay a second hand-over
+        tensor.shape = [1, 2048, 2048, 16]
     for tensor in builder.main.tensors if delegate == "edgetpu" else ():
         tensor.type = TensorType.INT8
         tensor.quantization = make_table("QuantizationParameters", scale=[1 / 256], zero_point=[-128])
@@ -170,17 +172,24 @@ def test_a_compiler_is_offered_no_outline(said, delegate, is_offered):
     assert ("Outline:" in text) == is_offered
 
 
+def test_an_outline_that_costs_more_than_it_gains_is_not_offered(said):
+    text = said(chain_of("LOGISTIC", "ZEROS_LIKE", "LOGISTIC"), "-d", "gpu")
+    assert "Supported, but dropped" in text
+    assert "Outline:" not in text
+
+
 def test_fix_is_offered_against_a_warning_though_every_node_is_taken(said, tmp_path):
     text = "ABS f32[1,4,8] -> f32[1,4,8]; RESHAPE %0 i32[3]=2,4,4 -> f32[2,4,4]; TANH %1 -> f32[2,4,4]"
+    text += "; RESHAPE %2 i32[2]=1,32 -> f32[1,32]"
     (tmp_path / "heads.tflite").write_bytes(build(text))
     shown = said(tmp_path / "heads.tflite", "-d", "gpu")
-    assert "Try to avoid the warning above" in shown
+    assert "Rewrite the file, to avoid the warning above" in shown
     assert "tflite-partition fix " in shown
 
 
 def test_fix_leads_where_only_a_raised_version_keeps_work_off_the_delegate(run_cli, shared, tmp_path):
     model = shared / "cases" / "yolo_end2end_f16.tflite"
     shown = run_cli(model, "-d", "gpu-classic").out
-    assert shown.index("Rewrite the file") < shown.index("Outline")
+    assert "What to do\n  - Rewrite the file" in shown
     fixed = run_cli("fix", model, "-d", "gpu-classic", "-o", tmp_path / "fixed.tflite").out
     assert ">99% of the work" in " ".join(fixed.split())

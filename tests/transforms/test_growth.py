@@ -61,7 +61,7 @@ def shape_chain(count):
 )
 def test_work_grows_linearly(run_cli, monkeypatch, tmp_path, build, count, arguments):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tflite_partition.transforms.split.copied.MAX_COPIED", 8)
+    monkeypatch.setattr("tflite_partition.cut.split.copied.MAX_COPIED", 8)
     calls = []
     for size in (1, count, 10 * count):  # the first pays for imports
         data = build(size).pack()

@@ -11,19 +11,19 @@ from hypothesis import strategies as st
 from scripts.check_rewrites import judge
 from tests.support.model_builder import ModelBuilder
 from tests.support.oracles.interpreter import interpreter_plans
-from tflite_partition.analysis.reorder import best_order
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cut.reorder import best_order, reorder
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.draft.read import draft_of
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
-from tflite_partition.transforms.reorder import reorder
 
 
 def search(model, *delegates, **settings):
     options = Options(**settings)
-    return best_order(apply_chain(model, resolve_chain(delegates), options), options)
+    return best_order(Estimate(apply_chain(model, resolve_chain(delegates), options), options))
 
 
 def written(model, orders):

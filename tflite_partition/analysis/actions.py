@@ -1,44 +1,27 @@
-"""The commands that would help a model, the most work first."""
+"""The commands that would help a model, the best first."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cmp_to_key
+from typing import NamedTuple
 
-from tflite_partition.analysis.coverage import REAL_SHARE, summed
+from tflite_partition.analysis.fix_advice import DryFix, KnownRewrites, dry_fixes, known_rewrites, runs_fix
 from tflite_partition.analysis.invocation import command_line
+from tflite_partition.analysis.report import Report
+from tflite_partition.cost.coverage import Coverage, summed
+from tflite_partition.cost.estimate import score_shares
+from tflite_partition.cost.score import Score
 from tflite_partition.delegates.delegate import Delegate
-from tflite_partition.delegates.plan import Coverage
 from tflite_partition.delegates.registry import BUILT_IN
-
-if TYPE_CHECKING:
-    from tflite_partition.analysis.fixable import FixPlan
-    from tflite_partition.analysis.report import Report
-
-_OUTLINE_COST = 0.1  # of the work: outlining leaves the blockers, and the hand-overs around them
-_REAL_PARTITIONS = 4  # fewer; each costs a hand-over
 
 
 class Action(NamedTuple):
     kind: str  # fix, reorder or outline
     command: str
-    delegate: str | None
-    before: Coverage
-    after: Coverage  # for fix only an estimate, to rank by
-    fix: "FixPlan | None" = None
-
-    @property
-    def makes_it_run(self) -> bool:
-        return self.fix is not None and bool(self.fix.removes_flex or self.fix.faults)
-
-    def is_worthwhile(self, total_macs: int) -> bool:
-        return self.makes_it_run or is_real_gain(self.before, self.after, total_macs)
-
-
-def is_real_gain(before: Coverage, after: Coverage, total_macs: int) -> bool:
-    if after.macs == before.macs and not (total_macs and before.nodes):
-        return after.nodes > before.nodes
-    gain = after.macs - before.macs
-    fewer = before.partitions - after.partitions
-    return gain > REAL_SHARE * total_macs or (gain >= 0 and fewer >= _REAL_PARTITIONS)
+    is_worthwhile: bool
+    makes_it_run: bool = False
+    place: int | None = None  # in the chain, of the delegate that gains
+    after: Coverage = Coverage(0, 0)  # what that one then takes; at best, for rewrites that were not tried
+    fix: DryFix | KnownRewrites | None = None
 
 
 def is_compiler(delegate: Delegate) -> bool:
@@ -46,61 +29,79 @@ def is_compiler(delegate: Delegate) -> bool:
     return delegate.host is None and delegate.full_name in BUILT_IN
 
 
-def find_actions(report: "Report") -> list[Action]:
+def find_actions(report: Report) -> list[Action]:
     """Even those that gain little. None for a what-if, whose plan no command starts from."""
-    flags = report.invocation.delegate_flags([outcome.delegate for outcome in report.plan.outcomes])
+    flags = report.invocation.delegate_flags(report.delegates)
     if flags is None or report.options.what_if.flags or report.is_compiled:
         return []
-    found = [*_fix(report, flags), *_rearrangements(report, flags)]
+    fixes = list(_fixes(report, flags))
+    found = [*fixes[:1], *_rearrangements(report, flags)]
 
-    def merit(action: Action) -> tuple[bool, float]:
-        cost = _OUTLINE_COST * report.totals.macs * (action.kind == "outline")
-        return action.makes_it_run, action.after.macs - action.before.macs - cost
+    def compare(one: Action, other: Action) -> int:
+        first, second = (_score(report, each) for each in (one, other))
+        return second.beats(first) - first.beats(second)
 
-    return sorted(found, key=merit, reverse=True)
-
-
-def uncertain_fix(report: "Report") -> str | None:
-    """The command for a model where no rewrite is sure to help, but `fix` may still find one."""
-    from tflite_partition.analysis.rewritten import is_locked
-
-    delegates = [outcome.delegate for outcome in report.plan.outcomes]
-    flags = report.invocation.delegate_flags(delegates)
-    if flags is None or report.options.what_if.flags or report.is_compiled or is_locked(report.model):
-        return None
-    if any(each.takes_positions for each in delegates) or any(each.fix for each in report.actions):
-        return None
-    return command_line("fix", report.model.path, [*flags, *report.invocation.shape_flags], "fixed")
+    return [*sorted(found, key=cmp_to_key(compare)), *fixes[1:]]
 
 
-def _fix(report: "Report", flags: Sequence[str]) -> Iterator[Action]:
-    if not report.may_need_fix:
+def _score(report: Report, action: Action) -> Score:
+    """Rearranging the nodes cures no fault, and changes only one delegate's share."""
+    if isinstance(action.fix, DryFix):
+        return action.fix.after.score
+    score = report.score
+    if action.place is not None:
+        shares = list(report.totals.delegates)
+        shares[action.place] = action.after._replace(boundary_bytes=shares[action.place].boundary_bytes)
+        moved = score_shares(report.delegates, shares, report.totals.whole)
+        score = score._replace(left=moved.left, time=moved.time, partitions=moved.partitions)
+    return score._replace(flex_nodes=0, faults=0) if action.makes_it_run else score
+
+
+def _fixes(report: Report, flags: Sequence[str]) -> Iterator[Action]:
+    if report.score.is_perfect or any(each.takes_positions for each in report.delegates):
         return
-    from tflite_partition.analysis.fixable import plan_fix
+    path, place, route = report.model.path, report.target, report.route
+    if runs_fix(report):
+        for dry in dry_fixes(report):
+            old, new = dry.before.relative_score, dry.after.relative_score
+            makes_it_run = (new.flex_nodes == 0 < old.flex_nodes) or new.faults < old.faults
+            is_worthwhile = new.clearly_beats(old, 1) or new.hazards < old.hazards
+            command = command_line("fix", path, [*flags, *dry.flags], "fixed")
+            yield Action("fix", command, is_worthwhile, makes_it_run, place, fix=dry)
+    elif known := known_rewrites(report):
+        makes_it_run = bool(known.faults) or 0 < report.totals.flex_nodes <= len(known.flex_nodes)
+        action = Action(
+            "fix",
+            command_line("fix", path, [*flags, *known.flags], "fixed"),
+            makes_it_run,
+            makes_it_run,
+            fix=known,
+        )
+        if route and place is not None:
+            after = route.without([route.steps[each].root for each in known.steps]).coverage
+            action = action._replace(
+                is_worthwhile=makes_it_run or report.moves_real_work(place, after), place=place, after=after
+            )
+        yield action
 
-    if plan := plan_fix(report):
-        command = command_line("fix", report.model.path, [*flags, *plan.flags], "fixed")
-        place = report.target
-        name = None if place is None else report.plan.outcomes[place].delegate.name
-        before = Coverage(0, 0) if place is None else report.totals.delegates[place]
-        yield Action("fix", command, name, before, plan.estimate or before, plan)
 
-
-def _rearrangements(report: "Report", flags: Sequence[str]) -> Iterator[Action]:
+def _rearrangements(report: Report, flags: Sequence[str]) -> Iterator[Action]:
     options, path = report.options, report.model.path
-    flags = [*flags, *["--preserve-order"] * options.preserve_order]
+    flags = [*flags, *(["--preserve-order"] if options.preserve_order else [])]
     flags += [] if options.min_nodes is None else ["--min-nodes", str(options.min_nodes)]
     if found := report.reordering:
         limit = [] if options.max_partitions is None else ["--max-partitions", str(options.max_partitions)]
         command = command_line("", path, [*flags, *limit, "--reorder"], "reordered")
-        yield Action("reorder", command, found.delegate, found.before, found.after)
+        yield Action(
+            "reorder", command, report.is_real_gain(found.place, found.after), False, found.place, found.after
+        )
     if report.outlining.nodes:
-        outcome, before = next(
-            (outcome, coverage)
-            for outcome, coverage in zip(report.plan.outcomes, report.totals.delegates, strict=True)
+        place = next(
+            place
+            for place, outcome in enumerate(report.plan.outcomes)
             if any(offer.selection.dropped for offer in outcome.offers.values())
         )
-        if is_compiler(outcome.delegate):
-            return
-        command = command_line("", path, [*flags, "--max-partitions", "0"], "outlined")
-        yield Action("outline", command, outcome.delegate.name, before, summed([before, report.outlining]))
+        if not is_compiler(report.delegates[place]):
+            command = command_line("", path, [*flags, "--max-partitions", "0"], "outlined")
+            after = summed([report.totals.delegates[place]._replace(boundary_bytes=0), report.outlining])
+            yield Action("outline", command, report.is_real_gain(place, after), False, place, after)

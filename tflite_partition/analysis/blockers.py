@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tflite_partition.analysis.custom_ops import COMPILED_OPS
 from tflite_partition.analysis.trials import Trials
-from tflite_partition.delegates.plan import Coverage
+from tflite_partition.cost.coverage import Coverage
+from tflite_partition.delegates.custom_ops import COMPILED_OPS
 from tflite_partition.delegates.rule import KEPT_OFF, UNSUPPORTED_OP, Finding, op_key
 from tflite_partition.graph.model import Node
 

@@ -3,20 +3,20 @@
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from tflite_partition.analysis.costs import Cost
-from tflite_partition.analysis.coverage import Totals
+from tflite_partition.analysis.actions import Action, find_actions
+from tflite_partition.analysis.fix_advice import KnownRewrites
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.cost.coverage import Cost, Coverage, Totals
 from tflite_partition.delegates.findings import Hazard, NodeFailure
-from tflite_partition.delegates.plan import Coverage, Outcome
+from tflite_partition.delegates.plan import Outcome
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
-    from tflite_partition.analysis.actions import Action
     from tflite_partition.analysis.blockers import Blocker
-    from tflite_partition.analysis.custom_ops import CustomOp
     from tflite_partition.analysis.flex import FlexFinding
+    from tflite_partition.delegates.custom_ops import CustomOp
 
 JsonObject = dict[str, Any]
 
@@ -36,10 +36,10 @@ def model_entry(report: Report) -> JsonObject:
         "oldest_runtime": _oldest_runtime(report),
         "blockers": [_blocker(report, blocker) for blocker in report.blockers],
         "route": _route(report),
-        "advice": [_action(report, action) for action in report.actions],
+        "advice": [_action(action) for action in find_actions(report)],
         "dropped": [{"subgraph": index, **_subset(subset, cost)} for index, subset, cost in report.dropped],
         "reorder": _reorder(report),
-        "outline_gain": report.outlining_gain,
+        "outline_gain": report.outlining.nodes,
         "flex": [_flex(report, finding) for finding in report.flex],
         "flex_ops": report.flex_ops,
         "unprefixed_tensorflow_ops": [each.op for each in report.unprefixed_ops],
@@ -49,6 +49,7 @@ def model_entry(report: Report) -> JsonObject:
             for each in report.assumed_shapes
         ],
         "conditions": report.conditions,
+        "unlikely_to_pay": [doubt._asdict() for doubt in report.doubts],
         "what_if": list(report.options.what_if.flags),
         "assumptions": report.assumptions,
         "warnings": report.warnings,
@@ -106,7 +107,7 @@ def _totals(report: Report, totals: Totals) -> JsonObject:
         "macs": totals.macs,
         "flex_nodes": totals.flex_nodes,
         "cpu_nodes": totals.cpu.nodes,
-        "delegates": [{"name": outcome.delegate.name, **share._asdict()} for outcome, share in pairs],
+        "delegates": [{"name": outcome.delegate.name, **share.to_dict()} for outcome, share in pairs],
     }
 
 
@@ -165,14 +166,15 @@ def _route(report: Report) -> JsonObject | None:
     return {"delegate": route.delegate.name, "steps": steps, "what_if": route.what_if}
 
 
-def _action(report: Report, action: "Action") -> JsonObject:
+def _action(action: Action) -> JsonObject:
+    known = action.fix if isinstance(action.fix, KnownRewrites) else KnownRewrites([], [], [], 0)
     return {
         "action": action.kind,
         "command": action.command,
-        "is_worthwhile": action.is_worthwhile(report.totals.macs),
-        "steps": action.fix.steps if action.fix else [],
-        "flex_nodes": len(action.fix.flex_nodes) if action.fix else 0,
-        "faults": action.fix.faults if action.fix else 0,
+        "is_worthwhile": action.is_worthwhile,
+        "steps": known.steps,
+        "flex_nodes": len(known.flex_nodes),
+        "faults": known.faults,
         "after": None if action.fix else _coverage(action.after),
     }
 

@@ -3,21 +3,23 @@
 import os
 import sys
 from collections.abc import Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import BUILT_IN, DEFAULT_CHAIN
+from tflite_partition.facts.input_shapes import InputShapes
 from tflite_partition.format.load.identify import SEPARATOR
+from tflite_partition.graph.model import Model
 
 
-class Invocation:
-    def __init__(
-        self,
-        delegates: Sequence[str] | None = None,  # as typed after -d; None where a program gave them
-        input_shapes: Sequence[str] = (),
-        batch: int | None = None,
-        resized: frozenset[tuple[int, int]] = frozenset(),  # the (subgraph, tensor) that those gave a shape
-    ) -> None:
-        self.delegates, self.input_shapes, self.batch, self.resized = delegates, input_shapes, batch, resized
+class Invocation(NamedTuple):
+    delegates: Sequence[str] | None = None  # as typed after -d; None where a program gave them
+    input_shapes: Sequence[str] = ()
+    batch: int | None = None
+    resized: InputShapes = MappingProxyType({})  # what those two come to
+    original: Model | None = None  # before it was resized
+    may_run_fix: bool = False  # a person reads a report on this one model, and can wait for better advice
 
     def delegate_flags(self, chain: Sequence[Delegate]) -> list[str] | None:
         """None where no words are known that name these delegates."""

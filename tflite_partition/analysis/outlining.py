@@ -1,10 +1,12 @@
 """What outlining gains. Partition limits count for each subgraph, and each body is a subgraph."""
 
+import operator
 from collections.abc import Sequence
 
-from tflite_partition.analysis.coverage import summed
-from tflite_partition.analysis.fusion import fused_pairs
-from tflite_partition.delegates.plan import Coverage, Offer, Outcome, Plan
+from tflite_partition.cost.coverage import Coverage, SubgraphCosts, summed
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cut.outline.fusion import fused_pairs
+from tflite_partition.delegates.plan import Offer, Outcome
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.ordering import racing_variable
 from tflite_partition.facts.prepare import Preparer
@@ -21,25 +23,29 @@ class _BecomesDynamic(Exception):
     """A body gets a value as an argument that Prepare needs, so the delegate would be refused."""
 
 
-def outlining_gain(plan: Plan) -> Coverage:
+def outlining_gain(estimate: Estimate) -> Coverage:
     """How much more the first delegate with a limit takes, once all its candidates are outlined.
 
     Nodes that only expand float16 weights are not counted.
     """
+    plan = estimate.plan
     if memory_plan.METADATA_NAME in plan.model.metadata:  # a microcontroller's runtime has no composites
         return NO_GAIN
     for outcome in plan.outcomes:
         if limited := [offer for offer in outcome.offers.values() if offer.selection.dropped]:
             preparer = plan.facts.preparer
             try:
-                gain = summed(_gain(outcome, offer, preparer) for offer in limited)
+                gain = summed(
+                    _gain(outcome, offer, preparer, estimate.costs[offer.scope.subgraph.index])
+                    for offer in limited
+                )
             except _BecomesDynamic:
                 return NO_GAIN
             return gain if gain.nodes > 0 else NO_GAIN
     return NO_GAIN
 
 
-def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> Coverage:
+def _gain(outcome: Outcome, offer: Offer, preparer: Preparer, costs: SubgraphCosts) -> Coverage:
     scope, subgraph = offer.scope, offer.scope.subgraph
     if subgraph.left_out or racing_variable(subgraph) is not None:
         return NO_GAIN
@@ -54,10 +60,8 @@ def _gain(outcome: Outcome, offer: Offer, preparer: Preparer) -> Coverage:
         if outcome.delegate.static_only:
             _require_static(macro, body, preparer, offer)
         taken.append(_taken_in_body(outcome, scope, macro, body))
-    macs = scope.facts.macs(subgraph.index)
-    after, today = [node for each in taken for node in each], [node.index for node in offer.taken]
-    macs_gained = sum(macs[node] for node in after) - sum(macs[node] for node in today)
-    return Coverage(len(after) - len(today), sum(map(bool, taken)) - len(offer.made), macs_gained)
+    after, today = costs.coverage(filter(None, taken)), costs.coverage(macro.nodes for macro in offer.made)
+    return Coverage(*map(operator.sub, after, today))
 
 
 def _require_static(macro: NodeSubset, body: Sequence[Node], preparer: Preparer, offer: Offer) -> None:

@@ -5,26 +5,25 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
-from tflite_partition.analysis.costs import Cost, SubgraphCosts, plan_costs
-from tflite_partition.analysis.coverage import Totals, totals
 from tflite_partition.analysis.invocation import Invocation
+from tflite_partition.cost.coverage import Cost, Coverage, Totals, totals
+from tflite_partition.cost.estimate import Estimate
 from tflite_partition.delegates.chain import Options
-from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
+from tflite_partition.delegates.findings import Hazard, ReportSection
 from tflite_partition.delegates.flex import NOT_FLEX
-from tflite_partition.delegates.plan import Coverage, NodeReasons, Plan
+from tflite_partition.delegates.plan import NodeReasons, Plan
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset
 
 if TYPE_CHECKING:
-    from tflite_partition.analysis.actions import Action
     from tflite_partition.analysis.blockers import Blocker
-    from tflite_partition.analysis.custom_ops import CustomOp
     from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
-    from tflite_partition.analysis.reorder import Reordering
     from tflite_partition.analysis.route.steps import Route
     from tflite_partition.analysis.trials import NodeKey, Trials
+    from tflite_partition.cut.reorder import Reordering
+    from tflite_partition.delegates.custom_ops import CustomOp
     from tflite_partition.facts.layers import NodeNames
 
 
@@ -34,18 +33,14 @@ class SignatureTotals:
         self.subgraphs = subgraphs  # its own, then those that it calls
 
 
-class Report:
+class Report(Estimate):
     def __init__(self, plan: Plan, options: Options, invocation: Invocation | None = None) -> None:
-        self.plan, self.options, self.model = plan, options, plan.model
+        super().__init__(plan, options)
         self.invocation = invocation or Invocation()
 
-    @cached_property
-    def costs(self) -> list[SubgraphCosts]:
-        return plan_costs(self.plan)
-
-    @cached_property
-    def totals(self) -> Totals:
-        return totals(self.plan, self.costs, range(len(self.model.subgraphs)))
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Report":
+        return cls(estimate.plan, estimate.options)
 
     @cached_property
     def signatures(self) -> list[SignatureTotals]:
@@ -91,24 +86,12 @@ class Report:
 
         return find_route(self.plan, self.options, self.target, self._trials[self.target], self.totals)
 
-    @property
-    def may_need_fix(self) -> bool:
-        return bool(self.route or self.totals.flex_nodes or self.failures or self.hazards)
-
-    @cached_property
-    def actions(self) -> list["Action"]:
-        if not (self.may_need_fix or self.reordering or self.outlining.nodes):
-            return []
-        from tflite_partition.analysis.actions import find_actions
-
-        return find_actions(self)
-
     @cached_property
     def needed_ops(self) -> list["CustomOp"]:
         """The custom ops that the app has to provide, and the nodes that are compiled for a device."""
         if not self.custom_ops:
             return []
-        from tflite_partition.analysis.custom_ops import needed_custom_ops
+        from tflite_partition.delegates.custom_ops import needed_custom_ops
 
         return needed_custom_ops(self.plan)
 
@@ -174,14 +157,6 @@ class Report:
         return list(dict.fromkeys(found + [text for each in self.plan.outcomes for text in each.assumptions]))
 
     @cached_property
-    def failures(self) -> list[NodeFailure]:
-        return self.plan.failures
-
-    @cached_property
-    def hazards(self) -> list[Hazard]:
-        return self.plan.hazards
-
-    @cached_property
     def sections(self) -> list[ReportSection]:
         """One for each name: the first delegate's that has any."""
         found: dict[str, ReportSection] = {}
@@ -222,9 +197,9 @@ class Report:
         offers = [offer for outcome in self.plan.outcomes for offer in outcome.offers.values()]
         if not any(offer.is_divided for offer in offers):
             return None
-        from tflite_partition.analysis.reorder import best_order
+        from tflite_partition.cut.reorder import best_order
 
-        return best_order(self.plan, self.options, self.costs)
+        return best_order(self)
 
     @cached_property
     def outlining(self) -> Coverage:
@@ -233,11 +208,7 @@ class Report:
             return Coverage(0, 0)
         from tflite_partition.analysis.outlining import outlining_gain
 
-        return outlining_gain(self.plan)
-
-    @property
-    def outlining_gain(self) -> int:
-        return self.outlining.nodes
+        return outlining_gain(self)
 
     @cached_property
     def flex_ops(self) -> list[str]:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tflite_partition.analysis.costs import SubgraphCosts
-from tflite_partition.analysis.coverage import summed
+from tflite_partition.cost.coverage import Coverage, SubgraphCosts, summed
+from tflite_partition.cost.estimate import cpu_profile
 from tflite_partition.delegates.chain import apply_selection
-from tflite_partition.delegates.plan import Coverage, Outcome
+from tflite_partition.delegates.plan import Outcome
 from tflite_partition.partitioner.schedule import Unschedulable
 
 NodeKey = tuple[int, int]  # (subgraph, node)
@@ -27,13 +27,16 @@ class Trials:
         offers = outcome.offers.items()
         self._today = {i: costs[i].coverage([macro.nodes for macro in offer.made]) for i, offer in offers}
 
-    def macs(self, nodes: Sequence[NodeKey]) -> int:
-        return sum([self._costs[index].node_macs[node] for index, node in nodes])
+    def cpu_time(self, nodes: Iterable[NodeKey]) -> float:
+        by_subgraph = _by_subgraph(nodes).items()
+        return self.relief(summed(self._costs[index].coverage_of(found) for index, found in by_subgraph))
+
+    def relief(self, taken: Coverage) -> float:
+        """The CPU's time for what the delegate takes."""
+        return taken.work(cpu_profile([self.outcome.delegate]))
 
     def supporting(self, nodes: Iterable[NodeKey]) -> Trial:
-        by_subgraph = defaultdict(list)
-        for index, node in nodes:
-            by_subgraph[index].append(node)
+        by_subgraph = _by_subgraph(nodes)
         parts, unused = [], 0
         skipped: set[int] = set()
         for index, today in self._today.items():
@@ -58,6 +61,13 @@ class Trials:
         before, bodies = offer.scope.plan, list(selection.skipped_subgraphs)
         if len(selection.claims) == 1 and not selection.rewired:  # the usual case needs no boundary tensors
             [claim] = selection.claims
-            return Coverage(len(claim), before.count_partitions(claim), costs.macs(claim)), bodies
+            return costs.coverage_of(claim, before.count_partitions(claim)), bodies
         made = apply_selection(before, selection, delegate.name).macros_since(before)
         return costs.coverage(macro.nodes for macro in made), bodies
+
+
+def _by_subgraph(nodes: Iterable[NodeKey]) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    for index, node in nodes:
+        found[index].append(node)
+    return found

@@ -5,6 +5,7 @@ import os
 
 import click
 
+from tflite_partition.analysis.fix_summary import FixSummary
 from tflite_partition.cli import options, progress
 from tflite_partition.cli.console import print_note
 from tflite_partition.cli.destination import Destination
@@ -20,7 +21,6 @@ from tflite_partition.rewrite.catalog import RULES
 from tflite_partition.rewrite.request import make_request
 from tflite_partition.rewrite.result import FixResult, fix_model, why_locked
 from tflite_partition.rewrite.rule import OPT_INS
-from tflite_partition.rewrite.summary import FixSummary
 
 _NOT_RUN = "The result was not run. Add --verify to compare it with the original on the real runtime."
 
@@ -87,7 +87,7 @@ def command(
             verifier = FixVerifier(inputs, step) if verify or inputs else None
             with model_output(model, output, verifier, delegates) as (file, notes):
                 result = fix_model(model, request, step)
-                summary = FixSummary.of(result, request)
+                summary = FixSummary(result, request)
                 step("Writing")
                 result.write(file)
                 size = file.tell() if file.seekable() else None

@@ -6,6 +6,7 @@ from math import isfinite
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from tflite_partition.analysis.fix_summary import layers_of
 from tflite_partition.cli.verdict import require_passed
 from tflite_partition.draft.graph import Draft
 from tflite_partition.format.load.sources import load_one
@@ -13,7 +14,6 @@ from tflite_partition.format.save import save
 from tflite_partition.graph.model import Model
 from tflite_partition.rewrite.result import FixResult
 from tflite_partition.rewrite.search import first_faulty_step
-from tflite_partition.rewrite.summary import layers_of
 
 if TYPE_CHECKING:
     from tflite_partition.verify.fix import FixVerdict

@@ -20,10 +20,11 @@ from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
+from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
 from tflite_partition.format.load.sources import Failure, find_sources, load_whole
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
-from tflite_partition.render.formats import FORMATS, View, load_format
+from tflite_partition.render.formats import FORMATS, READABLE, View, load_format
 from tflite_partition.version import VERSION
 
 _OTHER_COMMANDS = """\b
@@ -50,6 +51,7 @@ class _Job(NamedTuple):
     view: View
     input_shapes: tuple[str, ...]
     batch: int | None
+    only_model: str | None  # its path, where the user named just one
 
 
 class _Done:
@@ -57,7 +59,7 @@ class _Done:
         self.section, self.warnings = section, warnings
 
 
-class _Misfit(Failure):
+class _WrongShape(Failure):
     """A model that cannot take the shapes that were typed."""
 
 
@@ -116,7 +118,14 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
     one_source = len(sources) == 1 and sources[0].path in paths
     view = destination.view(flags["verbose"], one_source)
     shapes = flags["input_shapes"], flags["batch"]
-    job = _Job(delegates, settings, destination.format, view, *shapes)
+    job = _Job(
+        delegates,
+        settings,
+        destination.format,
+        view,
+        *shapes,
+        paths[0] if one_source and not destination.model_path else None,
+    )
     writing = {name: flags[name] for name in ("reorder", "composite_name", "verify")}
     if destination.model_path:
         if not one_source:
@@ -160,21 +169,20 @@ def _chain(delegates: tuple[str, ...]) -> list[Delegate]:
 
 
 def _report(job: _Job, model: Model) -> Report:
-    shapes = {}
-    if job.input_shapes or job.batch:
-        from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
+    shapes = resolve_input_shapes(model, job.input_shapes, job.batch)
+    may_run_fix = job.format in READABLE and model.path == job.only_model
+    invocation = Invocation(job.delegates, job.input_shapes, job.batch, shapes, model, may_run_fix)
+    plan = apply_chain(
+        with_input_shapes(model, shapes) if shapes else model, _chain(job.delegates), job.options
+    )
+    return Report(plan, job.options, invocation)
 
-        shapes = resolve_input_shapes(model, job.input_shapes, job.batch)
-        model = with_input_shapes(model, shapes)
-    invocation = Invocation(job.delegates, job.input_shapes, job.batch, frozenset(shapes))
-    return Report(apply_chain(model, _chain(job.delegates), job.options), job.options, invocation)
 
-
-def _run(job: _Job, model: Model) -> _Done | _Misfit:
+def _run(job: _Job, model: Model) -> _Done | _WrongShape:
     try:
         return _done(job, _report(job, model))
     except ConfigError as error:
-        return _Misfit(model.path, str(error))
+        return _WrongShape(model.path, str(error))
 
 
 def _done(job: _Job, report: Report) -> _Done:
@@ -194,7 +202,7 @@ def _missing_nodes(job: _Job, report: Report) -> list[str]:
 def _judged(results: Iterable[_Done | Failure], one_source: bool) -> Iterator[_Done | Failure]:
     """A shape that does not fit is wrong usage for one model, and one model's failure among many."""
     for each in results:
-        if isinstance(each, _Misfit) and one_source:
+        if isinstance(each, _WrongShape) and one_source:
             raise ConfigError(each.error)
         yield each
 

@@ -6,12 +6,16 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
-from tflite_partition.analysis.reorder import best_order
 from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.cli.console import print_note, print_warning
 from tflite_partition.cli.destination import Destination
 from tflite_partition.cli.inputs import protect_inputs
 from tflite_partition.cli.verdict import NotVerified, require_identical
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cut.outline.composites import COMPOSITE
+from tflite_partition.cut.outline.plan import outline
+from tflite_partition.cut.reorder import best_order
+from tflite_partition.cut.reorder import reorder as reorder_nodes
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.draft.read import draft_of
@@ -25,9 +29,6 @@ from tflite_partition.format.save.target import check_model_name, model_file
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import View
-from tflite_partition.transforms.outline.composites import COMPOSITE
-from tflite_partition.transforms.outline.plan import outline
-from tflite_partition.transforms.reorder import reorder as reorder_nodes
 from tflite_partition.verify.job import as_file, same_entry_points
 
 _MOST_DIFFERENCES = 12
@@ -155,7 +156,7 @@ def _newer_runtime(model: Model) -> str | None:
 
 
 def _reordered(plan: Plan, options: Options) -> _Result:
-    found = best_order(plan, options)
+    found = best_order(Estimate(plan, options))
     if found is None:
         return _copy(plan.model, "there is nothing to gain by reordering", [])
     summary = (

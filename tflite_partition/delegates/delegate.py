@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tflite_partition.delegates.evidence import partition_size
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
+from tflite_partition.delegates.profile import UNKNOWN
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, Finding, RuleBook, finding, op_key
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
@@ -48,6 +49,7 @@ class Delegate:
     takes_positions = False  # it names nodes by index, and would take others of a rewritten model
     static_only = False  # the runtime prepares the graph first, and refuses dynamic tensors
     compute_type = DType.FLOAT32  # in which it computes floats, by default
+    profile = UNKNOWN
     grouping: Grouping = "subsets"
     limits = Limits()
     has_fixed_limit = False  # no option of the runtime changes `limits.max_partitions`

@@ -1,6 +1,7 @@
 """The Flex delegate, which runs Select TF ops."""
 
 from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.profile import FLEX
 from tflite_partition.delegates.rule import Finding, RuleBook, finding
 from tflite_partition.delegates.scope import Scope
 
@@ -15,6 +16,7 @@ class Flex(Delegate):
     host = "Interpreter"
     is_fallback = True
     rules = RuleBook({}, afterwards=[(NOT_FLEX.rule, NOT_FLEX.sentence)])
+    profile = FLEX
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         return {node.index: NOT_FLEX for node in scope.nodes if not node.is_flex}

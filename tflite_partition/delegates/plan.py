@@ -17,15 +17,6 @@ from tflite_partition.partitioner.subsets import ExecutionPlan, NodeSubset
 NodeReasons = dict[int, list[tuple[str, Finding]]]  # by node: (delegate, why it left the node)
 
 
-class Coverage(NamedTuple):
-    """What a delegate takes, or what is left to the CPU kernels."""
-
-    nodes: int
-    partitions: int
-    macs: int = 0
-    boundary_bytes: int = 0  # into and out of the partitions; counted only for a plan's totals
-
-
 class Offer:
     """One delegate's turn at one subgraph."""
 

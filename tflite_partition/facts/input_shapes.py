@@ -10,7 +10,7 @@ from tflite_partition.formatting import counted
 from tflite_partition.graph.model import OPTIONAL, Model, Tensor
 from tflite_partition.graph.schema import Op
 
-InputShapes = dict[tuple[int, int], tuple[int, ...]]  # by (subgraph, tensor)
+InputShapes = Mapping[tuple[int, int], tuple[int, ...]]  # by (subgraph, tensor)
 
 _LARGEST_SIZE = 2**31 - 1
 _MOST_LISTED = 8
@@ -43,7 +43,7 @@ def model_inputs(model: Model) -> list[ModelInput]:
 
 def resolve_input_shapes(model: Model, typed: Sequence[str], batch: int | None) -> InputShapes:
     """`--batch` sets the first size of each input where that is resizable; `typed` shapes come first."""
-    inputs, shapes = model_inputs(model), InputShapes()
+    inputs, shapes = model_inputs(model), dict[tuple[int, int], tuple[int, ...]]()
     for text in typed:
         name, shape = _parse(text)
         for each in _named(inputs, name):
@@ -55,7 +55,7 @@ def resolve_input_shapes(model: Model, typed: Sequence[str], batch: int | None) 
     return shapes
 
 
-def with_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int, ...]]) -> Model:
+def with_input_shapes(model: Model, shapes: InputShapes) -> Model:
     """The model after the app has resized its inputs. A size of -1 stays as the file declares it."""
     check_input_shapes(model, shapes)
     subgraphs = list(model.subgraphs)
@@ -66,7 +66,7 @@ def with_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int, 
     return model._replace(subgraphs=tuple(subgraphs))
 
 
-def check_input_shapes(model: Model, shapes: Mapping[tuple[int, int], tuple[int, ...]]) -> None:
+def check_input_shapes(model: Model, shapes: InputShapes) -> None:
     """Raises ConfigError if these shapes would make a kernel fail."""
     for index in dict.fromkeys(subgraph for subgraph, _ in shapes):
         inputs = {each.tensor.index: each for each in model_inputs(model) if each.subgraph == index}

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import cache, cached_property
 
-from tflite_partition.analysis.costs import unused_subgraphs
-from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.report import Report
+from tflite_partition.cost.coverage import Coverage, Totals, unused_subgraphs
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.listed import ListedNodes, ListedOps
-from tflite_partition.delegates.plan import Coverage, Outcome
+from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.registry import resolve
 from tflite_partition.delegates.rule import PARTITION_LIMIT, TOO_FEW_NODES, UNSUPPORTED_OP, Finding
 from tflite_partition.facts.model_facts import Facts

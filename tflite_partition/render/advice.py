@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_partition.analysis.actions import Action, is_real_gain, uncertain_fix
+from tflite_partition.analysis.actions import Action, find_actions
+from tflite_partition.analysis.fix_advice import DryFix, KnownRewrites
 from tflite_partition.analysis.invocation import command_line
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import counted, percent, ranges, shorten
 from tflite_partition.render import labels
+from tflite_partition.render.verdict import verdict_line
 
 if TYPE_CHECKING:
-    from tflite_partition.analysis.fixable import FixPlan
     from tflite_partition.analysis.flex import FlexFinding, FlexPlace
 
 _MOST_OPS = 3
@@ -18,6 +19,7 @@ _OPT_INS = {
     "int32-io": "Its int64 inputs and outputs become int32.",
     "float32": "What is float64 is computed in float32.",
     "unroll": "Unrolling its loops makes it larger.",
+    "slower": "That adds much work or size, so it can be slower than the original: measure it.",
 }
 
 
@@ -30,15 +32,19 @@ class Item(NamedTuple):
 
 def items(report: Report, verbose: bool) -> list[Item]:
     """First what stops the model from running, then what the delegates would gain."""
-    worthwhile = [each for each in report.actions if each.is_worthwhile(report.totals.macs)]
-    rewritten = {node for each in worthwhile if each.fix for node in each.fix.flex_nodes}
+    actions = find_actions(report)
+    worthwhile = [each for each in actions if each.is_worthwhile]
     found = [_action(report, each) for each in worthwhile]
     lead = int(bool(worthwhile) and worthwhile[0].makes_it_run)
+    rewritten = next((_removed_flex_ops(report, each.fix) for each in worthwhile if each.fix), set())
     found[lead:lead] = [*_unprefixed(report), *_flex(report, verbose, rewritten), *_other_signatures(report)]
-    found += _against_warnings(report)
-    if not (worthwhile or report.failures):
-        found += _without_command(report, is_alone=not found)
+    if not (found or report.failures):
+        found += _without_gain(report, next((each for each in actions if each.fix), None))
     return found
+
+
+def _removed_flex_ops(report: Report, fix: DryFix | KnownRewrites) -> set[str]:
+    return set(report.custom_ops) - set(fix.after.custom_ops) if isinstance(fix, DryFix) else set()
 
 
 def route(report: Report, verbose: bool) -> tuple[str, list[Item]]:
@@ -50,69 +56,70 @@ def route(report: Report, verbose: bool) -> tuple[str, list[Item]]:
     return title(report.route), steps(report, report.route, verbose)
 
 
-def _against_warnings(report: Report) -> Iterator[Item]:
-    if report.hazards and (command := uncertain_fix(report)):
-        from tflite_partition.analysis.rewritten import table
-
-        if any(each.id in table() for each in report.hazards):
-            how = "`fix` has a rewrite for it. That works only if it reaches every such node."
-            yield Item("Try to avoid the warning above", [how], command=command)
-
-
-def _without_command(report: Report, is_alone: bool) -> Iterator[Item]:
+def _without_gain(report: Report, fix: Action | None) -> Iterator[Item]:
+    """Where no command gains much. `fix` is one that still gains a little."""
     route, total = report.route, report.totals
     if route is None or report.target is None:
         return
     name, today = route.delegate.name, total.delegates[report.target]
-    if is_real_gain(today, route.steps[-1].after, total.macs):
-        if is_alone and not report.options.what_if.flags:
-            command = uncertain_fix(report)
-            details = ["Without the source, try `fix`, though no rewrite is sure to help:"] if command else []
-            headline = f"Change the source model by the steps below, to give {name} more"
-            yield Item(headline, details, command=command)
-    elif is_alone and today.nodes:
+    command = fix.command if fix and isinstance(fix.fix, DryFix) else None
+    details = ["Where every node counts, this delegates more of them:"] if command else []
+    if report.moves_real_work(report.target, route.steps[-1].after):
+        if not report.options.what_if.flags:
+            yield Item(
+                f"Change the source model by the steps below, to give {name} more", details, command=command
+            )
+    elif today.nodes:
         has = f"{name} has {percent(today.macs, total.macs)} of the work"
-        fix = next((each.command for each in report.actions if each.fix), None)
-        details = ["Where every node counts, this delegates more of them:"] if fix else []
-        yield Item(f"Nothing worth changing: {has}, and the steps below add little", details, command=fix)
+        yield Item(f"Nothing worth changing: {has}, and the steps below add little", details, command=command)
 
 
 def _action(report: Report, action: Action) -> Item:
+    if isinstance(action.fix, DryFix):
+        return _dry_fix(report, action, action.fix)
     if action.fix:
-        return _fix(report, action, action.fix)
-    before, after, macs = action.before, action.after, report.totals.macs
-    work = f"{percent(before.macs, macs)} → " * (after.macs != before.macs) + percent(after.macs, macs)
-    today = f" (now {before.partitions:,})" * (after.partitions != before.partitions)
-    gain = f"{action.delegate} {work} of the work, in {counted(after.partitions, 'partition')}{today}"
+        return _known_rewrites(report, action, action.fix)
+    assert action.place is not None
+    before, after, macs = report.totals.delegates[action.place], action.after, report.totals.macs
+    work = " → ".join(percent(each, macs) for each in dict.fromkeys((before.macs, after.macs)))
+    today = f" (now {before.partitions:,})" if after.partitions != before.partitions else ""
+    name = report.delegates[action.place].name
+    gain = f"{name} {work} of the work, in {counted(after.partitions, 'partition')}{today}"
     if action.kind == "reorder":
         return Item(f"Reorder: {gain}", ["Only the order of the nodes changes."], command=action.command)
     how = "Each partition becomes a subgraph, and limits count for each. More can be slower: measure it."
     return Item(f"Outline: {gain}", [how], command=action.command)
 
 
-def _fix(report: Report, action: Action, plan: "FixPlan") -> Item:
-    flex, total = len(plan.flex_nodes), report.totals.flex_nodes
-    aims, targets = [], []
-    if flex:
-        aims.append("replace Flex ops with builtins")
-        targets.append("every Flex node" if plan.removes_flex else f"{flex:,} of the {total:,} Flex nodes")
-    if plan.faults:
-        aims.append("avoid the fault above")
-        targets.append(counted(plan.faults, "faulty node"))
-    if plan.steps or plan.versions:
-        aims.append(f"give {action.delegate} more")
-    if plan.versions:
-        targets.append(f"{counted(plan.versions, 'node')} whose op version is too high")
-    if plan.steps:
-        numbers = ranges(place + 1 for place in plan.steps).replace(",", ", ")
-        targets.append(f"step{'s' * (len(plan.steps) > 1)} {numbers} below")
-    details = [f"`fix` has rewrites for {' and '.join(targets)}. It prints the new verdict."]
-    if "--batch" in plan.flags or "--input-shape" in plan.flags:
-        example = " The sizes here are an example: put in your app's." if plan.has_example_sizes else ""
+def _dry_fix(report: Report, action: Action, fix: DryFix) -> Item:
+    old, new = fix.before.relative_score, fix.after.relative_score
+    aims = {
+        "replace Flex ops with builtins": new.flex_nodes < old.flex_nodes,
+        "avoid the fault above": new.faults < old.faults,
+        "avoid the warning above": new.hazards < old.hazards,
+    }
+    aim = " and ".join(text for text, is_met in aims.items() if is_met)
+    if report.target is not None and not aim:
+        aim = f"give {report.delegates[report.target].name} more"
+    details = [f"Tried on this model, `fix` gives: {verdict_line(fix.after)}."]
+    if "--batch" in fix.flags or "--input-shape" in fix.flags:
+        example = " The sizes here are an example: put in your app's." if fix.has_example_sizes else ""
         details.append(f"The new model takes only these input shapes; resizing alone is no cure.{example}")
-    allowed = plan.flags[-1].split(",") if "--allow" in plan.flags else []
-    details += [_OPT_INS[name] for name in allowed]
-    return Item(f"Rewrite the file, to {' and '.join(aims)}", details, command=action.command)
+    details += [_OPT_INS[name] for name in fix.opt_ins]
+    return Item(f"Rewrite the file, to {aim}", details, command=action.command)
+
+
+def _known_rewrites(report: Report, action: Action, known: KnownRewrites) -> Item:
+    targets = [counted(len(known.flex_nodes), "Flex node")] if known.flex_nodes else []
+    targets += [counted(known.faults, "faulty node")] if known.faults else []
+    if known.steps:
+        numbers = ranges(place + 1 for place in known.steps).replace(",", ", ")
+        targets.append(f"{'steps' if known.steps[1:] else 'step'} {numbers} below")
+    why = (
+        "The model is too large to try them here" if report.invocation.may_run_fix else "They were not tried"
+    )
+    details = [f"`fix` has rewrites for {' and '.join(targets)}. {why}, so they may not apply."]
+    return Item("Try rewriting the file", details, command=action.command)
 
 
 def _other_signatures(report: Report) -> Iterator[Item]:
@@ -133,7 +140,7 @@ def _unprefixed(report: Report) -> Iterator[Item]:
         yield Item(headline, [why, each.fix, _where(report, each.places)], each.places)
 
 
-def _flex(report: Report, verbose: bool, rewritten: set[tuple[int, int]]) -> Iterator[Item]:
+def _flex(report: Report, verbose: bool, rewritten: set[str]) -> Iterator[Item]:
     """Ops with one cause and one fix are one item."""
     groups: dict[tuple[str, str | None, str], list[FlexFinding]] = {}
     for finding in report.flex:
@@ -150,7 +157,7 @@ def _flex(report: Report, verbose: bool, rewritten: set[tuple[int, int]]) -> Ite
             details += [_flex_place(report, place) for place in found]
         else:
             details.append(f"{_where(report, nodes)}{_signatures(report, found)}")
-        is_rewritten = all(node in rewritten for node in nodes)
+        is_rewritten = rewritten.issuperset(names)
         verb = "Or, in the source, remove" if is_rewritten else "Remove" if fix else "Link Flex for"
         if fix or verbose or not is_rewritten:
             yield Item(

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from tflite_partition.cut.extract.cut import Extract
+from tflite_partition.cut.split.manifest import FILE_NAME
+from tflite_partition.cut.split.parts import Part, Split
 from tflite_partition.format.save import Saved
 from tflite_partition.formatting import byte_size, counted, shorten
 from tflite_partition.render.formats import View
 from tflite_partition.render.labels import op_counts, tensor_type
 from tflite_partition.render.terminal import Line, Span, paint, paragraph, table
-from tflite_partition.transforms.extract.cut import Extract
-from tflite_partition.transforms.split.manifest import FILE_NAME
-from tflite_partition.transforms.split.parts import Part, Split
 
 _MOST_ROWS, _MOST_NOTES, _MOST_OPS, _NAME_WIDTH = 40, 12, 3, 44
 

@@ -160,8 +160,8 @@ def _entry(found: ModelDifference) -> dict[str, Any]:
         "delegates": [
             {
                 "name": change.name,
-                "old": change.before._asdict(),
-                "new": change.after._asdict(),
+                "old": change.before.to_dict(),
+                "new": change.after.to_dict(),
                 "lost": change.lost,
                 "gained": change.gained,
                 "causes": [cause._asdict() for cause in change.causes],

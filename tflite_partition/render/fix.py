@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from tflite_partition.analysis.fix_summary import SCHEMA_VERSION, FixSummary, layers_of
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import magnitude, shorten
 from tflite_partition.render.formats import View
 from tflite_partition.render.terminal import Line, paint, paragraph
-from tflite_partition.render.verdict import verdicts
+from tflite_partition.render.verdict import verdict_line
 from tflite_partition.rewrite.rule import OPT_INS, SLOWER, Pass, Rewrite
-from tflite_partition.rewrite.summary import SCHEMA_VERSION, FixSummary, layers_of
 
 _MOST_LAYERS, _LAYER_WIDTH, _MOST_LEFT = 3, 48, 12
 
@@ -20,13 +20,13 @@ def fix_text(summary: FixSummary, view: View) -> str:
 
 def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
     result = summary.result
-    yield from paragraph(_verdict(result.before), view, lead="Before: ")
-    yield from paragraph(_verdict(result.after), view, "bold", lead="After:  ")
+    yield from paragraph(verdict_line(summary.before), view, lead="Before: ")
+    yield from paragraph(verdict_line(summary.after), view, "bold", lead="After:  ")
     if result.draft:
-        yield from paragraph(_work(result.before, result.after), view, lead="Work:   ")
+        yield from paragraph(_work(summary.before, summary.after), view, lead="Work:   ")
     for consequence in summary.consequences:
         yield from paragraph(consequence, view, "yellow", "Note:   ")
-    for warning in result.after.warnings:
+    for warning in summary.after.warnings:
         yield from paragraph(warning, view, "yellow", "Warning: ", hang=8)
     if result.changes:
         yield from ([], [("Rewrites", "bold")])
@@ -47,18 +47,14 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
     if summary.further:
         yield []
         flags, reached = summary.further
-        work = f". Work: {_work(result.before, reached)}" if SLOWER in flags[-1] else ""
-        yield from paragraph(f"With {' '.join(flags)}: {_verdict(reached)}{work}", view)
+        work = f". Work: {_work(summary.before, reached)}" if SLOWER in flags[-1] else ""
+        yield from paragraph(f"With {' '.join(flags)}: {verdict_line(reached)}{work}", view)
 
 
 def _work(before: Report, after: Report) -> str:
     old, new = before.totals.macs, after.totals.macs
     change = f" ({new / old:.1f} times as much)" if old and not 0.95 <= new / old < 1.05 else ""
     return f"{magnitude(old)} MACs before, {magnitude(new)} after{change}"
-
-
-def _verdict(report: Report) -> str:
-    return "; ".join(headline.text.removesuffix(".") for headline in verdicts(report))
 
 
 def _where(tensors: Iterable[str]) -> str:

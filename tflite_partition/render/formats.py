@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, cast
 from tflite_partition.analysis.report import Report
 
 FORMATS = ("text", "json", "markdown", "html", "dot", "model-explorer")
+READABLE = ("text", "markdown", "html")
 SUFFIXES = {
     "": "text", ".txt": "text", ".log": "text", ".json": "json", ".md": "markdown", ".markdown": "markdown",
     ".html": "html", ".htm": "html", ".dot": "dot", ".gv": "dot",

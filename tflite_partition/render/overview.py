@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tflite_partition.analysis.coverage import Totals
 from tflite_partition.analysis.report import Report
-from tflite_partition.delegates.plan import Coverage, Outcome
+from tflite_partition.cost.coverage import Coverage, Totals
+from tflite_partition.delegates.plan import Outcome
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted, percent
 from tflite_partition.render.palette import undelegated

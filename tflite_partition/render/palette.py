@@ -1,6 +1,6 @@
 """One colour for each place where a node can run, the same in every picture."""
 
-from tflite_partition.analysis.custom_ops import COMPILED_OPS
+from tflite_partition.delegates.custom_ops import COMPILED_OPS
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from tflite_partition.analysis.actions import is_compiler
 from tflite_partition.analysis.conditions import assumed_shapes
-from tflite_partition.analysis.coverage import Totals
-from tflite_partition.analysis.custom_ops import CustomOp
 from tflite_partition.analysis.report import Report
 from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.cost.coverage import Coverage, Totals
+from tflite_partition.delegates.custom_ops import CustomOp
 from tflite_partition.delegates.findings import Hazard, NodeFailure
-from tflite_partition.delegates.plan import Coverage, Outcome
+from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.registry import BUILT_IN
 from tflite_partition.formatting import byte_size, counted, magnitude, percent
 from tflite_partition.render.labels import located, op_counts, places
@@ -20,6 +20,11 @@ _MOST_OPS = 3
 _ACCURACY = {
     "upper-bound": "This is an upper bound: the real one may take less.",
     "unchecked": "These rules were not checked against the real one.",
+}
+_DOUBTS = {
+    "little-work": "the model has too little work to repay starting it",
+    "hand-overs": "handing tensors to it and back costs what it saves",
+    "small-share": "it gets too little of the work",
 }
 
 
@@ -34,6 +39,12 @@ def opening(report: Report) -> list[Headline]:
         *_headlines(report),
         *(Headline(text, BAD) for text in report.certain_warnings),
         *(Headline(text, PLAIN) for text in report.conditions),
+        *(
+            Headline(
+                f"{name} is unlikely to be faster than the CPU, by our estimate: {_DOUBTS[cause]}.", PLAIN
+            )
+            for name, cause in report.doubts
+        ),
         *_hazards(report),
     ]
 
@@ -197,3 +208,7 @@ def _runtime_needed(report: Report) -> str:
     return (
         f"needs runtime {need.release}+ ({deciding})" if need.release else f"no known runtime has {deciding}"
     )
+
+
+def verdict_line(report: Report) -> str:
+    return "; ".join(headline.text.removesuffix(".") for headline in verdicts(report))

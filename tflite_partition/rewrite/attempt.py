@@ -4,7 +4,9 @@ from collections.abc import Collection, Hashable
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from tflite_partition.analysis.report import Report
+from tflite_partition.cost.budget import Allowance
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cost.score import Score
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.xnnpack.common import MAX_RANK
 from tflite_partition.draft.dead import is_check, remove_dead
@@ -14,14 +16,12 @@ from tflite_partition.draft.graph import DraftNode, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.graph.model import Model
 from tflite_partition.graph.schema import DType, Op
-from tflite_partition.rewrite.budget import Allowance
 from tflite_partition.rewrite.catalog import FLEX_RULES, PASSES, REWRITES
 from tflite_partition.rewrite.legalizer import NO_REWRITE, Legalizer
 from tflite_partition.rewrite.request import FixRequest
 from tflite_partition.rewrite.resizing import Resizing, remove_guards
 from tflite_partition.rewrite.rule import PIN_FLAG, SLOWER, Pass, Rewrite, Skip, editable_graphs
 from tflite_partition.rewrite.rules.cures import deep_reshape
-from tflite_partition.rewrite.score import Score, score_of
 from tflite_partition.rewrite.tidy import keep_empty_outputs_readable, protect_views, tidy, unseed_random_ops
 from tflite_partition.rewrite.verdicts import (
     FLEX_OP,
@@ -48,8 +48,8 @@ def key_of(node: DraftNode) -> Hashable:
     return "node", id(node.origin or node)
 
 
-def _builtin_fixes() -> list[Rewrite]:
-    return [fix for fix in REWRITES if fix.id not in FLEX_RULES]
+def _builtin_rules() -> list[Rewrite]:
+    return [rule for rule in REWRITES if rule.id not in FLEX_RULES]
 
 
 class RewriteStep(NamedTuple):
@@ -79,7 +79,7 @@ class Attempt:
         self.sites: dict[DraftNode, int] = {}  # of every node that a sweep saw or made
         self.touching: list[tuple[int, int]] = []  # sites whose nodes were neighbours
         self.makers: dict[DraftNode, Hashable] = {}  # for each new node, what to omit to be without it
-        self.rewritten: set[Hashable] = set()  # the keys of the source's nodes that a fix replaced
+        self.rewritten: set[Hashable] = set()  # the keys of the source's nodes that a rewrite replaced
         self.resizing: Resizing | None = None  # once it is finished
         self.guards: list[DraftNode] = []
         self._moved: set[int] = set()
@@ -110,7 +110,7 @@ class Attempt:
             editable = set(editable_graphs(self.draft))
             for delegate in dict.fromkeys(each.delegate for each in faults):
                 judge = partial(faulty_on, delegate, self.draft.source)
-                legalizer = Legalizer(self.draft, _builtin_fixes(), self.request.allowed, judge)
+                legalizer = Legalizer(self.draft, _builtin_rules(), self.request.allowed, judge)
                 legalizer.may_leave_adapters = sweep < _MOST_SWEEPS - 2
                 for fault in (each for each in faults if each.delegate is delegate):
                     if (node := nodes[fault.subgraph][fault.node]).graph in editable:
@@ -129,7 +129,7 @@ class Attempt:
         is_on_micro = any(delegate.is_last_resort for delegate in targets)
         if targets and not is_on_micro and (guards := resizing.guard_in_line()):
             self._guarded_by(guards)
-            if self.score.rank <= unguarded.rank:
+            if not unguarded.placement.beats(self.score.placement):
                 protect_views(self.draft)
                 self._changed()
                 return
@@ -142,7 +142,7 @@ class Attempt:
         self._changed()
 
     def _changed(self) -> None:
-        for name in ("frozen", "report", "score"):
+        for name in ("frozen", "estimate"):
             vars(self).pop(name, None)
 
     @cached_property
@@ -150,13 +150,12 @@ class Attempt:
         return freeze(self.draft)
 
     @cached_property
-    def report(self) -> Report:
-        options = self.request.options
-        return Report(apply_chain(self.frozen.model, self.request.delegates, options), options)
+    def estimate(self) -> Estimate:
+        return self.request.estimate(self.frozen.model)
 
-    @cached_property
+    @property
     def score(self) -> Score:
-        return score_of(self.report)
+        return self.request.score(self.estimate)
 
     @property
     def _has_stopped(self) -> bool:
@@ -185,8 +184,8 @@ class Attempt:
 
     def _remove_flex(self) -> None:
         if nodes := [node for graph in editable_graphs(self.draft) for node in graph.nodes if node.is_flex]:
-            fixes = [fix for fix in REWRITES if fix.id in FLEX_RULES]
-            legalizer = Legalizer(self.draft, fixes, self.request.allowed, refused_flex)
+            rules = [rule for rule in REWRITES if rule.id in FLEX_RULES]
+            legalizer = Legalizer(self.draft, rules, self.request.allowed, refused_flex)
             for node in nodes:
                 if key_of(node) in self.omitted:
                     is_static = all(value.is_static for value in node.operands)
@@ -199,9 +198,7 @@ class Attempt:
         judge = partial(refused_by, delegate, self.draft.source)
         for sweep in range(_MOST_SWEEPS):
             count = len(self.steps)
-            legalizer = Legalizer(
-                self.draft, _builtin_fixes(), self.request.allowed, judge, budget, delegate.largest_float
-            )
+            legalizer = Legalizer(self.draft, _builtin_rules(), self.request.allowed, judge, budget, delegate)
             legalizer.may_leave_adapters = sweep < _MOST_SWEEPS - 2
             for node, obstacle in self._blocked(place):
                 is_given_up = obstacle.is_tolerable and self.omitted.issuperset(obstacle.hazards)
@@ -249,7 +246,7 @@ class Attempt:
             if found is not NO_REWRITE or node not in self.skips:
                 self.skips[node] = found
             return
-        self.steps.append(RewriteStep([(fix, name) for fix in dict.fromkeys(found.fixes)], site))
+        self.steps.append(RewriteStep([(rule, name) for rule in dict.fromkeys(found.rules)], site))
         self.rewritten.add(key_of(node))
         maker = self.makers.get(node, key_of(node)) if site is None else site
         self.makers.update(dict.fromkeys(found.added, maker))

@@ -62,6 +62,6 @@ FAMILIES: dict[str, list[Rewrite | Pass]] = {
     "Nodes that a delegate gets wrong": _declared_in(cures),
 }  # fmt: skip
 RULES = [rule for family in FAMILIES.values() for rule in family]
-REWRITES = sorted((rule for rule in RULES if isinstance(rule, Rewrite)), key=lambda rule: rule.rank)
+REWRITES = [rule for rule in RULES if isinstance(rule, Rewrite)]
 PASSES = [rule for rule in RULES if isinstance(rule, Pass)]
 FLEX_RULES = frozenset(rule.id for rule in FAMILIES["Flex ops"])  # they are made whatever the delegate

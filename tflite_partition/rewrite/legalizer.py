@@ -1,8 +1,11 @@
-"""Replacing one node with nodes that a delegate takes: a search among the fixes, and among theirs in turn."""
+"""Replacing one node with nodes that a delegate takes: the cheapest rewrite whose own nodes are legal."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_partition.cost.budget import Addition, Allowance, growth
+from tflite_partition.delegates.delegate import Delegate
+from tflite_partition.delegates.profile import XNNPACK, Profile
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.inference import check_node
@@ -13,7 +16,6 @@ from tflite_partition.errors import Rejected
 from tflite_partition.formatting import shorten
 from tflite_partition.graph.schema import Op
 from tflite_partition.graph.types import FLOAT32_MAX
-from tflite_partition.rewrite.budget import Addition, Allowance, growth
 from tflite_partition.rewrite.harm import Harm, Harmful
 from tflite_partition.rewrite.rule import ANY_OP, SLOWER, Rewrite, Skip
 from tflite_partition.rewrite.verdicts import Obstacle
@@ -29,12 +31,12 @@ NO_REWRITE = Skip("no rewrite is known for it")
 
 
 class Rewritten(NamedTuple):
-    fixes: list[Rewrite]  # the node's own, then those for the nodes that it built
+    rules: list[Rewrite]  # the node's own, then those for the nodes that it built
     added: list[DraftNode]
 
 
 class _Candidate(NamedTuple):
-    fixes: list[Rewrite]
+    rules: list[Rewrite]
     added: list[DraftNode]
     replacement: dict[Value, Value]
     refused_adapters: int
@@ -45,22 +47,23 @@ class Legalizer:
     def __init__(
         self,
         draft: Draft,
-        fixes: Sequence[Rewrite],
+        rules: Sequence[Rewrite],
         allowed: Collection[str],
         judge: Judge,
         budget: Allowance | None = None,
-        largest_float: float = FLOAT32_MAX,
+        target: Delegate | None = None,
     ) -> None:
-        self._draft, self._fixes, self._allowed, self._judge = draft, fixes, allowed, judge
-        self._ranges = DraftRanges(largest_float)
+        self._draft, self._rules, self._allowed, self._judge = draft, rules, allowed, judge
+        self._ranges = DraftRanges(target.largest_float if target else FLOAT32_MAX)
+        self._profile = target.profile if target else XNNPACK
         self._budget, self._harm = budget, Harm(draft, self._ranges)
         self._by_op: dict[str, list[Rewrite]] = {}
         self._added: list[DraftNode] = []  # by the attempts in progress
         self._assumed: list[Value] = []  # by those of them that were committed
         self._named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
         self._named.update(value for signature in draft.signatures for _, value in signature.outputs)
-        self._is_last_resort = False  # nothing exact and cheap removes a fault, so any fix may
-        self._was_strict = False  # a fix was passed over for its rounding or its cost
+        self._is_last_resort = False  # nothing exact and cheap removes a fault, so any rewrite may
+        self._was_strict = False  # a rewrite was passed over for its rounding or its cost
         self.may_leave_adapters = True
 
     def rewrite(self, node: DraftNode, obstacle: Obstacle) -> Rewritten | Skip:
@@ -84,74 +87,111 @@ class Legalizer:
         except Rejected as error:
             return Skip(f"its operands or options are not those that the op takes: {error}")
         skips: list[Skip] = []
-        best: tuple[int, Rewrite] | None = None
-        for fix in self._fixes_for(node, obstacle):
-            if (fix.id, node.name) in stack:
-                continue
+        best: tuple[int, float, Rewrite] | None = None  # its refused adapters, and its price
+        queue = self._cheapest_first(node, obstacle, stack, skips)
+        for place, (least, rule) in enumerate(queue):
+            if best and best[:2] <= (0, least):
+                break
             marks = len(self._added), len(self._assumed)
-            found = self._attempt(fix, node, obstacle, stack)
+            found = self._attempt(rule, node, obstacle, stack)
             if isinstance(found, _Candidate):
                 if skip := self._needs_consent(found, is_nested=bool(stack)):
                     skips.append(skip)
-                elif not found.refused_adapters:
-                    return self._commit(node.graph, found, is_nested=bool(stack))
-                elif self.may_leave_adapters and (best is None or found.refused_adapters < best[0]):
-                    best = found.refused_adapters, fix
+                elif self.may_leave_adapters or not found.refused_adapters:
+                    cost = (
+                        found.refused_adapters,
+                        self._price(found.replacement, found.added) if queue[1:] else 0,
+                    )
+                    if best is None or cost < best[:2]:
+                        if all(cost <= (0, later) for later, _ in queue[place + 1 :]):
+                            return self._commit(node.graph, found, is_nested=bool(stack))
+                        best = *cost, rule
             elif found:
                 skips.append(found)
             self._take_back(*marks)
-        if best and isinstance(found := self._attempt(best[1], node, obstacle, stack), _Candidate):
+        if best and isinstance(found := self._attempt(best[2], node, obstacle, stack), _Candidate):
             return self._commit(node.graph, found, is_nested=bool(stack))
         return min(skips, key=lambda skip: skip.flag is None, default=NO_REWRITE)
 
-    def _fixes_for(self, node: DraftNode, obstacle: Obstacle) -> Iterator[Rewrite]:
+    def _cheapest_first(
+        self, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...], skips: list[Skip]
+    ) -> list[tuple[float, Rewrite]]:
+        """The rewrites that apply, each with the price of its own nodes. Legalizing those only adds to it.
+
+        The reasons of those that do not apply are added to `skips`.
+        """
+        rules = [rule for rule in self._rules_for(node, obstacle) if (rule.id, node.name) not in stack]
+        if len(rules) == 1:
+            return [(0, rules[0])]
+        priced = []
+        for rule in rules:
+            marks = len(self._added), len(self._assumed)
+            built = self._build(rule, node, self._builder(rule, node), is_nested=bool(stack))
+            if isinstance(built, dict):
+                priced.append((self._price(built, self._added[marks[0] :]), rule))
+            elif built:
+                skips.append(built)
+            self._take_back(*marks)
+        return sorted(priced, key=lambda each: (each[0], not each[1].is_exact(node)))
+
+    def _price(self, replacement: dict[Value, Value], added: Sequence[DraftNode]) -> float:
+        return self._growth(replacement, added, self._profile).work
+
+    def _rules_for(self, node: DraftNode, obstacle: Obstacle) -> Iterator[Rewrite]:
         if node.name not in self._by_op:
-            self._by_op[node.name] = [fix for fix in self._fixes if node.name in fix.ops or ANY_OP in fix.ops]
-        fixes = self._by_op[node.name]
+            self._by_op[node.name] = [
+                rule for rule in self._rules if node.name in rule.ops or ANY_OP in rule.ops
+            ]
+        rules = self._by_op[node.name]
         return (
-            fix
-            for fix in fixes
-            if (fix.cures in obstacle.hazards if fix.cures else not obstacle.is_tolerable)
+            rule
+            for rule in rules
+            if (rule.cures in obstacle.hazards if rule.cures else not obstacle.is_tolerable)
         )
 
     def _needs_consent(self, candidate: _Candidate, is_nested: bool) -> Skip | None:
-        fixes = candidate.fixes
-        if missing := sorted({fix.opt_in for fix in fixes if fix.opt_in and fix.opt_in not in self._allowed}):
-            return Skip(f"the rewrite {fixes[0].id} needs your consent", f"--allow {','.join(missing)}")
+        rules = candidate.rules
+        if missing := sorted(
+            {rule.opt_in for rule in rules if rule.opt_in and rule.opt_in not in self._allowed}
+        ):
+            return Skip(f"the rewrite {rules[0].id} needs your consent", f"--allow {','.join(missing)}")
         if is_nested or self._budget is None or self._is_last_resort:
             return None
-        if excess := self._budget.excess(self._growth(candidate)):
+        if excess := self._budget.excess(self._growth(candidate.replacement, candidate.added)):
             self._was_strict = True
-            return Skip(f"the rewrite {fixes[0].id} {excess}", f"--allow {SLOWER}")
+            return Skip(f"the rewrite {rules[0].id} {excess}", f"--allow {SLOWER}")
         return None
 
-    def _growth(self, candidate: _Candidate) -> Addition:
-        results = set(candidate.replacement.values())
-        removed = _unread_without(candidate.replacement, self._named | results)
-        added = [node for node in candidate.added if node.graph and node not in removed]
-        return growth(added, removed, results)
+    def _growth(
+        self, replacement: dict[Value, Value], added: Sequence[DraftNode], profile: Profile = XNNPACK
+    ) -> Addition:
+        results = set(replacement.values())
+        removed = _unread_without(replacement, lambda value: value in results or value in self._named)
+        return growth(
+            [node for node in added if node.graph and node not in removed], removed, results, profile
+        )
 
     def _attempt(
-        self, fix: Rewrite, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
+        self, rule: Rewrite, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
     ) -> _Candidate | Skip | None:
         mark = len(self._added)
-        b = self._builder(fix, node)
-        replacement = self._build(fix, node, b, is_nested=bool(stack))
+        b = self._builder(rule, node)
+        replacement = self._build(rule, node, b, is_nested=bool(stack))
         if not isinstance(replacement, dict):
             return replacement
-        is_sized = b.sized or not fix.resizable
+        is_sized = b.sized or not rule.resizable
         assumed = [*b.sized, *node.operands, *node.results, *replacement] if is_sized else []
         built = [each for each in self._added[mark:] if each.graph]
-        harm = self._harm.of_infinities(node, [] if fix.opens_body else built, replacement)
-        if not (harm or self._is_last_resort or fix.is_exact(node)):
+        harm = self._harm.of_infinities(node, [] if rule.opens_body else built, replacement)
+        if not (harm or self._is_last_resort or rule.is_exact(node)):
             harm = self._harm.of_rounding(replacement)
             self._was_strict |= harm is not None
         if harm:
             return harm
-        refused = self._judge(built, replacement) if built and not fix.opens_body else {}
-        fixes, adapters = [fix], 0
+        refused = self._judge(built, replacement) if built and not rule.opens_body else {}
+        rules, adapters = [rule], 0
         pending = set(replacement.values()) - self._named
-        self._named |= pending  # the fixes of the new nodes must keep these
+        self._named |= pending  # the rewrites of the new nodes must keep these
         self._harm.pending.append(replacement)
         try:
             for new, why in refused.items():
@@ -161,28 +201,31 @@ class Legalizer:
                     adapters += 1
                 else:
                     is_deep = len(stack) == _MOST_DEPTH
-                    found = NO_REWRITE if is_deep else self._rewrite(new, why, (*stack, (fix.id, node.name)))
+                    found = NO_REWRITE if is_deep else self._rewrite(new, why, (*stack, (rule.id, node.name)))
                     if isinstance(found, Skip):
-                        is_no_news = ANY_OP in fix.ops or (new.name, why.found) == (node.name, obstacle.found)
+                        is_no_news = ANY_OP in rule.ops or (new.name, why.found) == (
+                            node.name,
+                            obstacle.found,
+                        )
                         return _needs(new, why.found, found, is_no_news)
-                    fixes += found
+                    rules += found
         finally:
             self._named -= pending
             self._harm.pending.pop()
-        return _Candidate(fixes, self._added[mark:], replacement, adapters, assumed)
+        return _Candidate(rules, self._added[mark:], replacement, adapters, assumed)
 
-    def _builder(self, fix: Rewrite, node: DraftNode) -> Builder:
+    def _builder(self, rule: Rewrite, node: DraftNode) -> Builder:
         assert node.graph is not None
         label = node.results[0].name.partition(";")[0] if node.results else ""
         return Builder(
-            self._draft, node.graph, node, shorten(label, _PREFIX_WIDTH) or fix.id, node, self._ranges
+            self._draft, node.graph, node, shorten(label, _PREFIX_WIDTH) or rule.id, node, self._ranges
         )
 
     def _build(
-        self, fix: Rewrite, node: DraftNode, b: Builder, is_nested: bool
+        self, rule: Rewrite, node: DraftNode, b: Builder, is_nested: bool
     ) -> dict[Value, Value] | Skip | None:
         try:
-            result = fix.apply(b)
+            result = rule.apply(b)
             if not isinstance(result, dict):
                 return result
             if is_nested and not {old.producer for old in result} <= set(self._added):
@@ -195,14 +238,14 @@ class Legalizer:
 
     def _commit(self, graph: Graph, candidate: _Candidate, is_nested: bool) -> list[Rewrite]:
         if self._budget and not (is_nested or self._is_last_resort):
-            self._budget.spend(self._growth(candidate))
+            self._budget.spend(self._growth(candidate.replacement, candidate.added))
         replace_values(
             graph, candidate.replacement, [node for node in candidate.added if node.graph], self._named
         )
         self._assumed += candidate.assumed
         if not is_nested:
             self._harm.inherit(candidate.replacement)
-        return candidate.fixes
+        return candidate.rules
 
     def _take_back(self, added: int, assumed: int) -> None:
         for node in reversed(self._added[added:]):
@@ -211,7 +254,7 @@ class Legalizer:
         del self._added[added:], self._assumed[assumed:]
 
 
-def _unread_without(replaced: Collection[Value], kept: Collection[Value | None]) -> set[DraftNode]:
+def _unread_without(replaced: Collection[Value], is_kept: Callable[[Value], bool]) -> set[DraftNode]:
     """The nodes that go once nothing reads the replaced values."""
     gone: set[DraftNode] = set()
     pending = [value.producer for value in replaced]
@@ -219,7 +262,7 @@ def _unread_without(replaced: Collection[Value], kept: Collection[Value | None])
         node = pending.pop()
         if node is None or node in gone:
             continue
-        if all(v in replaced or (v not in kept and gone >= v.uses.keys()) for v in node.results):
+        if all(v in replaced or (not is_kept(v) and gone >= v.uses.keys()) for v in node.results):
             gone.add(node)
             pending += [value.producer for value in node.operands]
     return gone

@@ -1,28 +1,41 @@
 """What the user asks of `fix`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from tflite_partition.delegates.chain import Options
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cost.score import Score
+from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, did_you_mean
-from tflite_partition.facts.input_shapes import resolve_input_shapes
+from tflite_partition.facts.input_shapes import InputShapes, resolve_input_shapes
 from tflite_partition.graph.model import Model
-from tflite_partition.rewrite.rule import OPT_INS
+from tflite_partition.rewrite.rule import OPT_INS, SLOWER
 
 
 class FixRequest(NamedTuple):
     delegates: Sequence[Delegate]
     allowed: frozenset[str] = frozenset()
-    input_shapes: Mapping[tuple[int, int], tuple[int, ...]] = MappingProxyType({})  # by (subgraph, tensor)
+    input_shapes: InputShapes = MappingProxyType({})  # by (subgraph, tensor)
     options: Options = Options()
 
     @property
     def targets(self) -> list[Delegate]:
         """The delegates that should take more."""
         return [delegate for delegate in self.delegates if not delegate.is_fallback]
+
+    def estimate(self, model: Model) -> Estimate:
+        return Estimate(apply_chain(model, self.delegates, self.options), self.options)
+
+    def score(self, estimate: Estimate) -> Score:
+        """Time does not count with `--allow slower`, nor where the model is too small for the target to pay.
+
+        By time, such a model would be kept off the delegate that the user has chosen for it.
+        """
+        is_timed = SLOWER not in self.allowed and not any(map(estimate.has_little_work, self.targets))
+        return estimate.score if is_timed else estimate.score.placement
 
 
 def make_request(

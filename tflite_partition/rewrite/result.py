@@ -4,9 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import MappingProxyType
 from typing import BinaryIO, NamedTuple
 
-from tflite_partition.analysis.reorder import best_order
-from tflite_partition.analysis.report import Report
-from tflite_partition.delegates.chain import apply_chain
+from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cut.reorder import best_order, reorder
 from tflite_partition.draft.freeze import Frozen, freeze
 from tflite_partition.draft.graph import Draft
 from tflite_partition.errors import Rejected
@@ -19,9 +18,7 @@ from tflite_partition.ops.view import FrozenView
 from tflite_partition.rewrite.attempt import Attempt
 from tflite_partition.rewrite.request import FixRequest
 from tflite_partition.rewrite.rule import EXACT, Skip
-from tflite_partition.rewrite.score import score_of
 from tflite_partition.rewrite.search import Search
-from tflite_partition.transforms.reorder import reorder
 
 
 class Change(NamedTuple):
@@ -35,8 +32,8 @@ class Change(NamedTuple):
 
 
 class FixResult(NamedTuple):
-    before: Report
-    after: Report
+    before: Estimate
+    after: Estimate
     draft: Draft | None  # None where nothing helps
     changes: list[Change]
     attempt: Attempt | None
@@ -52,19 +49,19 @@ class FixResult(NamedTuple):
 def fix_model(
     model: Model, request: FixRequest, progress: Callable[[str], None] = lambda _: None
 ) -> FixResult:
-    before = _report(model, request)
-    score = score_of(before)
+    before = request.estimate(model)
+    score = request.score(before)
     if (score.is_perfect and not request.input_shapes) or why_locked(model):
         return FixResult(before, before, None, [], None)
     search = Search(model, request, score, progress)
     best = search.best()
     reasons = search.reasons()
-    after, changes = best.report, list(_changes(best))
+    after, changes = best.estimate, list(_changes(best))
     progress("Reordering")
     if reordered := _reordered(best.draft, best.frozen, after, request):
         after = reordered
         changes.append(Change("reorder", "Nodes are put in an order that joins partitions.", EXACT, []))
-    if not request.input_shapes and score_of(after).rank >= score.rank:
+    if not request.input_shapes and not request.score(after).beats(score):
         return FixResult(before, before, None, [], best, reasons)
     return FixResult(before, after, best.draft, changes, best, reasons)
 
@@ -88,18 +85,13 @@ def why_locked(model: Model) -> str | None:
     return None
 
 
-def _report(model: Model, request: FixRequest) -> Report:
-    return Report(apply_chain(model, request.delegates, request.options), request.options)
-
-
-def _reordered(draft: Draft, frozen: Frozen, report: Report, request: FixRequest) -> Report | None:
-    found = None if score_of(report).is_perfect else best_order(report.plan, request.options)
+def _reordered(draft: Draft, frozen: Frozen, estimate: Estimate, request: FixRequest) -> Estimate | None:
+    found = None if estimate.score.is_perfect else best_order(estimate)
     if found is None:
         return None
     reorder(draft, found.orders)
-    reordered = _report(freeze(draft).model, request)
-    old, new = score_of(report), score_of(reordered)
-    if new.rank < old.rank and new.costs_nothing(old):
+    reordered = request.estimate(freeze(draft).model)
+    if request.score(reordered).beats(request.score(estimate)):
         return reordered
     for index in found.orders:
         draft.graphs[index].reorder(frozen.nodes[index])

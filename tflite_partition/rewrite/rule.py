@@ -77,7 +77,6 @@ class Rewrite:
     resizable: bool
     opens_body: bool
     cures: str | None
-    rank: int
 
     def is_exact(self, node: DraftNode) -> bool:
         return self.error == EXACT or bool(self.exact_for and self.exact_for(node))
@@ -133,7 +132,6 @@ def rewrite(
     resizable: bool = False,
     opens_body: bool = False,
     cures: str | None = None,
-    rank: int = 0,
 ) -> Callable[[Body], Rewrite]:
     """Declare a rewrite. Of those whose new nodes the delegate takes, the cheapest is made.
 
@@ -148,7 +146,7 @@ def rewrite(
     """
     names = tuple(sorted(map(str, ops.split() if isinstance(ops, str) else ops)))
     return lambda body: Rewrite(
-        id, sentence, body, names, needs, error, exact_for, opt_in, resizable, opens_body, cures, rank
+        id, sentence, body, names, needs, error, exact_for, opt_in, resizable, opens_body, cures
     )
 
 

@@ -4,13 +4,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Set
 
+from tflite_partition.cost.score import Score
 from tflite_partition.draft.graph import Draft
 from tflite_partition.graph.model import Model
 from tflite_partition.rewrite.attempt import BLOCKERS, EVERYTHING, FAULTY, Attempt, RewriteStep, key_of
 from tflite_partition.rewrite.catalog import FLEX_RULES, PASSES
 from tflite_partition.rewrite.request import FixRequest
 from tflite_partition.rewrite.rule import Pass, Rewrite, Skip
-from tflite_partition.rewrite.score import Score
 from tflite_partition.rewrite.verdicts import StockFaults
 
 # Each trial rewrites the whole model again. Trials of single groups may cover this many nodes in all,
@@ -43,7 +43,7 @@ class Search:
             faulty = best.finish(self._stock)
             if best.guards and not (faulty or best.score.is_perfect or best.omitted >= _OPTIONAL):
                 plain = self._attempt(omitted | _OPTIONAL)
-                if not plain.finish(self._stock) and not _pays(best.score, plain.score):
+                if not plain.finish(self._stock) and not best.score.beats(plain.score):
                     self._dropped = _GUARD_COSTS_MORE
                     return plain
             if not faulty or EVERYTHING in omitted:
@@ -75,7 +75,7 @@ class Search:
     def _without_idle_cures(self, best: Attempt) -> Attempt:
         """One node that keeps a hazard makes the cures of the others pointless."""
         cured = {rule.cures for rule in _rules(best) if isinstance(rule, Rewrite)}
-        remaining = {hazard.id for hazard in best.report.hazards if not hazard.is_wrong_result}
+        remaining = {hazard.id for hazard in best.estimate.hazards if not hazard.is_wrong_result}
         return self._without(best, frozenset(cured & remaining))
 
     def _without_idle_passes(self, best: Attempt) -> Attempt:
@@ -109,11 +109,13 @@ class Search:
         if items <= best.omitted:
             return best
         other = self._attempt(best.omitted | items)
-        new, old = ((not self._is_acceptable(each), each.score.rank) for each in (other, best))
-        return other if new < old or (new == old and not is_wanted) else best
+        if self._is_acceptable(other) != self._is_acceptable(best):
+            return other if self._is_acceptable(other) else best
+        is_better = other.score.beats(best.score) if is_wanted else not best.score.beats(other.score)
+        return other if is_better else best
 
     def _is_acceptable(self, attempt: Attempt) -> bool:
-        return attempt.score.costs_nothing(self._floor)
+        return not self._floor.beats(attempt.score)
 
     def _attempt(self, omitted: frozenset[Hashable]) -> Attempt:
         self._trials += 1
@@ -121,10 +123,6 @@ class Search:
             "Rewriting" if self._trials == 1 else f"Undoing what gains nothing (trial {self._trials})"
         )
         return Attempt(self._model, self._request, omitted)
-
-
-def _pays(score: Score, plain: Score) -> bool:
-    return score.rank < plain.rank and score.costs_nothing(plain)
 
 
 def _rules(attempt: Attempt) -> list[Rewrite | Pass]:
@@ -155,7 +153,7 @@ def _placement(attempt: Attempt) -> tuple[Counter[int | None], Counter[int | Non
     """For each site, how many of its nodes are delegated, and how many are not."""
     taken: Counter[int | None] = Counter()
     left: Counter[int | None] = Counter()
-    for nodes, subsets in zip(attempt.frozen.nodes, attempt.report.plan.subsets, strict=True):
+    for nodes, subsets in zip(attempt.frozen.nodes, attempt.estimate.plan.subsets, strict=True):
         for subset in subsets:
             (taken if subset.delegate else left).update(attempt.sites.get(nodes[n]) for n in subset.nodes)
     return taken, left

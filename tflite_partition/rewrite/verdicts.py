@@ -14,7 +14,7 @@ from tflite_partition.delegates.xnnpack import Xnnpack
 from tflite_partition.delegates.xnnpack_2_18 import Xnnpack218
 from tflite_partition.draft.freeze import Numbering, freeze_nodes
 from tflite_partition.draft.graph import DraftNode, Value
-from tflite_partition.facts.input_shapes import with_input_shapes
+from tflite_partition.facts.input_shapes import InputShapes, with_input_shapes
 from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.model import OPTIONAL, Model
 from tflite_partition.ops.traits import UNPACKS
@@ -123,7 +123,7 @@ class StockFault(NamedTuple):
 class StockFaults:
     """The failures and wrong results that a rewritten model has, and its original lacks."""
 
-    def __init__(self, original: Model, input_shapes: Mapping[tuple[int, int], tuple[int, ...]]) -> None:
+    def __init__(self, original: Model, input_shapes: InputShapes) -> None:
         self._original, self._input_shapes = original, input_shapes
 
     def new_in(self, model: Model) -> list[StockFault]:

@@ -6,14 +6,14 @@ from os.path import abspath, join
 from tempfile import TemporaryDirectory
 
 from tflite_partition.atomic import atomic_file
+from tflite_partition.cut.extract.cut import Extract
+from tflite_partition.cut.split.parts import Split
+from tflite_partition.cut.submodel.build import Submodel
+from tflite_partition.cut.submodel.section import Ports, Section, tensors_of
 from tflite_partition.draft.freeze import freeze
 from tflite_partition.draft.read import draft_of
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
-from tflite_partition.transforms.extract.cut import Extract
-from tflite_partition.transforms.split.parts import Split
-from tflite_partition.transforms.submodel.build import Submodel
-from tflite_partition.transforms.submodel.section import Ports, Section, tensors_of
 from tflite_partition.verify.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
 
 

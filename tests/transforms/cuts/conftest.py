@@ -8,8 +8,8 @@ import pytest
 from scripts.check_cuts import chain_job
 from tests.support.model_builder import ModelBuilder
 from tests.support.writer_checks import compare_in_fork
+from tflite_partition.cut.extract.cut import Request, extract
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.transforms.extract.cut import Request, extract
 from tflite_partition.verify.cuts import extract_job
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from scripts.check_cuts import check_extract
 from tests.support.model_builder import ModelBuilder
+from tflite_partition.cut.extract.cut import Request
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.transforms.extract.cut import Request
 
 
 def ports(result):

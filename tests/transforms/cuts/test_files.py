@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.bundle_builder import zipped
 from tflite_partition.cli import split as split_command
-from tflite_partition.transforms.split import folder as folders
+from tflite_partition.cut.split import folder as folders
 
 
 def tree(folder):

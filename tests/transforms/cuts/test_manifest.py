@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 from tests.support.model_builder import ModelBuilder
-from tflite_partition.transforms.split.manifest import listed_files
+from tflite_partition.cut.split.manifest import listed_files
 
 SAMPLE = Path(__file__).with_name("manifest_v1.json")
 

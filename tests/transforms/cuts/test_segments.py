@@ -4,10 +4,10 @@ from itertools import combinations, pairwise
 import pytest
 
 from tests.support.model_builder import ModelBuilder
+from tflite_partition.cut.split.flow import CuttableGraph
+from tflite_partition.cut.split.segments import segment_cuts
+from tflite_partition.cut.submodel.original import Original
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.transforms.split.flow import CuttableGraph
-from tflite_partition.transforms.split.segments import segment_cuts
-from tflite_partition.transforms.submodel.original import Original
 
 
 def flow_of(widths):

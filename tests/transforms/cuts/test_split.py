@@ -7,10 +7,10 @@ from scripts.check_cuts import check_split
 from tests.support.model_builder import ModelBuilder, make_table
 from tests.support.oracles.interpreter import new_interpreter
 from tests.support.oracles.prediction import predict
+from tflite_partition.cut.split.parts import split_by_subsets
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.partitioner.subsets import NodeSubset
-from tflite_partition.transforms.split.parts import split_by_subsets
 
 
 def weights(model):

@@ -220,9 +220,9 @@ def test_much_more_work_needs_consent(run_cli, tmp_path, model, target):
 
 def test_a_much_larger_file_needs_consent():
     def body(b, x):
-        return b.add(x, b.op("TILE", weights(b, 1, 512), [512, 1]))
+        return b.op("BATCH_MATMUL", x, b.op("TILE", weights(b, 1, 512), [512, 1]))
 
-    data = make_model(body, tensor([512, 512]))
+    data = make_model(body, tensor([4, 512]))
     assert len(fix(data, "xnnpack").to_bytes()) < 1 << 17
     assert len(fix(data, "xnnpack", allow="slower").to_bytes()) > 1 << 20
 

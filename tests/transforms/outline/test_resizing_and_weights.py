@@ -3,12 +3,12 @@
 import numpy as np
 
 from tests.support.model_builder import ModelBuilder
+from tflite_partition.cut.outline.plan import outline as outlined
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.draft.read import draft_of
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
-from tflite_partition.transforms.outline.plan import outline as outlined
 from tflite_partition.verify.job import Job, same_entry_points
 from tflite_partition.verify.parent import verify
 

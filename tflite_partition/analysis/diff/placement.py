@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tflite_partition.analysis.diff.matching import Place, layer_of
 from tflite_partition.analysis.diff.structure import NodeChange
 from tflite_partition.analysis.report import Report
-from tflite_partition.delegates.plan import Coverage, Outcome
+from tflite_partition.cost.coverage import Coverage
+from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.rule import PARTITION_LIMIT, UNSUPPORTED_OP, op_key
 from tflite_partition.graph.model import Model
 

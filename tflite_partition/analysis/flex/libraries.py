@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tflite_partition.analysis.custom_ops import STOCK_OPS
 from tflite_partition.analysis.flex.tables import library_by_op
+from tflite_partition.delegates.custom_ops import STOCK_OPS
 from tflite_partition.graph.model import Model, Node
 from tflite_partition.graph.schema import Op
 

@@ -5,14 +5,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from tflite_partition.analysis.blockers import what_if_item
-from tflite_partition.analysis.costs import plan_costs
-from tflite_partition.analysis.coverage import Totals, totals
 from tflite_partition.analysis.route.causes import Causes, find_causes
 from tflite_partition.analysis.route.origins import DYNAMIC, Origins, Root, loop_subgraphs, trace
 from tflite_partition.analysis.trials import NodeKey, Trial, Trials
+from tflite_partition.cost.coverage import Coverage, Totals, plan_costs, totals
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.evidence import Quantity
-from tflite_partition.delegates.plan import Coverage, Outcome, Plan
+from tflite_partition.delegates.plan import Outcome, Plan
 from tflite_partition.delegates.rule import REFUSED, About, Finding, finding
 from tflite_partition.partitioner.selection import Limits
 
@@ -55,7 +54,7 @@ class Route:
         self._by_causes: dict[tuple[Root, ...], list[NodeKey]] = {}
         for key, roots in self._rejected.items():
             self._by_causes.setdefault(roots, []).append(key)
-        self._macs = {roots: trials.macs(nodes) for roots, nodes in self._by_causes.items()}
+        self._times = {roots: trials.cpu_time(nodes) for roots, nodes in self._by_causes.items()}
         self.steps = self._ordered()
 
     def without(self, roots: Collection[Root], also: Collection[NodeKey] = ()) -> Trial:
@@ -84,7 +83,7 @@ class Route:
         left = sorted((root for root in self._causes if root not in done), key=self._commonest)
         while left:
             can_try = len(left) > 1 and len(left) ** 2 * self._total_nodes <= _MOST_VISITS
-            best = max(left, key=lambda root: self.merit([*done, root])) if can_try else left[0]
+            best = max(left, key=lambda root: self._merit([*done, root])) if can_try else left[0]
             done.append(best)
             left.remove(best)
         steps = []
@@ -98,15 +97,12 @@ class Route:
     def _commonest(self, root: Root) -> tuple[bool, int]:
         return root.kind == "other", -len(self._causes[root])
 
-    def merit(self, roots: Collection[Root]) -> tuple[int, ...]:
-        """The more that curing these causes gains, the greater."""
+    def _merit(self, roots: Collection[Root]) -> tuple[float, int]:
+        """The time that curing these causes takes off the CPU; and the fewer partitions, the better."""
         if not (self.drops_partitions or self._refusing):  # then there is no need to partition
-            freed = self._freed(roots)
-            return sum([self._macs[each] for each in freed]), sum(
-                [len(self._by_causes[each]) for each in freed]
-            )
+            return sum([self._times[each] for each in self._freed(roots)]), 0
         after = self.without(roots).coverage
-        return after.macs, after.nodes, -after.partitions
+        return self._trials.relief(after), -after.partitions
 
 
 def find_route(plan: Plan, options: Options, place: int, trials: Trials, total: Totals) -> Route | None:

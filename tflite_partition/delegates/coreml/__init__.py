@@ -8,6 +8,7 @@ from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.float16 import Float16Delegate
 from tflite_partition.delegates.patterns import pattern_hazards
 from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.profile import NPU
 from tflite_partition.delegates.rule import Finding as Finding
 from tflite_partition.delegates.rule import RuleBook, finding
 from tflite_partition.graph.model import Model
@@ -29,6 +30,7 @@ class CoreMl(Float16Delegate):
         "other nodes are off Core ML",
     )
     rules = RuleBook(RULES, afterwards=[(left_on_cpu.rule, left_on_cpu.sentence)])
+    profile = NPU
 
     def hazards(self, offer: Offer) -> Iterator[Hazard]:
         return pattern_hazards(self.name, offer, PATTERNS, SOURCE)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.edgetpu.rules import RULES
 from tflite_partition.delegates.evidence import partition_size
+from tflite_partition.delegates.profile import NPU
 from tflite_partition.delegates.rule import PARTITION_LIMIT, RuleBook, finding
 from tflite_partition.delegates.rule import Finding as Finding
 from tflite_partition.delegates.scope import Scope
@@ -23,6 +24,7 @@ class EdgeTpu(Delegate):
     static_only = True
     limits = Limits(max_partitions=1)
     rules = RuleBook(RULES)
+    profile = NPU
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         """It keeps the first partitions, where a delegate keeps the largest."""

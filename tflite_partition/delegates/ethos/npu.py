@@ -6,6 +6,7 @@ from tflite_partition.delegates.delegate import Delegate, Selection, select_larg
 from tflite_partition.delegates.ethos import neighbours, tables
 from tflite_partition.delegates.ethos.refusals import first_refusal
 from tflite_partition.delegates.ethos.roles import as_vela_reads
+from tflite_partition.delegates.profile import MICRO_NPU
 from tflite_partition.delegates.rule import Finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Model, Node
@@ -15,6 +16,7 @@ from tflite_partition.partitioner.selection import Limits
 class _Ethos(Delegate):
     checked_against = "Vela 5.2.0"
     accuracy = "checked"
+    profile = MICRO_NPU
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         scope = scope.cached(as_vela_reads)

@@ -25,6 +25,7 @@ from tflite_partition.delegates.gpu import (
 )
 from tflite_partition.delegates.gpu.common import MAX_RANK
 from tflite_partition.delegates.patterns import pattern_hazards
+from tflite_partition.delegates.profile import GPU
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Finding, Rule, RuleBook, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
@@ -54,6 +55,7 @@ class _GpuDelegate(Float16Delegate):
     static_only = True
     limits = Limits(max_partitions=1)
     left_on_cpu = float16.LEFT_ON_CPU
+    profile = GPU
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         """Too high a rank breaks other rules as well, and is their cause."""

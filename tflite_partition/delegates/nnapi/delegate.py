@@ -14,6 +14,7 @@ from tflite_partition.delegates.nnapi.levels import LEVELS, SupportTable
 from tflite_partition.delegates.nnapi.movement import MOVEMENT
 from tflite_partition.delegates.nnapi.recurrent import RECURRENT
 from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.profile import NPU
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Finding, RuleBook, finding
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.partitioner.selection import Limits
@@ -45,6 +46,7 @@ class Nnapi(Float16Delegate):
     limits = Limits(max_partitions=3)
     tie_break = staticmethod(as_libstdcxx)
     left_on_cpu = _LEFT_ON_CPU
+    profile = NPU
 
     @property
     def level(self) -> int:

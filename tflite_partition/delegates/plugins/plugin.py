@@ -6,6 +6,7 @@ from tflite_partition.delegates.checks import either
 from tflite_partition.delegates.delegate import Delegate, Selection
 from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.plugins.loading import why_unreadable
+from tflite_partition.delegates.profile import NPU
 from tflite_partition.delegates.rule import Rule, RuleBook, unsupported_op
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.facts.model_facts import Facts
@@ -25,6 +26,7 @@ _INLINING = (
 class Plugin(Delegate):
     host = "CompiledModel"
     grouping = "runs"
+    profile = NPU
 
     def refusal(self, facts: Facts) -> str | None:
         return why_unreadable(facts.model)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer
+from tflite_partition.delegates.profile import XNNPACK
 from tflite_partition.delegates.rule import Finding, RuleBook
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack import (
@@ -51,6 +52,7 @@ class Xnnpack(Delegate):
         ],
     )
     faults = FAULTS
+    profile = XNNPACK
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tflite_partition.cost.budget import spare_bytes
 from tflite_partition.draft.arrays import can_evaluate, constant, evaluated, is_exact
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.dead import has_effect
@@ -20,7 +21,6 @@ from tflite_partition.ops.evaluate import DTYPES, Array
 from tflite_partition.ops.intervals import Interval
 from tflite_partition.ops.sizes import broadcast, is_fixed
 from tflite_partition.ops.traits import BROADCASTS, CLAMPS_INFINITY, LINEAR, READS_PART, SELECTS
-from tflite_partition.rewrite.budget import spare_bytes
 from tflite_partition.rewrite.conditions import is_symmetric
 from tflite_partition.rewrite.harm import before_decisions
 from tflite_partition.rewrite.rule import editable_graphs

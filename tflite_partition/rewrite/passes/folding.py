@@ -86,14 +86,11 @@ def _folded(b: Builder, *_: Value) -> list[Value] | None:
 
 _exact_constant = pattern(lambda b: can_evaluate(b.node) and is_exact(b.node))
 _rounded_constant = pattern(lambda b: can_evaluate(b.node) and not is_exact(b.node))
-fold_blocker = rewrite(_FOLD_ID, _FOLD, ops=ANY_OP, needs=[_exact_constant, _writes_no_output], rank=-10)(
-    _folded
-)
+fold_blocker = rewrite(_FOLD_ID, _FOLD, ops=ANY_OP, needs=[_exact_constant, _writes_no_output])(_folded)
 fold_blocking_function = rewrite(
     _FUNCTIONS_ID,
     _FUNCTIONS,
     ops=ANY_OP,
     needs=[_rounded_constant, _writes_no_output],
     error=ROUNDING,
-    rank=-10,
 )(_folded)

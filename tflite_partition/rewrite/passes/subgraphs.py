@@ -194,7 +194,6 @@ def _body_can_be_copied(b: Builder) -> bool:
     needs=[_has_body, _body_can_be_copied],
     resizable=True,
     opens_body=True,
-    rank=10,
 )
 def inline_composite(b: Builder, *operands: Value) -> list[Value]:
     return b.inline(b.node.calls[0], operands)

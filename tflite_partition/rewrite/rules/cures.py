@@ -34,7 +34,6 @@ from tflite_partition.rewrite.rule import (
     "A node gets the version that it needs itself, in place of one that only another node needs.",
     ops=ANY_OP,
     resizable=True,
-    rank=-10,
 )
 def true_version(b: Builder, *_: Value) -> list[Value] | None:
     """The converter gives all nodes of an op the highest version that any of them needs."""
@@ -67,20 +66,18 @@ def _at_rank_4(b: Builder, *_: Value) -> Value | None:
     return b.reshape(b.again(b.node, *operands), b.result.shape)
 
 
-constant_axes = rewrite(*_GPU, ops=[*BROADCASTS, *ELEMENTWISE], cures="wrong-constant-axes", rank=-5)(
-    _at_rank_4
-)
-condition_axes = rewrite(*_GPU, ops="SELECT_V2", cures="wrong-condition-axes", rank=-5)(_at_rank_4)
-softmax_axis = rewrite(*_GPU, ops="SOFTMAX", cures="wrong-softmax", rank=-5)(_at_rank_4)
+constant_axes = rewrite(*_GPU, ops=[*BROADCASTS, *ELEMENTWISE], cures="wrong-constant-axes")(_at_rank_4)
+condition_axes = rewrite(*_GPU, ops="SELECT_V2", cures="wrong-condition-axes")(_at_rank_4)
+softmax_axis = rewrite(*_GPU, ops="SOFTMAX", cures="wrong-softmax")(_at_rank_4)
 
 
-@rewrite(*_GPU, ops=[*BROADCASTS, *ELEMENTWISE], cures="wrong-operand-order", rank=-5)
+@rewrite(*_GPU, ops=[*BROADCASTS, *ELEMENTWISE], cures="wrong-operand-order")
 def operand_order(b: Builder, constant: Value, x: Value) -> Value:
     """max(min(x, c), c) is c, and is no constant."""
     return b.again(b.node, b.maximum(b.minimum(x, constant), constant), x)
 
 
-@rewrite(*_GPU, ops="ADD DIV MUL SUB", cures="wrong-integer-activation", needs=[clamping_activation], rank=-5)
+@rewrite(*_GPU, ops="ADD DIV MUL SUB", cures="wrong-integer-activation", needs=[clamping_activation])
 def integer_activation(b: Builder, *_: Value) -> Value:
     low, high = ACTIVATION_LIMITS[b.node.activation][:2]
     (result,) = b.with_inputs(b.node, {}, fused_activation_function="NONE")
@@ -88,25 +85,25 @@ def integer_activation(b: Builder, *_: Value) -> Value:
     return result if high == inf else b.minimum(result, high)
 
 
-@rewrite(*_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-activation", needs=[float32], rank=-5)
+@rewrite(*_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-activation", needs=[float32])
 def separate_activation(b: Builder, *_: Value) -> Value:
     (result,) = b.with_inputs(b.node, {}, fused_activation_function="NONE")
     return b.op(Op(b.node.activation), result)
 
 
-@rewrite(*_GPU, ops="ARG_MAX", cures="wrong-boolean-arg-max", rank=-5)
+@rewrite(*_GPU, ops="ARG_MAX", cures="wrong-boolean-arg-max")
 def arg_max_of_floats(b: Builder, x: Value, _: Value) -> list[Value]:
     return b.with_inputs(b.node, {0: b.cast(x, DType.FLOAT32)})
 
 
-@rewrite(*_GPU, ops="DYNAMIC_UPDATE_SLICE", cures="wrong-update-axes", rank=-5)
+@rewrite(*_GPU, ops="DYNAMIC_UPDATE_SLICE", cures="wrong-update-axes")
 def update_at_rank_4(b: Builder, x: Value, update: Value, start: Value) -> Value:
     zeros = b.constant(np.zeros((1, 1, 1, 4 - x.rank)), start.type)
     start = b.reshape(b.concat([zeros, _lifted(b, start)], 3), [4])
     return b.reshape(b.again(b.node, _lifted(b, x), _lifted(b, update), start), x.shape)
 
 
-@rewrite(*_GPU, ops=[*BROADCASTS, *ELEMENTWISE], cures="wrong-integer-scalar", rank=-5)
+@rewrite(*_GPU, ops=[*BROADCASTS, *ELEMENTWISE], cures="wrong-integer-scalar")
 def integer_table(b: Builder, *_: Value) -> Value | None:
     """The GPU keeps the type of a constant that has several elements."""
     shape = b.result.shape
@@ -121,7 +118,7 @@ def integer_table(b: Builder, *_: Value) -> Value | None:
     )
 
 
-@rewrite(*_GPU, ops="CUMSUM", cures="wrong-cumsum", rank=-5)
+@rewrite(*_GPU, ops="CUMSUM", cures="wrong-cumsum")
 def cumsum_axis(b: Builder, x: Value, _: Value) -> Value | None:
     axis = axis_of(integers_of(b.node, 1)[0], x.rank)
     if b.option("exclusive") or b.option("reverse"):
@@ -131,21 +128,21 @@ def cumsum_axis(b: Builder, x: Value, _: Value) -> Value | None:
     return b.reshape(b.again(b.node, b.reshape(x, (1, 1, x.shape[0], -1)), 2), x.shape)
 
 
-@rewrite(*_GPU, ops="ARG_MAX", cures="wrong-arg-max", rank=-5)
+@rewrite(*_GPU, ops="ARG_MAX", cures="wrong-arg-max")
 def arg_max_channels(b: Builder, x: Value, _: Value) -> list[Value]:
     """Copies of the first value fill the channels up, and lose every tie to it."""
     first = b.narrow(x, x.rank - 1, 0, 1)
     return b.with_inputs(b.node, {0: b.concat([x, *[first] * (-x.shape[-1] % _SLICE)], -1)})
 
 
-@rewrite(*_GPU, ops="TOPK_V2", cures="wrong-top-k", rank=-5)
+@rewrite(*_GPU, ops="TOPK_V2", cures="wrong-top-k")
 def top_k_channels(b: Builder, x: Value, _: Value) -> list[Value]:
     """Copies of the smallest value fill the channels up, and lose every tie to it."""
     least = b.op(Op.REDUCE_MIN, x, [x.rank - 1], keep_dims=True)
     return b.with_inputs(b.node, {0: b.concat([x, *[least] * (-x.shape[-1] % _SLICE)], -1)})
 
 
-@rewrite(*_GPU, ops="MIRROR_PAD PAD PADV2", cures="wrong-pad", rank=-5)
+@rewrite(*_GPU, ops="MIRROR_PAD PAD PADV2", cures="wrong-pad")
 def pad_below_the_batch(b: Builder, x: Value, paddings: Value, *value: Value) -> Value | None:
     if x.rank != 3 or paddings.array is None:
         return None
@@ -153,7 +150,7 @@ def pad_below_the_batch(b: Builder, x: Value, paddings: Value, *value: Value) ->
     return b.reshape(padded, b.result.shape)
 
 
-@rewrite(*_GPU, ops="CONCATENATION", cures="wrong-rejoined-split", rank=-5)
+@rewrite(*_GPU, ops="CONCATENATION", cures="wrong-rejoined-split")
 def slices_for_parts(b: Builder, *_: Value) -> list[Value] | None:
     split = b.node.operands[0].producer
     if split is None or split.op not in (Op.SPLIT, Op.SPLIT_V):
@@ -169,13 +166,13 @@ def slices_for_parts(b: Builder, *_: Value) -> list[Value] | None:
     return b.with_inputs(b.node, {at: slices[part] for at, part in enumerate(b.node.operands)})
 
 
-@rewrite(*_GPU, ops="EMBEDDING_LOOKUP", cures="wrong-lookup-table", rank=-5)
+@rewrite(*_GPU, ops="EMBEDDING_LOOKUP", cures="wrong-lookup-table")
 def flat_table(b: Builder, indices: Value, table: Value) -> Value:
     rows = b.reshape(table, (table.shape[0], prod(table.shape[1:])))
     return b.reshape(b.again(b.node, indices, rows), b.result.shape)
 
 
-@rewrite(*_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-padding", rank=-5)
+@rewrite(*_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-padding")
 def whole_transposed_convolution(
     b: Builder, _: Value, weights: Value, x: Value, *bias: Value
 ) -> Value | None:
@@ -196,7 +193,7 @@ _XNNPACK = (
 _COREML = "coreml-form", "A node that Core ML would compute wrongly gets a form that it computes rightly."
 
 
-@rewrite(*_XNNPACK, ops=ANY_OP, cures="wrong-weight-buffer", resizable=True, rank=-20)
+@rewrite(*_XNNPACK, ops=ANY_OP, cures="wrong-weight-buffer", resizable=True)
 def unpacked_constants(b: Builder, *_: Value) -> list[Value] | None:
     """Filters and their biases stay packed, since XNNPACK copies them in time."""
     copied = COPIED_OPERANDS.get(b.node.op, ()) if all(map(_is_stored, b.node.operands[1:2])) else ()
@@ -223,7 +220,6 @@ def _has_fixed_image(b: Builder) -> bool:
     needs=[_has_fixed_image],
     cures="wrong-same-padding",
     resizable=True,
-    rank=-20,
 )
 def explicit_padding(b: Builder, x: Value, weights: Value, *_: Value) -> Value:
     widths = []
@@ -236,7 +232,7 @@ def explicit_padding(b: Builder, x: Value, weights: Value, *_: Value) -> Value:
     return b.again(b.node, padded, *b.node.inputs[1:], padding="VALID")
 
 
-@rewrite(*_XNNPACK, ops="RESHAPE", cures="tensor-rank", resizable=True, rank=-20)
+@rewrite(*_XNNPACK, ops="RESHAPE", cures="tensor-rank", resizable=True)
 def deep_reshape(b: Builder, x: Value, *_: Value) -> list[Value] | None:
     """XNNPACK 2.18 overruns its room for a new shape, unless the input's own rank turns it away first."""
     if x.signature is None or not x.rank <= MAX_RANK < b.result.rank:
@@ -246,7 +242,7 @@ def deep_reshape(b: Builder, x: Value, *_: Value) -> list[Value] | None:
     return b.with_inputs(b.node, {0: x})
 
 
-@rewrite(*_COREML, ops="MEAN", needs=[writes_elements], cures="wrong-mean-axes", error=ROUNDING, rank=-5)
+@rewrite(*_COREML, ops="MEAN", needs=[writes_elements], cures="wrong-mean-axes", error=ROUNDING)
 def mean_as_pool(b: Builder, x: Value, _: Value) -> Value | None:
     result = b.result
     if (x.rank, result.rank) != (4, 4):
@@ -270,7 +266,6 @@ def mean_as_pool(b: Builder, x: Value, _: Value) -> Value | None:
     error=ROUNDING,
     resizable=True,
     exact_for=always,
-    rank=-5,
 )
 def zero_bias(b: Builder, *_: Value) -> list[Value]:
     return b.with_inputs(b.node, {2: b.constant([0] * b.node.operands[1].shape[0])})

@@ -111,29 +111,29 @@ def _keeps_bits(node: DraftNode) -> bool:
 _EXPANSION: dict[str, Any] = {"error": ROUNDING, "resizable": True, "exact_for": _keeps_bits}
 
 
-@rewrite(*_EXPANDED, ops=_UNARY, needs=[float32], **_EXPANSION, rank=5)
+@rewrite(*_EXPANDED, ops=_UNARY, needs=[float32], **_EXPANSION)
 def unary_function(b: Builder, x: Value) -> Value:
     return _UNARY[b.name](b, x)
 
 
-@rewrite(*_EXPANDED, ops="SIGN", needs=[float32, finite(0)], **_EXPANSION, rank=5)
+@rewrite(*_EXPANDED, ops="SIGN", needs=[float32, finite(0)], **_EXPANSION)
 def sign(b: Builder, x: Value) -> Value:
     """The kernel makes 0 of NaN."""
     return _sign(b, x)
 
 
-@rewrite(*_EXPANDED, ops="PRELU", needs=[float32, finite(1)], **_EXPANSION, rank=5)
+@rewrite(*_EXPANDED, ops="PRELU", needs=[float32, finite(1)], **_EXPANSION)
 def prelu(b: Builder, x: Value, slope: Value) -> Value:
     """The kernel does not look at the slope of a positive value."""
     return _leaky(b, x, slope)
 
 
-@rewrite(*_EXPANDED, ops="SQUARED_DIFFERENCE", needs=[float32], **_EXPANSION, rank=5)
+@rewrite(*_EXPANDED, ops="SQUARED_DIFFERENCE", needs=[float32], **_EXPANSION)
 def squared_difference(b: Builder, x: Value, y: Value) -> Value:
     return _square(b, b.sub(x, y))
 
 
-@rewrite(*_EXPANDED, ops="ADD_N", **_EXPANSION, rank=5)
+@rewrite(*_EXPANDED, ops="ADD_N", **_EXPANSION)
 def add_n(b: Builder, *terms: Value) -> Value:
     return reduce(b.add, terms)
 
@@ -144,7 +144,7 @@ def leaky_relu(b: Builder, x: Value) -> Value:
     return _leaky(b, x, alpha) if alpha else b.op(Op.RELU, x)
 
 
-@rewrite(*_EXPANDED, ops="GELU", needs=[float32], **_EXPANSION, rank=5)
+@rewrite(*_EXPANDED, ops="GELU", needs=[float32], **_EXPANSION)
 def gelu(b: Builder, x: Value) -> Value:
     if b.option("approximate"):
         slope = b.add(b.mul(_square(b, x), 0.044715 * sqrt(8 / pi)), sqrt(8 / pi))
@@ -165,7 +165,6 @@ def gelu(b: Builder, x: Value) -> Value:
     "An op that reads one tensor twice gets a copy of it.",
     ops=[*COMPARES, "ATAN2", "BATCH_MATMUL", "DIV", "MAXIMUM", "MINIMUM", "POW", "SUB"],
     resizable=True,
-    rank=-1,
 )
 def distinct_inputs(b: Builder, x: Value, y: Value) -> list[Value] | None:
     """For floats, max(min(x, 0), x) keeps infinities and the sign of 0, which MUL and NEG do not."""
@@ -187,7 +186,6 @@ def _divides_by_power_of_two(b: Builder) -> bool:
     error=ROUNDING,
     resizable=True,
     exact_for=always,
-    rank=5,
 )
 def floor_division(b: Builder, x: Value, y: Value) -> Value:
     divisor = _one_number(b, x, y)
@@ -212,7 +210,6 @@ def _base_takes_roots(b: Builder) -> bool:
     needs=[float32, keeps_shape, _has_one_exponent, _base_takes_roots],
     error=ROUNDING,
     resizable=True,
-    rank=-1,
 )
 def constant_exponent(b: Builder, x: Value, y: Value) -> Value | None:
     exponent = _one_number(b, x, y)
@@ -230,7 +227,7 @@ def constant_exponent(b: Builder, x: Value, y: Value) -> Value | None:
     return power if power is base else without_infinities(b, power)
 
 
-@rewrite(*_POWER, ops="POW", needs=[float32], error=ROUNDING, resizable=True, rank=-1)
+@rewrite(*_POWER, ops="POW", needs=[float32], error=ROUNDING, resizable=True)
 def constant_base(b: Builder, x: Value, exponent: Value) -> Value | None:
     base = real_array(x)
     if base is None or not ((base > 0) & np.isfinite(base)).all():
@@ -248,7 +245,6 @@ _TILED = "broadcast-as-tile", "A broadcast that is refused becomes a TILE."
     "A BROADCAST_TO or TILE goes where the ops that read it broadcast by themselves.",
     ops="BROADCAST_TO TILE",
     needs=[writes_elements],
-    rank=-3,
 )
 def drop_broadcast(b: Builder, x: Value, _: Value) -> dict[Value, Value] | None:
     result = b.result
@@ -291,7 +287,7 @@ def equal_ranks(b: Builder, *_: Value) -> Value | None:
     return b.again(b.node, *(b.view(v, aligned(v, rank)) if v in short else v for v in b.node.operands))
 
 
-@rewrite(*_TILED, ops=BROADCASTS, needs=[writes_elements], rank=21)
+@rewrite(*_TILED, ops=BROADCASTS, needs=[writes_elements])
 def expand_operands(b: Builder, *_: Value) -> Value | None:
     """Of two operands that are both broadcast, one is enough."""
     shape = b.result.shape
@@ -310,7 +306,6 @@ def expand_operands(b: Builder, *_: Value) -> Value | None:
     ops="BATCH_MATMUL",
     needs=[writes_elements],
     error=ROUNDING,
-    rank=1,
 )
 def matrix_batches(b: Builder, x: Value, y: Value) -> Value | None:
     result = b.result.shape

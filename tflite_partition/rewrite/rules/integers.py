@@ -113,7 +113,6 @@ def _fits_int32(b: Builder) -> bool:
     ops=_NARROWED_OPS,
     needs=[_computes_int64, _not_wide_from_input, _fits_int32],
     resizable=True,
-    rank=-6,
 )
 def int32_inside(b: Builder, *_: Value) -> list[Value]:
     results = _LowBits(b).node(b.node)
@@ -143,7 +142,6 @@ def _loses_no_bits(b: Builder) -> bool:
     ops="CAST",
     needs=[_casts_inside, _reads_computed_int64, _loses_no_bits],
     resizable=True,
-    rank=-6,
 )
 def int32_cast(b: Builder, x: Value) -> Value | None:
     narrow = _LowBits(b).of(x)
@@ -196,7 +194,6 @@ def _cast(source: Value, result: Value) -> DraftNode:
     "Constant axes, bounds, paddings and indices become INT32.",
     ops="ARG_MAX ARG_MIN DYNAMIC_UPDATE_SLICE GATHER MIRROR_PAD PAD PADV2 SLICE TILE",
     resizable=True,
-    rank=-4,
 )
 def int32_parameters(b: Builder, *operands: Value) -> Value | None:
     wide = {at: x for at, x in enumerate(operands) if at not in b.node.data_places and x.type != DType.INT32}
@@ -317,7 +314,6 @@ def floats_for(b: Builder, node: DraftNode) -> dict[int, Value]:
     "A CAST of INT32 to float comes before the ops that only move its data.",
     ops=MOVES,
     needs=[plain_int32],
-    rank=8,
 )
 def cast_first(b: Builder, *_: Value) -> dict[Value, Value] | None:
     readers = [reader for value in b.node.results for reader in value.uses]
@@ -343,7 +339,7 @@ def _exact_quotients(b: Builder) -> bool:
     return all(b.ranges.fits(each, _EXACT_QUOTIENTS) for each in b.node.operands)
 
 
-@rewrite(*_IN_FLOAT, ops=KEEPS_WHOLE, needs=[plain_int32, _exact_in_float], rank=9)
+@rewrite(*_IN_FLOAT, ops=KEEPS_WHOLE, needs=[plain_int32, _exact_in_float])
 def integers_in_float(b: Builder, *_: Value) -> list[Value]:
     return [b.cast(each, DType.INT32) for each in b.with_inputs(b.node, floats_for(b, b.node), DType.FLOAT32)]
 
@@ -352,7 +348,6 @@ def integers_in_float(b: Builder, *_: Value) -> list[Value]:
     *_IN_FLOAT,
     ops="FLOOR_DIV FLOOR_MOD",
     needs=[plain_int32, keeps_shape, _has_one_divisor, _exact_quotients],
-    rank=9,
 )
 def quotients_in_float(b: Builder, x: Value, divisor: Value) -> Value:
     number = number_in(divisor) or 1
@@ -389,7 +384,6 @@ def _moved_floats(node: DraftNode, b: Builder, floats: list[Value]) -> Value:
     ops="CONCATENATION PACK GATHER RESHAPE REVERSE_V2 SLICE STRIDED_SLICE TILE TRANSPOSE",
     needs=RESHAPABLE,
     resizable=True,
-    rank=5,
 )
 def cast_last(b: Builder, *_: Value) -> Value | None:
     data = _plain_data(b.node)
@@ -410,7 +404,6 @@ def _was_float(value: Value) -> bool:
     *_MOVE,
     ops="GATHER RESHAPE REVERSE_V2 SLICE STRIDED_SLICE TILE TRANSPOSE",
     needs=[writes_elements],
-    rank=5,
 )
 def compare_last(b: Builder, mask: Value, *_: Value) -> Value | None:
     comparison = mask.producer

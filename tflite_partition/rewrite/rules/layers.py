@@ -69,7 +69,6 @@ def separate_bias(b: Builder, x: Value, weights: Value, bias: Value) -> Value:
     error=ROUNDING,
     resizable=True,
     exact_for=always,
-    rank=-1,
 )
 def stated_multiplier(b: Builder, x: Value, weights: Value, *_: Value) -> list[Value] | None:
     """The CPU kernel works it out from the shapes, so a file can state another."""
@@ -78,7 +77,7 @@ def stated_multiplier(b: Builder, x: Value, weights: Value, *_: Value) -> list[V
     return None if is_right else b.with_inputs(b.node, {}, depth_multiplier=multiplier)
 
 
-@rewrite(*_CHANNELS, ops="DEPTHWISE_CONV_2D", needs=[not_empty], error=ROUNDING, rank=1)
+@rewrite(*_CHANNELS, ops="DEPTHWISE_CONV_2D", needs=[not_empty], error=ROUNDING)
 def repeated_channels(b: Builder, x: Value, weights: Value, *_: Value) -> list[Value] | None:
     (batch, height, width, channels), multiplier = x.shape, weights.shape[-1] // x.shape[-1]
     if not 1 < multiplier <= _MOST_PARTS or x.is_float != weights.is_float:
@@ -101,7 +100,7 @@ def _few_groups(b: Builder) -> bool:
     return _groups(b) <= _MOST_PARTS
 
 
-@rewrite(*_CHANNELS, ops="CONV_2D", needs=[_has_float_groups, _few_groups], error=ROUNDING, rank=1)
+@rewrite(*_CHANNELS, ops="CONV_2D", needs=[_has_float_groups, _few_groups], error=ROUNDING)
 def separate_groups(b: Builder, x: Value, *parameters: Value) -> Value:
     filters, depth, groups = parameters[0].shape[0], parameters[0].shape[-1], _groups(b)
     count = filters // groups
@@ -119,7 +118,7 @@ def _has_one_tap(pool: DraftNode) -> bool:
     return bool(pool.option("filter_height") == pool.option("filter_width") == 1)
 
 
-@rewrite(*_POOLS, ops="AVERAGE_POOL_2D MAX_POOL_2D", error=ROUNDING, exact_for=_has_one_tap, rank=1)
+@rewrite(*_POOLS, ops="AVERAGE_POOL_2D MAX_POOL_2D", error=ROUNDING, exact_for=_has_one_tap)
 def pool_as_convolution(b: Builder, x: Value) -> Value | None:
     options = b.node.options
     window = options["filter_height"], options["filter_width"]
@@ -240,7 +239,7 @@ def without_adjoints(b: Builder, *_: Value) -> Value | None:
     return b.again(b.node, *operands, adj_x=False, adj_y=False)
 
 
-@rewrite(*_PRODUCTS, ops="BATCH_MATMUL", needs=[_plain_product], error=ROUNDING, rank=2)
+@rewrite(*_PRODUCTS, ops="BATCH_MATMUL", needs=[_plain_product], error=ROUNDING)
 def as_fully_connected(b: Builder, x: Value, matrix: Value) -> Value | None:
     is_symmetric = not (matrix.is_quantized and matrix.quantization and any(matrix.quantization.zero_points))
     is_one = matrix.elements == matrix.shape[-2] * matrix.shape[-1]
@@ -252,7 +251,7 @@ def as_fully_connected(b: Builder, x: Value, matrix: Value) -> Value | None:
     return b.reshape(product, b.result.shape)
 
 
-@rewrite(*_PRODUCTS, ops="FULLY_CONNECTED", needs=[float32, clamping_activation], error=ROUNDING, rank=2)
+@rewrite(*_PRODUCTS, ops="FULLY_CONNECTED", needs=[float32, clamping_activation], error=ROUNDING)
 def as_batch_matmul(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value | None:
     if weights.type != DType.FLOAT32 or weights.is_weights:
         return None
@@ -264,9 +263,7 @@ def as_batch_matmul(b: Builder, x: Value, weights: Value, bias: Value | None = N
     return b.reshape(product, b.result.shape)
 
 
-@rewrite(
-    "matrix-rows", "A FULLY_CONNECTED gets its input as a matrix of rows.", ops="FULLY_CONNECTED", rank=-1
-)
+@rewrite("matrix-rows", "A FULLY_CONNECTED gets its input as a matrix of rows.", ops="FULLY_CONNECTED")
 def in_rows(b: Builder, x: Value, weights: Value, *_: Value) -> Value | None:
     depth = weights.shape[-1]
     is_in_rows = 2 <= x.rank <= 6 and x.shape[-1] == depth  # other rewrites lower a higher rank
@@ -281,7 +278,6 @@ def in_rows(b: Builder, x: Value, weights: Value, *_: Value) -> Value | None:
     "A UINT8 FULLY_CONNECTED becomes a 1x1 CONV_2D.",
     ops="FULLY_CONNECTED",
     needs=[clamping_activation],
-    rank=3,
 )
 def as_convolution(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value | None:
     if not (x.type == weights.type == b.result.type == DType.UINT8 and x.quantization):

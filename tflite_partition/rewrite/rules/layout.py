@@ -70,12 +70,12 @@ def plain_reshape(b: Builder, x: Value, *_: Value) -> Value | None:
     return b.view(x, result.sizes)
 
 
-@rewrite(*ONE_BATCH, ops="RESHAPE", needs=[writes_elements], cures=BATCH_MISMATCH, rank=30)
+@rewrite(*ONE_BATCH, ops="RESHAPE", needs=[writes_elements], cures=BATCH_MISMATCH)
 def reshape_chain(b: Builder, x: Value, *_: Value) -> Value | None:
     return b.view(x, b.result.shape) if _follows_reshape(b.node) else None
 
 
-@rewrite(*_PLAIN, ops="TRANSPOSE", needs=RESHAPABLE, resizable=True, rank=-2)
+@rewrite(*_PLAIN, ops="TRANSPOSE", needs=RESHAPABLE, resizable=True)
 def idle_transpose(b: Builder, x: Value, *_: Value) -> Value | None:
     moved = [axis % x.rank for axis in integers_of(b.node, 1) if x.sizes[axis] != 1]
     return b.view(x, b.result.sizes) if moved == sorted(moved) else None
@@ -86,7 +86,6 @@ def idle_transpose(b: Builder, x: Value, *_: Value) -> Value | None:
     ops="""BROADCAST_TO DEPTH_TO_SPACE MIRROR_PAD PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
     SPACE_TO_DEPTH TILE""",
     needs=[writes_elements],
-    rank=-2,
 )
 def idle_op(b: Builder, x: Value, *_: Value) -> Value | None:
     result = b.result
@@ -162,7 +161,6 @@ def small_concatenations(b: Builder, *_: Value) -> Value | None:
     needs=RESHAPABLE,
     error=ONE_STEP,
     resizable=True,
-    rank=1,
 )
 def concatenation_scales(b: Builder, *_: Value) -> Value | None:
     scale = b.result.quantization
@@ -190,7 +188,6 @@ _OTHER_OPS = "tile", "TILE becomes a product with ones, or CONCATENATIONs of its
     "A TILE or BROADCAST_TO that repeats an image's pixels becomes RESIZE_NEAREST_NEIGHBOR.",
     ops="BROADCAST_TO TILE",
     needs=[writes_elements],
-    rank=-2,
 )
 def upsampling(b: Builder, x: Value, *_: Value) -> Value | None:
     image, result = x, b.result
@@ -227,7 +224,7 @@ def _before_repeats(image: Value) -> Value:
     return source if is_whole and is_centered and source.is_static else image
 
 
-@rewrite(*_OTHER_OPS, ops="TILE", needs=[writes_elements], rank=1)
+@rewrite(*_OTHER_OPS, ops="TILE", needs=[writes_elements])
 def tile_as_product(b: Builder, x: Value, *_: Value) -> Value | None:
     """For more copies than one CONCATENATION makes. MUL would clamp an infinity."""
     counts = integers_of(b.node, 1)
@@ -240,7 +237,7 @@ def tile_as_product(b: Builder, x: Value, *_: Value) -> Value | None:
     return x
 
 
-@rewrite(*_OTHER_OPS, ops="TILE", needs=[writes_elements], rank=2)
+@rewrite(*_OTHER_OPS, ops="TILE", needs=[writes_elements])
 def tile_as_concatenations(b: Builder, x: Value, *_: Value) -> Value:
     shape, frames = x.shape, FrameFinder(b)
     for axis, count in enumerate(integers_of(b.node, 1)):
@@ -271,7 +268,7 @@ def pad_with_zeros(b: Builder, x: Value, paddings: Value, *value: Value) -> Valu
     return b.op(Op.PAD, x, paddings) if is_zero else None
 
 
-@rewrite(*_PAD, ops="PAD PADV2", needs=[writes_elements], rank=22)
+@rewrite(*_PAD, ops="PAD PADV2", needs=[writes_elements])
 def pad_as_concatenations(b: Builder, x: Value, _: Value, *given: Value) -> Value:
     value = b.view(given[0], ()) if given else zero_like(b, x)
     for axis, pair in enumerate(paddings_of(b.node)):
@@ -316,7 +313,7 @@ def resize_in_steps(b: Builder, x: Value, *_: Value) -> Value | None:
 _BLOCKS = "blocks", "Ops that move blocks between space and batch or depth become RESHAPE and TRANSPOSE."
 
 
-@rewrite(*_BLOCKS, ops="SPACE_TO_BATCH_ND", needs=[writes_elements], rank=1)
+@rewrite(*_BLOCKS, ops="SPACE_TO_BATCH_ND", needs=[writes_elements])
 def space_to_batch(b: Builder, image: Value, *blocks: Value) -> Value:
     x, result, frames = image, b.result.shape, FrameFinder(b)
     (rows, columns, *_), (height, width, *_) = (*integers_of(b.node, 1), 1), (*result[1:-1], 1)
@@ -325,7 +322,7 @@ def space_to_batch(b: Builder, image: Value, *blocks: Value) -> Value:
     return b.view(transposed(frames, x, shape, (2, 4, 0, 1, 3, 5)), result)
 
 
-@rewrite(*_BLOCKS, ops="BATCH_TO_SPACE_ND", needs=[writes_elements], rank=1)
+@rewrite(*_BLOCKS, ops="BATCH_TO_SPACE_ND", needs=[writes_elements])
 def batch_to_space(b: Builder, x: Value, *blocks: Value) -> Value:
     result, frames = b.result.shape, FrameFinder(b)
     (rows, columns, *_), (height, width, *_) = (*integers_of(b.node, 1), 1), (*x.shape[1:-1], 1)
@@ -336,7 +333,7 @@ def batch_to_space(b: Builder, x: Value, *blocks: Value) -> Value:
     return b.view(sliced(frames, x, (result[0], height * rows, width * columns, result[-1]), kept), result)
 
 
-@rewrite(*_BLOCKS, ops="DEPTH_TO_SPACE SPACE_TO_DEPTH", needs=[writes_elements], rank=1)
+@rewrite(*_BLOCKS, ops="DEPTH_TO_SPACE SPACE_TO_DEPTH", needs=[writes_elements])
 def space_and_depth(b: Builder, x: Value) -> Value:
     block = b.option("block_size")
     batch, height, width, depth = (x if b.node.op == Op.DEPTH_TO_SPACE else b.result).shape

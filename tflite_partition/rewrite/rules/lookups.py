@@ -55,7 +55,7 @@ def batch_dims_of(node: DraftNode) -> int:
     return count + node.operands[1].rank if count < 0 else count
 
 
-@rewrite(*_FLAT, ops="GATHER", needs=RESHAPABLE, resizable=True, rank=1)
+@rewrite(*_FLAT, ops="GATHER", needs=RESHAPABLE, resizable=True)
 def flat_gather(b: Builder, x: Value, indices: Value) -> Value | None:
     if merged(x.sizes[: batch_dims_of(b.node)]) != 1 or (indices.rank == 1 and not batch_dims_of(b.node)):
         return None
@@ -144,16 +144,16 @@ def _columns(b: Builder, indices: Value, axes: list[int], type: DType) -> list[V
     return [b.slice(rows, (0, 0, 0, axis), column) for axis in axes]
 
 
-gather_from_rows = rewrite(*_FLAT, ops="GATHER", needs=[writes_elements], rank=2)(
+gather_from_rows = rewrite(*_FLAT, ops="GATHER", needs=[writes_elements])(
     partial(_from_rows, index_type=DType.INT32)
 )
-gather_from_rows_in_floats = rewrite(*_FLAT, ops="GATHER", needs=[writes_elements], rank=3)(
+gather_from_rows_in_floats = rewrite(*_FLAT, ops="GATHER", needs=[writes_elements])(
     partial(_from_rows, index_type=DType.FLOAT32)
 )
 flat_gather_nd = rewrite(*_FLAT, ops="GATHER_ND", needs=[writes_elements])(
     partial(_from_flat, index_type=DType.INT32)
 )
-flat_gather_nd_in_floats = rewrite(*_FLAT, ops="GATHER_ND", needs=[writes_elements], rank=1)(
+flat_gather_nd_in_floats = rewrite(*_FLAT, ops="GATHER_ND", needs=[writes_elements])(
     partial(_from_flat, index_type=DType.FLOAT32)
 )
 
@@ -176,7 +176,6 @@ def _small_table(b: Builder) -> bool:
     error=ROUNDING,
     resizable=True,
     exact_for=lambda node: not node.data[0].packed.is_quantized,
-    rank=3,
 )
 def float32_table(b: Builder, *operands: Value) -> Value | None:
     table = b.node.data[0]
@@ -211,7 +210,6 @@ _ONE_HOT = "one-hot", "ONE_HOT takes one list of indices, or becomes float arith
     ops="EMBEDDING_LOOKUP",
     needs=RESHAPABLE,
     resizable=True,
-    rank=1,
 )
 def plain_lookup(b: Builder, indices: Value, table: Value) -> Value | None:
     if table.type != b.result.type or (is_float_table(table) and table.rank == 2):
@@ -255,7 +253,6 @@ def _small_product(b: Builder) -> bool:
     needs=[writes_elements, _looks_up_rows, _few_rows, _indices_in_range, _small_product],
     error=ROUNDING,
     exact_for=lambda node: not any(x.is_quantized for x in node.operands + node.results),
-    rank=4,
 )
 def lookup_as_product(b: Builder, *_: Value) -> Value | None:
     table, indices = _lookup(b)
@@ -323,7 +320,7 @@ def flat_one_hot(b: Builder, indices: Value, depth: Value, on: Value, off: Value
     return _on_its_axis(b.node, b, b.again(b.node, flat, depth, *values, axis=-1))
 
 
-@rewrite(*_ONE_HOT, ops="ONE_HOT", needs=[writes_elements], rank=1)
+@rewrite(*_ONE_HOT, ops="ONE_HOT", needs=[writes_elements])
 def one_hot_in_floats(b: Builder, indices: Value, _: Value, *values: Value) -> Value | None:
     on, off = map(real_array, values)
     if on is None or off is None or b.result.type != DType.FLOAT32 or not _are_finite(np.append(on, off)):

@@ -108,7 +108,6 @@ def _is_done(node: DraftNode, ends: list[DraftNode]) -> bool:
     "masks-in-float",
     "Booleans become floats of 0 and 1, with a comparison of its own before each SELECT.",
     ops=_MASK_OPS,
-    rank=10,
 )
 def masks_in_float(b: Builder, *_: Value) -> dict[Value, Value] | None:
     ends = ends_of(b.node)
@@ -166,7 +165,6 @@ def _finite_choices(b: Builder) -> bool:
     "Comparisons of finite floats become masks of 0 and 1, and SELECT a sum of products with them.",
     ops=COMPARES,
     needs=[float32, _chooses_floats, _finite_choices],
-    rank=11,
 )
 def select_as_product(b: Builder, *compared: Value) -> dict[Value, Value]:
     ends = ends_of(b.node) or []

@@ -119,7 +119,6 @@ def _within_reach(b: Builder, node: DraftNode, x: Value, scale: float, zero_poin
     error=ONE_STEP,
     resizable=True,
     exact_for=_only_picks,
-    rank=12,
 )
 def quantized_in_float(b: Builder, *_: Value) -> Value:
     data, scale = b.node.data, _scales(b)[-1]
@@ -144,7 +143,7 @@ def _with_ties_broken(b: Builder, pool: DraftNode, mean: Value, scale: float, ze
     return b.add(mean, b.maximum(b.minimum(stored, nudge), -nudge))
 
 
-@rewrite(*_IN_FLOAT, ops="RESHAPE", needs=[eight_bit], error=ONE_STEP, resizable=True, rank=12)
+@rewrite(*_IN_FLOAT, ops="RESHAPE", needs=[eight_bit], error=ONE_STEP, resizable=True)
 def rescaling_reshape(b: Builder, x: Value, *_: Value) -> Value | None:
     """Its kernel copies the stored numbers, which then stand for other real ones."""
     old, new = _scales(b)
@@ -162,7 +161,6 @@ def rescaling_reshape(b: Builder, x: Value, *_: Value) -> Value | None:
     error=ONE_STEP,
     resizable=True,
     exact_for=_only_picks,
-    rank=12,
 )
 def requantization(b: Builder, x: Value) -> Value:
     return b.op(Op.QUANTIZE, dequantized(b, x), like=b.result)
@@ -229,7 +227,6 @@ def _can_overflow(node: DraftNode, weights: Value, bias: Value | None, ratio: fl
     ops="CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV",
     needs=[eight_bit],
     resizable=True,
-    rank=-2,
 )
 def layer_scales(b: Builder, *_: Value) -> list[Value] | None:
     """A layer that was always 0 during calibration has a tiny output scale."""
@@ -255,7 +252,6 @@ def layer_scales(b: Builder, *_: Value) -> list[Value] | None:
     "An 8-bit constant too small to change an ADD or SUB's result, such as an epsilon, becomes a 0.",
     ops="ADD SUB",
     resizable=True,
-    rank=-2,
 )
 def addend_scale(b: Builder, *_: Value) -> list[Value] | None:
     """No sum may lie so near a half step that the constant, or the kernel's own rounding, would tip it."""
@@ -316,7 +312,6 @@ def _has_sparse_weights(b: Builder) -> bool:
     needs=[_has_sparse_weights, finite(0)],
     error=ROUNDING,
     resizable=True,
-    rank=-1,
 )
 def dense_filter(b: Builder, x: Value, weights: Value, *_: Value) -> list[Value]:
     """The sparse kernel passes over the zeros, and so over an infinity in `x`."""
@@ -337,7 +332,6 @@ def float_constant(b: Builder, packed: Value) -> Value | None:
     "Dynamic-range weights that an old converter declared UINT8 are declared INT8, as the kernel reads them.",
     ops="CONV_2D FULLY_CONNECTED",
     resizable=True,
-    rank=-3,
 )
 def signed_weights(b: Builder, x: Value, weights: Value, *_: Value) -> list[Value] | None:
     found = weights.quantization

@@ -270,20 +270,14 @@ def _leave_first_axis(b: Builder, *_: Value) -> list[Value] | None:
         return None
 
 
-lower_rank = rewrite(*_FOUR_AXES, ops=_EXACT_OPS, needs=RESHAPABLE, resizable=True, rank=-1)(_lower)
-raise_rank = rewrite(*_FOUR_AXES, ops=_EXACT_OPS, needs=RESHAPABLE, resizable=True, rank=20)(_raise)
-leave_first_axis = rewrite(*_FOUR_AXES, ops=_AXIS_OPS, needs=RESHAPABLE, resizable=True, rank=23)(
-    _leave_first_axis
-)
-lower_reduction = rewrite(*_REDUCTION, ops=REDUCES, needs=RESHAPABLE, **_SUMS, resizable=True, rank=-1)(
-    _lower
-)
-raise_reduction = rewrite(*_REDUCTION, ops=REDUCES, needs=RESHAPABLE, **_SUMS, resizable=True, rank=20)(
-    _raise
-)
+lower_rank = rewrite(*_FOUR_AXES, ops=_EXACT_OPS, needs=RESHAPABLE, resizable=True)(_lower)
+raise_rank = rewrite(*_FOUR_AXES, ops=_EXACT_OPS, needs=RESHAPABLE, resizable=True)(_raise)
+leave_first_axis = rewrite(*_FOUR_AXES, ops=_AXIS_OPS, needs=RESHAPABLE, resizable=True)(_leave_first_axis)
+lower_reduction = rewrite(*_REDUCTION, ops=REDUCES, needs=RESHAPABLE, **_SUMS, resizable=True)(_lower)
+raise_reduction = rewrite(*_REDUCTION, ops=REDUCES, needs=RESHAPABLE, **_SUMS, resizable=True)(_raise)
 
 
-@rewrite(*_REDUCTION, ops=REDUCES, needs=[writes_elements], **_SUMS, rank=23)
+@rewrite(*_REDUCTION, ops=REDUCES, needs=[writes_elements], **_SUMS)
 def reduce_one_axis(b: Builder, x: Value, *_: Value) -> Value | None:
     """The reduced axes are brought together first."""
     axes = sorted({axis % max(x.rank, 1) for axis in integers_of(b.node, 1)})
@@ -311,9 +305,7 @@ def _join_batch(b: Builder, *_: Value) -> list[Value] | None:
     )
 
 
-one_batch = rewrite(*ONE_BATCH, ops=_EXACT_OPS, needs=[writes_elements], cures=BATCH_MISMATCH, rank=30)(
-    _join_batch
-)
+one_batch = rewrite(*ONE_BATCH, ops=_EXACT_OPS, needs=[writes_elements], cures=BATCH_MISMATCH)(_join_batch)
 one_batch_reduction = rewrite(
-    *_REDUCTION, ops=REDUCES, needs=[writes_elements], **_SUMS, cures=BATCH_MISMATCH, rank=30
+    *_REDUCTION, ops=REDUCES, needs=[writes_elements], **_SUMS, cures=BATCH_MISMATCH
 )(_join_batch)

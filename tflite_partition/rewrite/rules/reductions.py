@@ -70,7 +70,7 @@ def _short_axis(b: Builder) -> bool:
     return item_at(b.node.operands[0].shape, integers_of(b.node, 1)[0]) - 1 <= MOST_EXACT_INTEGER
 
 
-@rewrite(*_POSITIONS, ops="ARG_MAX", needs=[_is_ordered, not_empty, _short_axis, finite(0)], rank=6)
+@rewrite(*_POSITIONS, ops="ARG_MAX", needs=[_is_ordered, not_empty, _short_axis, finite(0)])
 def arg_max(b: Builder, x: Value, _: Value) -> Value:
     """Of equal values the first wins, so each counts with its distance from the end."""
     x, axis = _real(b, x) or x, axis_of(integers_of(b.node, 1)[0], x.rank)
@@ -94,7 +94,7 @@ def _picks_one(b: Builder) -> bool:
     return is_ordered and number_in(count) == 1 and indices.type == DType.INT32
 
 
-@rewrite(*_POSITIONS, ops="TOPK_V2", needs=[_picks_one, finite(0)], rank=6)
+@rewrite(*_POSITIONS, ops="TOPK_V2", needs=[_picks_one, finite(0)])
 def top_one(b: Builder, x: Value, _: Value) -> list[Value]:
     indices = b.node.results[1]
     position = b.op(Op.ARG_MAX, x, x.rank - 1, output_type=DType.INT32)
@@ -107,7 +107,6 @@ def top_one(b: Builder, x: Value, _: Value) -> list[Value]:
     needs=[not_empty],
     error=ROUNDING,
     exact_for=always,
-    rank=-1,
 )
 def idle_reduction(b: Builder, x: Value, _: Value) -> Value | None:
     is_idle = x.elements == b.result.elements and x.quantization == b.result.quantization
@@ -125,7 +124,6 @@ def _does_not_count(b: Builder) -> bool:
     needs=[float32, not_empty, _does_not_count],
     error=ROUNDING,
     exact_for=reduces_exactly,
-    rank=6,
 )
 def other_reduction(b: Builder, x: Value, axes: Value) -> Value:
     count, options = x.elements // b.result.elements, {"like": b.result, **b.node.options}
@@ -162,7 +160,6 @@ def _few_factors(b: Builder) -> bool:
     ops="REDUCE_PROD",
     needs=[float32, not_empty, stored(1), _order_is_harmless, _few_factors],
     error=ROUNDING,
-    rank=6,
 )
 def product_of_slices(b: Builder, x: Value, _: Value) -> Value:
     for axis in _long_axes(b):
@@ -177,7 +174,6 @@ def product_of_slices(b: Builder, x: Value, _: Value) -> Value:
     needs=[not_empty],
     error=ROUNDING,
     exact_for=reduces_exactly,
-    rank=1,
 )
 def cumsum(b: Builder, x: Value, _: Value) -> Value | None:
     """Each step doubles the reach of the sums. Unlike a matrix product, it spreads no infinity backwards."""
@@ -260,7 +256,7 @@ def _at_most_zero(b: Builder, x: Value) -> Value:
     return b.sub(x, b.op(Op.REDUCE_MAX, x, [x.rank - 1], keep_dims=True))
 
 
-@rewrite(*_SOFTMAX, ops="SOFTMAX", needs=[float32], error=ROUNDING, resizable=True, rank=25)
+@rewrite(*_SOFTMAX, ops="SOFTMAX", needs=[float32], error=ROUNDING, resizable=True)
 def softmax(b: Builder, x: Value) -> Value | None:
     if b.option("beta") != 1:
         return None

@@ -113,7 +113,6 @@ def plain_slice(b: Builder, x: Value, *_: Value) -> Value | None:
     "A slice with steps becomes a slice of rows of that length.",
     ops="STRIDED_SLICE",
     needs=[writes_elements],
-    rank=1,
 )
 def slice_steps(b: Builder, x: Value, *_: Value) -> Value | None:
     picks, frames = picks_of(b.node) or {}, FrameFinder(b)
@@ -221,23 +220,23 @@ def _gather_as_slices(b: Builder, x: Value, indices: Value, most: int) -> Value 
     return None
 
 
-@rewrite(*_SLICES, ops="GATHER", needs=[writes_elements], rank=-2)
+@rewrite(*_SLICES, ops="GATHER", needs=[writes_elements])
 def gather_as_slice(b: Builder, x: Value, indices: Value) -> Value | None:
     return _gather_as_slices(b, x, indices, 1)
 
 
-@rewrite(*_SLICES, ops="GATHER", needs=[writes_elements], rank=2)
+@rewrite(*_SLICES, ops="GATHER", needs=[writes_elements])
 def gather_as_slices(b: Builder, x: Value, indices: Value) -> Value | None:
     return _gather_as_slices(b, x, indices, _MOST_SLICES)
 
 
-@rewrite(*_PICKS, ops="REVERSE_V2", needs=[writes_elements], rank=1)
+@rewrite(*_PICKS, ops="REVERSE_V2", needs=[writes_elements])
 def reverse(b: Builder, x: Value, *_: Value) -> Value:
     positions = {axis % x.rank: np.arange(x.shape[axis])[::-1] for axis in integers_of(b.node, 1)}
     return b.view(picked(b, x, positions), x.shape)
 
 
-@rewrite(*_PICKS, ops="MIRROR_PAD", needs=[writes_elements, not_empty], rank=21)
+@rewrite(*_PICKS, ops="MIRROR_PAD", needs=[writes_elements, not_empty])
 def mirror_pad(b: Builder, x: Value, *_: Value) -> Value:
     is_reflected = b.option("mode") == "REFLECT"
     positions = {
@@ -247,7 +246,7 @@ def mirror_pad(b: Builder, x: Value, *_: Value) -> Value:
     return b.view(picked(b, x, positions), b.result.shape)
 
 
-@rewrite(*_PICKS, ops="REVERSE_V2", needs=[writes_elements], rank=2)
+@rewrite(*_PICKS, ops="REVERSE_V2", needs=[writes_elements])
 def reverse_in_blocks(b: Builder, x: Value, *_: Value) -> Value:
     shape = x.shape
     for axis in {axis % x.rank for axis in integers_of(b.node, 1)}:
@@ -255,7 +254,7 @@ def reverse_in_blocks(b: Builder, x: Value, *_: Value) -> Value:
     return b.view(x, shape)
 
 
-@rewrite(*_PICKS, ops="MIRROR_PAD", needs=[writes_elements], rank=22)
+@rewrite(*_PICKS, ops="MIRROR_PAD", needs=[writes_elements])
 def mirror_pad_in_blocks(b: Builder, x: Value, *_: Value) -> Value | None:
     frames, edge = FrameFinder(b), int(b.option("mode") == "REFLECT")
     shape = x.shape
@@ -274,7 +273,7 @@ def mirror_pad_in_blocks(b: Builder, x: Value, *_: Value) -> Value | None:
     return b.view(x, b.result.shape)
 
 
-@rewrite(*_PICKS, ops="RESIZE_NEAREST_NEIGHBOR", needs=[writes_elements, not_empty], rank=1)
+@rewrite(*_PICKS, ops="RESIZE_NEAREST_NEIGHBOR", needs=[writes_elements, not_empty])
 def nearest_neighbor(b: Builder, x: Value, *_: Value) -> Value:
     shape = b.result.shape
     if 4 * max(shape[1:3]) > MOST_NEW_BYTES:
@@ -324,7 +323,7 @@ def _updated(frames: FrameFinder, x: Value, update: Value, starts: Sequence[int]
     return update
 
 
-@rewrite(*_UPDATE, ops="DYNAMIC_UPDATE_SLICE", needs=[writes_elements], rank=1)
+@rewrite(*_UPDATE, ops="DYNAMIC_UPDATE_SLICE", needs=[writes_elements])
 def update_along_axis(b: Builder, x: Value, update: Value, start: Value) -> Value | None:
     """As a key-value cache does it. The positions are floats, since few delegates compute with integers."""
     axes = [axis for axis, size in enumerate(x.shape) if update.shape[axis] != size]
@@ -374,7 +373,6 @@ def scatter_at_constants(b: Builder, indices: Value, updates: Value, _: Value) -
     "A SLICE whose start is computed becomes a GATHER.",
     ops="SLICE",
     needs=[writes_elements],
-    rank=1,
 )
 def moving_slice(b: Builder, x: Value, begin: Value, size: Value) -> Value | None:
     result = b.result.shape

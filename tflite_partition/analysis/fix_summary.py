@@ -1,0 +1,146 @@
+"""All that `fix` has to say, as data. docs/fix.md describes the JSON."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tflite_partition.analysis.report import Report
+from tflite_partition.analysis.runtime_versions import is_newer, oldest_runtime
+from tflite_partition.facts.input_shapes import model_inputs, resolve_input_shapes
+from tflite_partition.facts.layers import layer_name
+from tflite_partition.formatting import counted
+from tflite_partition.rewrite.further import MOST_NODES_FOR_TRIALS, FixTrial, better_trials
+from tflite_partition.rewrite.leftovers import leftovers
+from tflite_partition.rewrite.request import FixRequest
+from tflite_partition.rewrite.result import FixResult
+
+SCHEMA_VERSION = 1
+
+
+class Further(NamedTuple):
+    """What `fix` reaches with more flags."""
+
+    flags: list[str]
+    after: Report
+
+
+class FixSummary:
+    def __init__(self, result: FixResult, request: FixRequest) -> None:
+        self.result, self.before, self.after = result, Report.of(result.before), Report.of(result.after)
+        self.left = leftovers(result)
+        self.further = _further(FixTrial(request, result))
+        resizing = result.attempt.resizing if result.draft and result.attempt else None
+        self.lost_resize = resizing.lost() if resizing else None
+
+    @property
+    def problems(self) -> list[str]:
+        """Each way in which the new model still fails or is wrong on the target."""
+        return list(dict.fromkeys(_problems(self.after)))
+
+    @property
+    def consequences(self) -> list[str]:
+        """What the app has to know of the new model, besides its work."""
+        found = []
+        before, after = (oldest_runtime(each.model) for each in (self.result.before, self.result.after))
+        if after and self.result.draft and is_newer(after, before):
+            needed = (
+                f"runtime {after.release} or newer" if after.release else "a runtime newer than any known"
+            )
+            original = f"; the original's builtin ops need {before.release}" if before else ""
+            found.append(f"It needs {needed}, for {after.op} version {after.version}{original}.")
+        if lost := self.lost_resize:
+            found.append(
+                "It can no longer be resized as freely as the original: "
+                f"it fails with {lost.input!r} as {list(lost.shape)}, for example."
+            )
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "path": result.before.model.path,
+            "changed": result.draft is not None,
+            "before": _state(self.before),
+            "after": _state(self.after),
+            "rewrites": [
+                {
+                    "id": change.id,
+                    "sentence": change.sentence,
+                    "error": change.error,
+                    "count": len(change.tensors) or 1,
+                    "layers": layers_of(change.tensors),
+                }
+                for change in result.changes
+            ],
+            "left": [
+                {
+                    "delegate": left.delegate,
+                    "op": left.op,
+                    "count": len(left.tensors),
+                    "found": left.found,
+                    "why": left.why,
+                    "flag": left.flag,
+                    "layers": layers_of(left.tensors),
+                }
+                for left in self.left
+            ],
+            "problems": self.problems,
+            "consequences": self.consequences,
+            "further": self.further and {"flags": self.further.flags, "after": _state(self.further.after)},
+        }
+
+
+def _further(start: FixTrial) -> Further | None:
+    """It tries a batch of 1 where only the batch is resizable."""
+    model, request = start.result.before.model, start.request
+    if sum(len(subgraph.nodes) for subgraph in model.subgraphs) > MOST_NODES_FOR_TRIALS:
+        return None
+    signatures = [each.tensor.shape_signature for each in model_inputs(model)]
+    only_batch = any(-1 in each for each in signatures) and not any(-1 in each[1:] for each in signatures)
+    shapes = resolve_input_shapes(model, (), 1) if only_batch and not request.input_shapes else {}
+    *_, best = start, *better_trials(model, start, shapes)
+    if best is start:
+        return None
+    flags = ["--batch 1"] if best.request.input_shapes != request.input_shapes else []
+    if opt_ins := best.opt_ins | request.allowed:
+        flags.append(f"--allow {','.join(sorted(opt_ins))}")
+    return Further(flags, Report.of(best.result.after))
+
+
+def layers_of(tensors: Iterable[str]) -> list[str]:
+    return list(filter(None, dict.fromkeys(map(layer_name, tensors))))
+
+
+def _problems(report: Report) -> Iterator[str]:
+    if count := report.totals.flex_nodes:
+        yield f"It still needs the Flex delegate, which LiteRT lacks, for {counted(count, 'node')}."
+    for outcome in report.plan.outcomes:
+        if outcome.refused:
+            yield f"The runtime refuses {outcome.delegate.name}: {outcome.refused}."
+    for failure in report.failures:
+        yield f"{failure.delegate}, at node {failure.node} of subgraph {failure.subgraph}: {failure.message}"
+    yield from report.certain_warnings
+    yield from (report.hazard_sentence(each) for each in report.hazards if each.is_wrong_result)
+
+
+def _state(report: Report) -> dict[str, Any]:
+    totals, need = report.totals, oldest_runtime(report.model)
+    return {
+        "nodes": totals.nodes,
+        "macs": totals.macs,
+        "oldest_runtime": need and need.release,
+        "flex_nodes": totals.flex_nodes,
+        "cpu_nodes": totals.cpu.nodes,
+        "failures": len(report.failures),
+        "warnings": report.warnings,
+        "delegates": [
+            {
+                "name": outcome.delegate.name,
+                "refused": outcome.refused,
+                "nodes": taken.nodes,
+                "partitions": taken.partitions,
+                "macs": taken.macs,
+            }
+            for outcome, taken in zip(report.plan.outcomes, totals.delegates, strict=True)
+        ],
+    }
