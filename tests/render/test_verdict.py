@@ -12,7 +12,7 @@ from tflite_partition.delegates.evidence import wrong_option, wrong_rank, wrong_
 from tflite_partition.delegates.findings import ReportSection
 from tflite_partition.delegates.rule import finding
 from tflite_partition.delegates.xnnpack import Xnnpack
-from tflite_partition.render.reasons import plain
+from tflite_partition.render.labels import plain
 
 READABLE = ("text", "markdown", "html")
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import click
@@ -126,7 +125,7 @@ def _judge_all(gate: Gate, targets: Targets, jobs: int | None, output: str) -> l
 
 def _show(results: Sequence[Result], destination: Destination) -> None:
     for each in (destination, Destination("text")) if destination.report_path else (destination,):
-        render = import_module(f"tflite_partition.render.gate.{each.format}").render
+        render = FORMATS[each.format]
         each.write([render(results, each.view(verbose=False, one_source=False))])
 
 

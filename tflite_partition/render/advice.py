@@ -1,7 +1,7 @@
 """What to do about a model, most useful first, in the words that every readable format shares."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.actions import Action, find_actions
 from tflite_partition.analysis.fix_advice import DryFix, KnownRewrites
@@ -9,6 +9,7 @@ from tflite_partition.analysis.invocation import command_line
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import counted, percent, ranges, shorten
 from tflite_partition.render import labels
+from tflite_partition.render.document import Item
 from tflite_partition.render.verdict import verdict_line
 
 if TYPE_CHECKING:
@@ -23,14 +24,7 @@ _OPT_INS = {
 }
 
 
-class Item(NamedTuple):
-    headline: str
-    details: list[str]
-    nodes: Sequence[tuple[int, int]] = ()  # (subgraph, node)
-    command: str | None = None  # to paste, so no format may wrap it
-
-
-def items(report: Report, verbose: bool) -> list[Item]:
+def advice_items(report: Report, verbose: bool) -> list[Item]:
     """First what stops the model from running, then what the delegates would gain."""
     actions = find_actions(report)
     worthwhile = [each for each in actions if each.is_worthwhile]
@@ -45,15 +39,6 @@ def items(report: Report, verbose: bool) -> list[Item]:
 
 def _removed_flex_ops(report: Report, fix: DryFix | KnownRewrites) -> set[str]:
     return set(report.custom_ops) - set(fix.after.custom_ops) if isinstance(fix, DryFix) else set()
-
-
-def route(report: Report, verbose: bool) -> tuple[str, list[Item]]:
-    """Its title and its steps."""
-    if report.route is None:
-        return "", []
-    from tflite_partition.render.route import steps, title
-
-    return title(report.route), steps(report, report.route, verbose)
 
 
 def _without_gain(report: Report, fix: Action | None) -> Iterator[Item]:

@@ -7,9 +7,10 @@ from typing import Any
 from tflite_partition.analysis.compare import DelegateTable, Standing
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted, percent, shorten
-from tflite_partition.render.escape import markdown, markdown_table
+from tflite_partition.render.document import BAD, GOOD, PLAIN, DataTable, Document, Footnotes, Header
 from tflite_partition.render.formats import View
-from tflite_partition.render.terminal import Line, paint, paragraph, table
+from tflite_partition.render.markdown import as_markdown
+from tflite_partition.render.text import as_text
 
 SCHEMA_VERSION = 1
 _HEADINGS = ("Delegate", "Work", "Nodes", "Partitions", "Failures", "Top blocker")
@@ -29,17 +30,13 @@ def comparison_document(results: Iterable[DelegateTable | Failure], format: str,
         )
         yield "\n]}\n"
         return
+    painter = as_markdown if format == "markdown" else as_text
     accuracies: set[str] = set()
     for place, each in enumerate(results):
         accuracies.update(standing.accuracy for standing in getattr(each, "standings", ()))
-        yield "\n" * bool(place) + (
-            _markdown(each) if format == "markdown" else paint(_lines(each, view), view)
-        )
-    notes = [note for accuracy, note in _FOOTNOTES.items() if accuracy in accuracies]
-    if format == "markdown":
-        yield from (f"\n{markdown(note)}\n" for note in notes)
-    elif notes:
-        yield paint([[], *(line for note in notes for line in paragraph(note, view, "dim"))], view)
+        yield ("\n" if place else "") + painter(_document(each), view)
+    if notes := [note for accuracy, note in _FOOTNOTES.items() if accuracy in accuracies]:
+        yield ("\n" if format == "markdown" else "") + painter([Footnotes(notes)], view)
 
 
 def _entry(result: DelegateTable | Failure) -> dict[str, Any]:
@@ -73,21 +70,12 @@ def _title(result: DelegateTable | Failure) -> str:
     )
 
 
-def _lines(result: DelegateTable | Failure, view: View) -> Iterator[Line]:
-    yield from paragraph(_title(result), view, "bold")
-    if isinstance(result, DelegateTable):
-        rows = [[(text, _style(each)) for text in _cells(each)] for each in result.standings]
-        for lines in table([[(text, "dim") for text in _HEADINGS], *rows], "<>>>><", view, "  "):
-            yield from lines
-
-
-def _markdown(result: DelegateTable | Failure) -> str:
-    rows = (
-        ""
-        if isinstance(result, Failure)
-        else f"\n{markdown_table(_HEADINGS, map(_cells, result.standings))}\n"
-    )
-    return f"### {markdown(_title(result))}\n{rows}"
+def _document(result: DelegateTable | Failure) -> Document:
+    header = Header(_title(result), level=3)
+    if isinstance(result, Failure):
+        return [header]
+    standings = result.standings
+    return [header, DataTable(_HEADINGS, [*map(_cells, standings)], "<>>>><", [*map(_tone, standings)])]
 
 
 def _cells(standing: Standing) -> list[str]:
@@ -114,7 +102,7 @@ def _obstacle(standing: Standing) -> str:
     return f"{ops}{count}" + ("" if top.is_missing else f": {top.found}")
 
 
-def _style(standing: Standing) -> str:
+def _tone(standing: Standing) -> str:
     if standing.failures or standing.refused or (standing.is_fallback and standing.nodes):
-        return "red"
-    return "green" if standing.nodes == standing.total_nodes else ""
+        return BAD
+    return GOOD if standing.nodes == standing.total_nodes else PLAIN

@@ -9,9 +9,10 @@ from tflite_partition.analysis.diff.placement import DelegateChange, LossCause
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import byte_size, counted, magnitude, percent, shorten
 from tflite_partition.render import labels
-from tflite_partition.render.escape import markdown, markdown_table
+from tflite_partition.render.document import MIXED, DataTable, Document, Header, Headline, Listing
 from tflite_partition.render.formats import View
-from tflite_partition.render.terminal import Line, paint, paragraph, table
+from tflite_partition.render.markdown import as_markdown
+from tflite_partition.render.text import as_text
 
 SCHEMA_VERSION = 1
 _MOST_LINES, _MOST_NAMES = 12, 4  # GitHub refuses a comment of over 65,536 characters
@@ -21,33 +22,16 @@ _LINE_WIDTH = 400
 def difference_document(found: ModelDifference, format: str, view: View) -> str:
     if format == "json":
         return json.dumps(_entry(found)) + "\n"
-    return (
-        "\n\n".join(_blocks(found, view)) + "\n" if format == "markdown" else paint(_lines(found, view), view)
-    )
-
-
-def _lines(found: ModelDifference, view: View) -> Iterator[Line]:
-    for headline in _headlines(found):
-        yield from paragraph(headline, view, "bold")
-    yield from paragraph(f"{found.old.model.path} → {found.new.model.path}", view)
-    yield []
-    rows = [[(text, "") for text in row] for row in [("", "Old", "New"), *_figures(found)]]
-    yield from (line for lines in table(rows, "<<<", view, "  ") for line in lines)
-    for title, texts in _sections(found, view):
-        yield from ([], [(title, "bold")])
-        yield from (line for text in texts for line in paragraph(text, view, lead="  ", hang=4))
-
-
-def _blocks(found: ModelDifference, view: View) -> Iterator[str]:
-    yield f"### {markdown(found.old.model.path)} → {markdown(found.new.model.path)}"
-    yield "\n".join(f"- **{markdown(headline)}**" for headline in _headlines(found))
-    yield markdown_table(("", "Old", "New"), _figures(found))
-    for title, texts in _sections(found, view):
-        items = "\n".join(f"- {markdown(text)}" for text in texts)
-        if title.startswith("Why"):
-            yield f"#### {markdown(title)}\n\n{items}"
-        else:
-            yield f"<details><summary>{markdown(title)}</summary>\n\n{items}\n\n</details>"
+    document: Document = [
+        Header(
+            f"{found.old.model.path} → {found.new.model.path}",
+            [Headline(text, MIXED) for text in _headlines(found)],
+            level=3,
+        ),
+        DataTable(("", "Old", "New"), _figures(found), "<<<"),
+        *_sections(found, view),
+    ]
+    return as_markdown(document, view) if format == "markdown" else as_text(document, view)
 
 
 def _headlines(found: ModelDifference) -> list[str]:
@@ -91,7 +75,7 @@ def _coverage(report: Report, place: int) -> str:
     return f"{percent(taken.macs, report.totals.macs)}, {nodes}" if taken.nodes else "-"
 
 
-def _sections(found: ModelDifference, view: View) -> Iterator[tuple[str, list[str]]]:
+def _sections(found: ModelDifference, view: View) -> Iterator[Listing]:
     sections = [
         (
             f"Why {change.name} {'is needed' if change.is_fallback else 'is worse off'}",
@@ -105,11 +89,11 @@ def _sections(found: ModelDifference, view: View) -> Iterator[tuple[str, list[st
         ("Layers", _layer_lines(found)),
         ("Placement", [text for change in found.delegates for text in _moves(change, found.new)]),
     ]
-    for title, texts in sections:
+    for place, (title, texts) in enumerate(sections):
         shown = texts if view.verbose else [shorten(text, _LINE_WIDTH) for text in texts[:_MOST_LINES]]
-        if texts:
-            more = len(texts) - len(shown)
-            yield title, shown + [f"and {more:,} more, which -v shows"] * bool(more)
+        if more := len(texts) - len(shown):
+            shown.append(f"and {more:,} more, which -v shows")
+        yield Listing(title, shown, is_folded=place >= len(found.delegates))
 
 
 def _cause(cause: LossCause, found: ModelDifference) -> str:

@@ -10,7 +10,7 @@ from tflite_partition.graph.model import OPTIONAL, Subgraph
 from tflite_partition.render import labels, verdict
 from tflite_partition.render.escape import dot as escape
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import FILLS, roles, runs_on
+from tflite_partition.render.labels import FILLS, roles, runs_on
 
 _MAX_TEXT = 1000  # Graphviz refuses strings of 16 KiB
 _MOST_HEADING_LINES = 12

@@ -1,4 +1,4 @@
-"""The report in Markdown, for a pull request or a job summary."""
+"""Painting a document in Markdown, for a pull request or a job summary."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,11 +8,23 @@ from tflite_partition.analysis.report import Report
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import byte_size, counted, magnitude, printable, ranges
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.render import advice, labels, notes, overview, verdict
+from tflite_partition.render import labels, overview
+from tflite_partition.render.document import (
+    Block,
+    DataTable,
+    Document,
+    Footnotes,
+    Header,
+    Item,
+    Listing,
+    Plans,
+    Steps,
+)
 from tflite_partition.render.escape import markdown as escape
 from tflite_partition.render.escape import markdown_table
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import runs_on
+from tflite_partition.render.labels import runs_on
+from tflite_partition.render.report import report_document
 
 _MOST_ROWS, _MOST_SUBGRAPHS, _MOST_OPS = 30, 10, 5
 _HEADINGS = ("#", "Runs on", "Nodes", "Ops", "MACs", "Weights", "In", "Out")
@@ -24,8 +36,10 @@ class MarkdownSection(NamedTuple):
 
 
 def section(report: Report, view: View) -> MarkdownSection:
-    blocks = _blocks(report, view) if view.one_source or view.verbose else ()
-    return MarkdownSection(overview.row(report), "\n\n".join(blocks) + "\n")
+    detail = (
+        as_markdown(report_document(report, view.verbose), view) if view.one_source or view.verbose else ""
+    )
+    return MarkdownSection(overview.row(report), detail)
 
 
 def document(sections: Iterable[MarkdownSection | Failure], view: View) -> Iterator[str]:
@@ -47,36 +61,56 @@ def document(sections: Iterable[MarkdownSection | Failure], view: View) -> Itera
         yield from (f"\n{each.detail}" for each in found if isinstance(each, MarkdownSection))
 
 
-def _blocks(report: Report, view: View) -> Iterator[str]:
+def as_markdown(document: Document, view: View) -> str:
+    level = next((block.level for block in document if isinstance(block, Header)), 2)
+    return "\n\n".join(part for block in document for part in _block(block, "#" * (level + 1), view)) + "\n"
+
+
+def _block(block: Block, heading: str, view: View) -> Iterator[str]:
     most = None if view.verbose else _MOST_ROWS
-    yield f"## {escape(report.model.path)}"
-    yield "\n".join(
-        f"- **{escape(text)}**" if tone else f"- {escape(text)}" for text, tone in verdict.opening(report)
-    )
-    yield f"{escape(verdict.description(report))}."
-    yield from _items("What to do", advice.items(report, view.verbose), most, "-")
-    yield from _items(*advice.route(report, view.verbose), most, "1.")
-    for each in report.sections:
-        yield f"### {escape(each.title)}"
-        yield from ["\n".join(f"- {escape(text)}" for text in each.lines)] * bool(each.lines)
-        yield from [_code(each.code, "")] * bool(each.code)
-    yield from _list("Flex", notes.flex_notes(report), most)
-    subgraphs, most_subgraphs = report.model.subgraphs, None if view.verbose else _MOST_SUBGRAPHS
-    for subgraph in subgraphs[:most_subgraphs]:
-        yield from _plan(report, subgraph, most)
-    yield from _more(len(subgraphs), most_subgraphs, "subgraph")
-    yield from _list("Signatures", notes.signature_lines(report), most)
-    yield from _list("Supported, but dropped", notes.dropped(report), most)
-    yield from _list("Notes", notes.footnotes(report, view.verbose), None)
+    match block:
+        case Header(title, verdicts, description, level):
+            yield f"{'#' * level} {escape(title)}"
+            if verdicts:
+                yield "\n".join(
+                    f"- **{escape(text)}**" if tone else f"- {escape(text)}" for text, tone in verdicts
+                )
+            if description:
+                yield f"{escape(description)}."
+        case Listing(title, entries, _, code, is_folded) if entries or code:
+            yield (
+                f"<details><summary>{escape(title)}</summary>" if is_folded else f"{heading} {escape(title)}"
+            )
+            yield from _entries(entries, "-", most if block.most else None)
+            yield from [_code(code, "")] if code else []
+            yield from ["</details>"] if is_folded else []
+        case Steps(title, entries) if entries:
+            yield from (f"{heading} {escape(title)}", *_entries(entries, "1.", most))
+        case DataTable(headings, rows):
+            yield markdown_table(headings, rows)
+        case Plans(report):
+            subgraphs, most_subgraphs = report.model.subgraphs, None if view.verbose else _MOST_SUBGRAPHS
+            for subgraph in subgraphs[:most_subgraphs]:
+                yield from _plan(report, subgraph, most)
+            yield from _more(len(subgraphs), most_subgraphs, "subgraph")
+        case Footnotes(texts) if texts:
+            yield from (f"{heading} Notes", *_entries(texts, "-", None))
 
 
-def _items(title: str, items: Sequence[advice.Item], most: int | None, marker: str) -> Iterator[str]:
+def _entries(entries: Sequence[str | Item], marker: str, most: int | None) -> Iterator[str]:
     margin, lines = " " * (len(marker) + 1), []
-    for item in items[:most]:
-        lines += [f"{marker} **{escape(item.headline)}**", *(f"{margin}- {escape(t)}" for t in item.details)]
-        lines += ["", _code([item.command], margin), ""] if item.command else []
-    if items:
-        yield from (f"### {escape(title)}", "\n".join(lines).rstrip(), *_more(len(items), most, "finding"))
+    for each in entries[:most]:
+        if isinstance(each, str):
+            lines.append(f"{marker} {escape(each)}")
+        else:
+            lines += [
+                f"{marker} **{escape(each.headline)}**",
+                *(f"{margin}- {escape(t)}" for t in each.details),
+            ]
+            lines += ["", _code([each.command], margin), ""] if each.command else []
+    if lines:
+        yield "\n".join(lines).rstrip()
+    yield from _more(len(entries), most, "line")
 
 
 def _code(lines: Sequence[str], margin: str) -> str:
@@ -104,13 +138,6 @@ def _plan(report: Report, subgraph: Subgraph, most: int | None) -> Iterator[str]
     yield f"### Plan of {escape(labels.subgraph_label(subgraph))}"
     yield markdown_table(_HEADINGS, rows)
     yield from _more(len(subsets), most, "subset")
-
-
-def _list(title: str, texts: Sequence[str], most: int | None) -> Iterator[str]:
-    if texts:
-        yield f"### {title}"
-        yield "\n".join(f"- {escape(text)}" for text in texts[:most])
-        yield from _more(len(texts), most, "line")
 
 
 def _more(count: int, most: int | None, noun: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.graph.model import OPTIONAL, Model, Subgraph
 from tflite_partition.render.formats import View
-from tflite_partition.render.palette import FILLS, roles, undelegated
+from tflite_partition.render.labels import FILLS, roles, undelegated
 
 
 def section(report: Report, view: View) -> str:

@@ -8,8 +8,8 @@ from tflite_partition.cost.coverage import Coverage, Totals
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.format.load.sources import Failure
 from tflite_partition.formatting import counted, percent
-from tflite_partition.render.palette import undelegated
-from tflite_partition.render.verdict import BAD, GOOD, MIXED, Headline
+from tflite_partition.render.document import BAD, GOOD, MIXED, Headline
+from tflite_partition.render.labels import undelegated
 from tflite_partition.render.verdict import caveats as caveats_of
 
 LEGEND = (

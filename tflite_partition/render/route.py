@@ -9,8 +9,8 @@ from tflite_partition.analysis.route.steps import Route, RouteStep
 from tflite_partition.delegates.rule import REFUSED, About
 from tflite_partition.formatting import counted, percent, shorten
 from tflite_partition.render import labels
-from tflite_partition.render.advice import Item
-from tflite_partition.render.reasons import plain
+from tflite_partition.render.document import Item
+from tflite_partition.render.labels import plain
 
 _MOST_OPS = 3
 _TITLES = {
@@ -25,7 +25,7 @@ _TITLES = {
 }
 
 
-def title(route: Route) -> str:
+def route_title(route: Route) -> str:
     last = route.steps[-1]
     name = route.delegate.name
     return (
@@ -53,7 +53,7 @@ def cause_title(step: RouteStep) -> str:
     return shorten(subject.replace("-", " ").capitalize(), labels.NAME_WIDTH)
 
 
-def steps(report: Report, route: Route, verbose: bool) -> list[Item]:
+def route_steps(report: Report, route: Route, verbose: bool) -> list[Item]:
     found = []
     for place, step in enumerate(route.steps):
         is_refused = any(later.lifts_refusal for later in route.steps[place + 1 :])

@@ -1,18 +1,152 @@
-"""The report for a terminal: the verdict, the plan, and the top things to do. Many models give a table."""
+"""Painting a document for a terminal. A report on many models is a table."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from tflite_partition.analysis.report import Report
+from tflite_partition.delegates.rule import Finding
 from tflite_partition.format.load.sources import Failure
-from tflite_partition.formatting import counted
-from tflite_partition.render import advice, notes, overview, verdict
+from tflite_partition.formatting import byte_size, counted, magnitude, ranges
+from tflite_partition.graph.model import Subgraph
+from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.render import labels, overview
+from tflite_partition.render.document import (
+    BAD,
+    GOOD,
+    MIXED,
+    PLAIN,
+    Block,
+    DataTable,
+    Document,
+    Footnotes,
+    Header,
+    Item,
+    Listing,
+    Plans,
+    Steps,
+)
 from tflite_partition.render.formats import View
+from tflite_partition.render.labels import roles, runs_on
+from tflite_partition.render.report import report_document
 from tflite_partition.render.terminal import Line, Span, clean, paint, paragraph, table
-from tflite_partition.render.text_plan import plan_lines
 
-_TONES = {verdict.GOOD: "green", verdict.MIXED: "yellow", verdict.BAD: "red", "": ""}
-_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_LISTED, _MOST_STEPS = 3, 12, 3, 8
+# One subgraph's plan as text: a one-line picture, then its subsets in execution order.
+
+
+_LOOKS = {
+    "cpu": ("·", "dim"),
+    "flex": ("▒", "yellow"),
+    "first": ("█", "blue"),
+    "second": ("▓", "green"),
+    "third": ("░", "magenta"),
+}
+_HEADINGS = ("#", "Runs on", "Nodes", "MACs", "Weights", "Ops, and tensors handed on")
+_INDENT = "  "
+_MOST_OPS, _MOST_TENSORS = 3, 2
+
+
+def plan_lines(report: Report, subgraph: Subgraph, view: View, most_subsets: int) -> list[Line]:
+    subsets = report.plan.subsets[subgraph.index]
+    title = f"Plan of {labels.subgraph_label(subgraph)}: {counted(len(subsets), 'subset')}"
+    lines = [[], *paragraph(title, view, "bold")]
+    if not subsets:
+        return lines
+    looks = {name: _LOOKS[role] for name, role in roles(report.plan).items()}
+    lines.append(_picture(subsets, looks, view))
+    shown = _shown(len(subsets), None if view.verbose else most_subsets)
+    rows = [[(heading, "dim") for heading in _HEADINGS]]
+    rows += [_row(report, subgraph, place, looks[subsets[place].delegate]) for place in shown]
+    heading, *laid_out = table(rows, "><>>><", view, _INDENT)
+    lines += heading
+    margin = " " * (len(_INDENT) + len(str(shown[-1])) + 2)
+    for previous, place, row in zip([-1, *shown], shown, laid_out, strict=False):
+        if place > previous + 1:
+            lines += paragraph(
+                f"... {counted(place - previous - 1, 'more subset')} (-v)", view, "dim", margin
+            )
+        lines += row
+        if view.verbose:
+            lines += _node_lines(report, subgraph, subsets[place], view, margin)
+        lines += _crossing_lines(report, subgraph, subsets[place], view, margin)
+    return lines
+
+
+def _shown(count: int, most: int | None) -> list[int]:
+    if most is None or count <= most:
+        return list(range(count))
+    last = most // 3
+    return [*range(most - last), *range(count - last, count)]
+
+
+def _picture(subsets: Sequence[NodeSubset], looks: dict[str | None, Span], view: View) -> Line:
+    """Widths follow the node counts. Every subset gets a cell, as long as there are enough."""
+    width = min(view.width, 100) - 2 * len(_INDENT)
+    ends = list(accumulate(len(subset.nodes) for subset in subsets))
+    if len(subsets) <= width:
+        spare = width - len(subsets)
+        ends = [place + 1 + end * spare // ends[-1] for place, end in enumerate(ends)]
+    picked = [subsets[bisect_right(ends, cell * ends[-1] // width)].delegate for cell in range(width)]
+    runs = [(looks[name], len(list(run))) for name, run in groupby(picked)]
+    return [(_INDENT, ""), *((clean(glyph * size, view), style) for (glyph, style), size in runs)]
+
+
+def _row(report: Report, subgraph: Subgraph, place: int, look: Span) -> list[Span]:
+    subset = report.plan.subsets[subgraph.index][place]
+    cost = report.costs[subgraph.index].of(subset)
+    return [
+        (str(place), ""),
+        (f"{look[0]} {runs_on(report.plan, subgraph, subset)}", look[1]),
+        (f"{len(subset.nodes):,}", ""),
+        (magnitude(cost.macs), ""),
+        (byte_size(cost.weight_bytes), ""),
+        (labels.ops_of(subgraph, subset.nodes, _MOST_OPS), ""),
+    ]
+
+
+def _crossing_lines(
+    report: Report, subgraph: Subgraph, subset: NodeSubset, view: View, margin: str
+) -> list[Line]:
+    costs = report.costs[subgraph.index]
+    tensors = costs.crossing(subset.outputs)
+    shown = tensors if view.verbose or len(tensors) <= _MOST_TENSORS else tensors[: _MOST_TENSORS - 1]
+    texts = []
+    for tensor in shown:
+        size = f", {byte_size(tensor.dense_bytes)}" if tensor.dense_bytes else ""
+        room = view.width - len(f"{margin}-> T#{tensor.index}  {labels.tensor_type(tensor)}{size}")
+        texts.append(labels.tensor_label(tensor, len(tensor.name) if view.verbose else max(room, 12)) + size)
+    if others := [tensor.index for tensor in tensors[len(shown) :]]:
+        texts.append(
+            f"{len(others):,} more (T#{ranges(others, 4)}), {byte_size(costs.crossing_bytes(others))}"
+        )
+    return [line for text in texts for line in paragraph(text, view, "dim", f"{margin}→ ")]
+
+
+def _node_lines(
+    report: Report, subgraph: Subgraph, subset: NodeSubset, view: View, margin: str
+) -> list[Line]:
+    """A line for each node, and then each reason once, with the nodes that have it."""
+    lines = []
+    by_reason: dict[tuple[str, Finding], list[int]] = {}
+    for index, reasons in report.telling_reasons(subgraph.index, subset.nodes).items():
+        node = subgraph.nodes[index]
+        inputs, outputs = (
+            " ".join(f"T#{t}" if t >= 0 else "-" for t in side) for side in (node.inputs, node.outputs)
+        )
+        layer = report.layer(subgraph.index, index)
+        text = f"Op#{index} {node.name} v{node.version}: {inputs} → {outputs}{f', in {layer}' * bool(layer)}"
+        lines += paragraph(text, view, "", margin, len(margin) + 4)
+        for each in reasons:
+            by_reason.setdefault(each, []).append(index)
+    for (name, reason), nodes in by_reason.items():
+        text = f"Why {ranges(nodes).replace(',', ', ')}: {labels.reason_text(name, reason)}"
+        lines += paragraph(text, view, "yellow", margin, len(margin) + 4)
+    return lines
+
+
+_TONES = {GOOD: "green", MIXED: "yellow", BAD: "red", "": ""}
+_MOST_SUBGRAPHS, _MOST_SUBSETS, _MOST_STEPS = 3, 12, 8
 
 
 class TextSection(NamedTuple):
@@ -21,7 +155,7 @@ class TextSection(NamedTuple):
 
 
 def section(report: Report, view: View) -> TextSection:
-    detail = paint(_detail(report, view), view) if view.one_source or view.verbose else ""
+    detail = as_text(report_document(report, view.verbose), view) if view.one_source or view.verbose else ""
     return TextSection(overview.row(report), detail)
 
 
@@ -68,26 +202,62 @@ def _fitted(path: str, room: int) -> str:
     return shown
 
 
-def _detail(report: Report, view: View) -> list[Line]:
+def as_text(document: Document, view: View) -> str:
+    return paint((line for block in document for line in _block(block, view)), view)
+
+
+def _block(block: Block, view: View) -> list[Line]:
+    match block:
+        case Header():
+            return _header(block, view)
+        case Listing(title, entries, most, code):
+            lines = _entries(title, entries, view, most, is_numbered=False)
+            return lines + [[("    ", ""), (clean(line, view), "")] for line in code]
+        case Steps(title, entries):
+            return _entries(title, entries, view, _MOST_STEPS, is_numbered=True)
+        case DataTable(headings, rows, aligns, tones):
+            styled = [
+                [(text, _TONES[tone]) for text in row]
+                for row, tone in zip(rows, tones or [PLAIN] * len(rows), strict=True)
+            ]
+            laid_out = table([[(text, "dim") for text in headings], *styled], aligns, view, "  ")
+            return [line for lines in laid_out for line in lines]
+        case Plans(report):
+            return _plans(report, view)
+        case Footnotes(texts):
+            lines = [line for text in texts for line in paragraph(text, view, "dim", hang=2)]
+            return [[], *lines] if lines else []
+
+
+def _header(header: Header, view: View) -> list[Line]:
     lines = []
-    for text, tone in verdict.opening(report):
+    for text, tone in header.verdicts:
         lines += paragraph(text, view, f"bold {_TONES[tone]}" if tone else "", "" if tone else "  ", 2)
-    lines += paragraph(
-        f"{_fitted(report.model.path, view.width - 3)}: {verdict.description(report)}", view, "dim", hang=2
+    title = (
+        f"{_fitted(header.title, view.width - 3)}: {header.description}"
+        if header.description
+        else header.title
     )
-    lines += _items("What to do", advice.items(report, view.verbose), view, _MOST_LISTED, numbered=False)
-    lines += _items(*advice.route(report, view.verbose), view, _MOST_STEPS, numbered=True)
-    for each in report.sections:
-        lines += [[], *paragraph(each.title, view, "bold")]
-        lines += [line for text in each.lines for line in paragraph(text, view, "", "  ", 4)]
-        lines += [[("    ", ""), (clean(code, view), "")] for code in each.code]
-    lines += _list("Flex", notes.flex_notes(report), view, _MOST_LISTED)
-    lines += _plans(report, view)
-    lines += _list("Signatures", notes.signature_lines(report), view, 2 * _MOST_LISTED)
-    lines += _list("Supported, but dropped", notes.dropped(report), view, _MOST_LISTED)
-    if footnotes := notes.footnotes(report, view.verbose):
-        lines += [[], *(line for note in footnotes for line in paragraph(note, view, "dim", hang=2))]
-    return lines
+    return lines + paragraph(title, view, "dim" if lines else "bold", hang=2)
+
+
+def _entries(
+    title: str, entries: Sequence[str | Item], view: View, most: int | None, is_numbered: bool
+) -> list[Line]:
+    """A command stays on one line, however long, so that it can be pasted."""
+    shown = entries if view.verbose else entries[:most]
+    lines: list[Line] = [[], *paragraph(title, view, "bold")] if entries else []
+    for number, entry in enumerate(shown, 1):
+        if isinstance(entry, str):
+            lines += paragraph(entry, view, "", "  ", 4)
+            continue
+        lead = f"  {number}. " if is_numbered else "  - "
+        margin = " " * len(lead)
+        lines += paragraph(entry.headline, view, "cyan", lead)
+        lines += [line for text in entry.details for line in paragraph(text, view, "", margin)]
+        if entry.command:
+            lines.append([(margin + "  ", ""), (clean(entry.command, view), "bold")])
+    return lines + _more(len(entries) - len(shown), view)
 
 
 def _plans(report: Report, view: View) -> list[Line]:
@@ -104,28 +274,6 @@ def _plans(report: Report, view: View) -> list[Line]:
         if hidden
         else lines
     )
-
-
-def _list(title: str, texts: Sequence[str], view: View, most: int) -> list[Line]:
-    if not texts:
-        return []
-    shown = texts if view.verbose else texts[:most]
-    lines = [line for text in shown for line in paragraph(text, view, "", "  ", 4)]
-    return [[], [(title, "bold")], *lines, *_more(len(texts) - len(shown), view)]
-
-
-def _items(title: str, items: Sequence[advice.Item], view: View, most: int, numbered: bool) -> list[Line]:
-    """A command stays on one line, however long, so that it can be pasted."""
-    shown = items if view.verbose else items[:most]
-    lines: list[Line] = [[], *paragraph(title, view, "bold")] if items else []
-    for number, item in enumerate(shown, 1):
-        lead = f"  {number}. " if numbered else "  - "
-        margin = " " * len(lead)
-        lines += paragraph(item.headline, view, "cyan", lead)
-        lines += [line for text in item.details for line in paragraph(text, view, "", margin)]
-        if item.command:
-            lines.append([(margin + "  ", ""), (clean(item.command, view), "bold")])
-    return lines + _more(len(items) - len(shown), view)
 
 
 def _more(hidden: int, view: View) -> list[Line]:

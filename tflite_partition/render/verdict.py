@@ -1,7 +1,6 @@
 """The sentences that open a report, shared by the formats that people read."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tflite_partition.analysis.actions import is_compiler
 from tflite_partition.analysis.conditions import assumed_shapes
@@ -13,9 +12,9 @@ from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.registry import BUILT_IN
 from tflite_partition.formatting import byte_size, counted, magnitude, percent
+from tflite_partition.render.document import BAD, GOOD, MIXED, PLAIN, Headline
 from tflite_partition.render.labels import located, op_counts, places
 
-GOOD, MIXED, BAD, PLAIN = "good", "mixed", "bad", ""
 _MOST_OPS = 3
 _ACCURACY = {
     "upper-bound": "This is an upper bound: the real one may take less.",
@@ -26,11 +25,6 @@ _DOUBTS = {
     "hand-overs": "handing tensors to it and back costs what it saves",
     "small-share": "it gets too little of the work",
 }
-
-
-class Headline(NamedTuple):
-    text: str
-    tone: str
 
 
 def opening(report: Report) -> list[Headline]:

@@ -1,4 +1,4 @@
-"""One model's part of the page. The script fills its node table from the data beside it."""
+"""Painting one model's document as HTML. The script fills its node table from the data beside it."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,23 @@ from typing import NamedTuple
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import magnitude, printable, shorten
 from tflite_partition.graph.model import OPTIONAL
-from tflite_partition.render import advice, labels, notes, overview, verdict
+from tflite_partition.render import labels, overview
+from tflite_partition.render.document import (
+    Block,
+    DataTable,
+    Document,
+    Footnotes,
+    Header,
+    Item,
+    Listing,
+    Plans,
+    Steps,
+)
 from tflite_partition.render.escape import without_commands, xml
 from tflite_partition.render.formats import View
-from tflite_partition.render.html.blockers import blocker_drawing
-from tflite_partition.render.html.drawing import drawing
-from tflite_partition.render.palette import roles, runs_on
+from tflite_partition.render.html.drawing import blocker_drawing, drawing
+from tflite_partition.render.labels import roles, runs_on
+from tflite_partition.render.report import report_document
 from tflite_partition.render.route import cause_title
 
 _OPEN_SUBGRAPHS, _OPEN_ITEMS = 3, 5
@@ -36,25 +47,47 @@ class HtmlSection(NamedTuple):
 
 def section(report: Report, view: View) -> HtmlSection:
     causes = [cause_title(step) for step in report.route.steps] if report.route else []
-    return HtmlSection(overview.row(report), list(dict.fromkeys(causes)), "\n".join(_parts(report, view)))
+    body = as_html(report_document(report, view.verbose))
+    return HtmlSection(overview.row(report), list(dict.fromkeys(causes)), body)
 
 
-def _parts(report: Report, view: View) -> Iterator[str]:
-    yield f'<h1>{xml(report.model.path)}</h1><p class="quiet">{xml(verdict.description(report))}</p>'
-    for text, tone in verdict.opening(report):
-        yield f'<p class="{f"verdict {tone}" if tone else "condition"}">{xml(text)}</p>'
-    items = advice.items(report, view.verbose)
-    yield from _folded("What to do", "ul", [f"<li>{_item(item)}</li>" for item in items])
-    title, steps = advice.route(report, view.verbose)
-    entries = [
-        f'<li data-step="{number}" tabindex="-1">{_item(step)}{blocker_drawing(report, step.nodes)}</li>'
-        for number, step in enumerate(steps, 1)
-    ]
-    yield from _folded(title, "ol", entries)
-    for each in report.sections:
-        lines = "".join(f"<li>{xml(text)}</li>" for text in each.lines)
-        yield f'<h2>{xml(each.title)}</h2><div class="card"><ul>{lines}</ul>{_code(each.code)}</div>'
-    yield from _list("Flex", notes.flex_notes(report))
+def as_html(document: Document) -> str:
+    """The table of all nodes is long, so it comes last but for the footnotes."""
+    parts = [part for block in document if not isinstance(block, Footnotes) for part in _block(block)]
+    parts += [_node_table(block.report) for block in document if isinstance(block, Plans)]
+    return "\n".join(
+        parts + [part for block in document if isinstance(block, Footnotes) for part in _block(block)]
+    )
+
+
+def _block(block: Block) -> Iterator[str]:
+    match block:
+        case Header(title, verdicts, description):
+            yield f'<h1>{xml(title)}</h1><p class="quiet">{xml(description)}</p>'
+            for text, tone in verdicts:
+                yield f'<p class="{f"verdict {tone}" if tone else "condition"}">{xml(text)}</p>'
+        case Listing(title, entries, most, code):
+            items = [f"<li>{xml(each) if isinstance(each, str) else _item(each)}</li>" for each in entries]
+            yield from _card(title, "ul", items, _OPEN_ITEMS if most else len(items), _code(code))
+        case Steps(title, steps, report):
+            items = [
+                f'<li data-step="{number}" tabindex="-1">{_item(step)}{blocker_drawing(report, step.nodes)}</li>'
+                for number, step in enumerate(steps, 1)
+            ]
+            yield from _card(title, "ol", items, _OPEN_ITEMS)
+        case DataTable(headings, rows):
+            head = "".join(f"<th>{xml(text)}</th>" for text in headings)
+            body = "".join(
+                "<tr>" + "".join(f"<td>{xml(text)}</td>" for text in row) + "</tr>" for row in rows
+            )
+            yield f'<div class="card"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+        case Plans(report, steps):
+            yield from _plans(report, steps)
+        case Footnotes(texts):
+            yield from (f'<p class="quiet note">{xml(text)}</p>' for text in texts)
+
+
+def _plans(report: Report, steps: Sequence[Item]) -> Iterator[str]:
     yield '<h2>Plan <span class="quiet">in execution order; click a subset or a blocker</span></h2>'
     blocked: dict[int, dict[int, int]] = {}
     for number, step in enumerate(steps, 1):
@@ -65,16 +98,15 @@ def _parts(report: Report, view: View) -> Iterator[str]:
             state = " open" if subgraph.index < _OPEN_SUBGRAPHS else ""
             yield f'<details class="card"{state}><summary>{xml(labels.subgraph_label(subgraph))}</summary>'
             yield f"{drawing(report, subgraph, blocked.get(subgraph.index, {}))}</details>"
-    yield from _list("Signatures", notes.signature_lines(report))
-    yield from _list("Supported, but dropped", notes.dropped(report))
-    yield _NODE_TABLE
+
+
+def _node_table(report: Report) -> str:
     # With "<" escaped, no name can close the element or open a comment.
     data = json.dumps(list(_node_rows(report)), separators=(",", ":")).replace("<", "\\u003c")
-    yield f'<script type="application/json">{without_commands(data, "json")}</script>'
-    yield from (f'<p class="quiet note">{xml(note)}</p>' for note in notes.footnotes(report, view.verbose))
+    return f'{_NODE_TABLE}\n<script type="application/json">{without_commands(data, "json")}</script>'
 
 
-def _item(item: advice.Item) -> str:
+def _item(item: Item) -> str:
     nodes = " ".join(f"{subgraph}:{node}" for subgraph, node in item.nodes)
     button = f'<button data-nodes="{nodes}">Show nodes</button>' if nodes else ""
     details = "".join(f"<p>{xml(text)}</p>" for text in item.details)
@@ -86,18 +118,14 @@ def _code(lines: Sequence[str]) -> str:
     return "<pre><code>" + "\n".join(map(xml, lines)) + "</code></pre>" if lines else ""
 
 
-def _list(title: str, texts: Sequence[str]) -> Iterator[str]:
-    return _folded(title, "ul", [f"<li>{xml(text)}</li>" for text in texts])
-
-
-def _folded(title: str, tag: str, entries: Sequence[str]) -> Iterator[str]:
-    if not entries:
+def _card(title: str, tag: str, entries: Sequence[str], most_open: int, code: str = "") -> Iterator[str]:
+    if not (entries or code):
         return
-    yield f'<h2>{xml(title)}</h2><div class="card"><{tag}>{"".join(entries[:_OPEN_ITEMS])}</{tag}>'
-    if rest := entries[_OPEN_ITEMS:]:
-        start = f' start="{_OPEN_ITEMS + 1}"' if tag == "ol" else ""
+    yield f'<h2>{xml(title)}</h2><div class="card"><{tag}>{"".join(entries[:most_open])}</{tag}>'
+    if rest := entries[most_open:]:
+        start = f' start="{most_open + 1}"' if tag == "ol" else ""
         yield f"<details><summary>{len(rest):,} more</summary><{tag}{start}>{''.join(rest)}</{tag}></details>"
-    yield "</div>"
+    yield f"{code}</div>"
 
 
 def _node_rows(report: Report) -> Iterator[list[object]]:

@@ -1,16 +1,38 @@
-"""The lists that follow the plan, shared by the formats that people read."""
+"""The report on one model, as a document."""
 
 import json
 
 from tflite_partition.analysis.conditions import shapes_text
+from tflite_partition.analysis.flex.libraries import ANDROID_WARNING, RUNTIME_WARNING
 from tflite_partition.analysis.report import Report, SignatureTotals
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.formatting import byte_size, counted, magnitude, shorten
-from tflite_partition.render.labels import NAME_WIDTH, places
-from tflite_partition.render.palette import undelegated
+from tflite_partition.render.advice import advice_items
+from tflite_partition.render.document import Document, Footnotes, Header, Listing, Plans, Steps
+from tflite_partition.render.labels import NAME_WIDTH, places, undelegated
+from tflite_partition.render.route import route_steps, route_title
+from tflite_partition.render.verdict import description, opening
+
+_MOST_LISTED = 3
 
 
-def signature_lines(report: Report) -> list[str]:
+def report_document(report: Report, verbose: bool) -> Document:
+    route = report.route
+    steps = route_steps(report, route, verbose) if route else []
+    return [
+        Header(report.model.path, opening(report), description(report)),
+        Listing("What to do", advice_items(report, verbose), _MOST_LISTED),
+        Steps(route_title(route) if route else "", steps, report),
+        *(Listing(each.title, each.lines, code=each.code) for each in report.sections),
+        Listing("Flex", _flex_notes(report), _MOST_LISTED),
+        Plans(report, steps),
+        Listing("Signatures", _signature_lines(report), 2 * _MOST_LISTED),
+        Listing("Supported, but dropped", _dropped(report), _MOST_LISTED),
+        Footnotes(_footnotes(report, verbose)),
+    ]
+
+
+def _signature_lines(report: Report) -> list[str]:
     """None for a single signature, whose figures are the model's."""
     signatures = report.signatures if len(report.model.signatures) > 1 else ()
     return [f"{shorten(each.key, NAME_WIDTH)}: {_signature_text(report, each)}" for each in signatures]
@@ -28,7 +50,7 @@ def _signature_text(report: Report, signature: SignatureTotals) -> str:
     return f"{counted(total.nodes, 'node')}: {', '.join(parts) or 'nothing to run'}{flex}"
 
 
-def dropped(report: Report) -> list[str]:
+def _dropped(report: Report) -> list[str]:
     return [
         f"{subset.delegate}: {places((subgraph, node) for node in subset.nodes)}: "
         f"{counted(len(subset.nodes), 'node')}, {magnitude(cost.macs)} MACs, "
@@ -37,15 +59,13 @@ def dropped(report: Report) -> list[str]:
     ]
 
 
-def flex_notes(report: Report) -> list[str]:
+def _flex_notes(report: Report) -> list[str]:
     if not report.flex:
         return []
-    from tflite_partition.analysis.flex import ANDROID_WARNING, RUNTIME_WARNING
-
     return [RUNTIME_WARNING, ANDROID_WARNING, f"Ops for a selective build: {json.dumps(report.flex_ops)}"]
 
 
-def footnotes(report: Report, verbose: bool) -> list[str]:
+def _footnotes(report: Report, verbose: bool) -> list[str]:
     """How to read the figures, and what they take for granted."""
     found = _boundaries(report) if verbose else []
     if batched := [each for each in report.assumed_shapes if -1 not in each.signature[1:]]:
