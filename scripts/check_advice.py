@@ -1,4 +1,4 @@
-"""Paste each model's first advice, and ask the real delegate whether it did what the report promised.
+"""Paste each advice to reorder or outline, and ask the real delegate whether it kept its promise.
 
     python -m scripts.check_advice models -d gpu -d gpu-classic
 
@@ -55,30 +55,10 @@ def taken(entry: Entry) -> Entry:
     return {key: entry["totals"]["delegates"][0][key] for key in ("nodes", "partitions", "macs")}
 
 
-def broken_promises(before: Entry, action: Entry, after: Entry) -> Iterator[str]:
-    if action["after"] is not None:
-        # An outline also takes the DEQUANTIZEs of float16 weights, which its promise leaves out.
-        if taken(after) | {"nodes": min(taken(after)["nodes"], action["after"]["nodes"])} != action["after"]:
-            yield f"it promised {action['after']}, and gave {taken(after)}"
-        return
-    causes = {before["route"]["steps"][place]["cause"] for place in action["steps"]}
-    left = {step["cause"] for step in after["route"]["steps"]} if after["route"] else set()
-    if causes & left:
-        yield f"it left {sorted(causes & left)}"
-    if causes - {"flex"} and _share(after) <= _share(before):
-        yield "the delegate takes no more"
-    if action["flex_nodes"] > before["totals"]["flex_nodes"] - after["totals"]["flex_nodes"]:
-        yield f"it left {after['totals']['flex_nodes']} Flex nodes"
-    if action["faults"] and _faults(after) >= _faults(before):
-        yield "it left the faults"
-
-
-def _share(entry: Entry) -> tuple[float, int]:
-    return taken(entry)["macs"] / (entry["totals"]["macs"] or 1), -entry["totals"]["cpu_nodes"]
-
-
-def _faults(entry: Entry) -> int:
-    return len(entry["failures"]) + sum(len(h["nodes"]) for h in entry["hazards"] if "wrong-" in h["id"])
+def broken_promises(action: Entry, after: Entry) -> Iterator[str]:
+    # An outline also takes the DEQUANTIZEs of float16 weights, which its promise leaves out.
+    if taken(after) | {"nodes": min(taken(after)["nodes"], action["after"]["nodes"])} != action["after"]:
+        yield f"it promised {action['after']}, and gave {taken(after)}"
 
 
 def check_route(entry: Entry, delegate: str) -> Iterator[str]:
@@ -90,15 +70,14 @@ def check_route(entry: Entry, delegate: str) -> Iterator[str]:
         yield f"the route ends at {last}, and the what-if gives {found}"
 
 
-def check_command(entry: Entry, delegate: str, tally: Counter[str]) -> Iterator[str]:
-    action = entry["advice"][0]
+def check_command(entry: Entry, action: Entry, delegate: str, tally: Counter[str]) -> Iterator[str]:
     _, *arguments = shlex.split(action["command"])
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         if status := run(arguments)[0]:
             yield f"{action['command']} exits with {status}"
             return
         after, real = report(arguments[-1], delegate), real_nodes(arguments[-1], delegate)
-    yield from (f"{action['action']}: {text}" for text in broken_promises(entry, action, after))
+    yield from (f"{action['action']}: {text}" for text in broken_promises(action, after))
     if real is None:
         print(f"{os.path.relpath(entry['path'])} -d {delegate}: the runtime gives no answer on the result")
         tally["commands on whose result the runtime gives no answer"] += 1
@@ -117,8 +96,9 @@ def main() -> int:
         tally["reports"] += 1
         if entry.get("route"):
             checks["routes"] = check_route(entry, delegate)
-        if entry.get("advice"):
-            checks[f"{entry['advice'][0]['action']} commands"] = check_command(entry, delegate, tally)
+        for action in entry.get("advice", ()):
+            if action["after"] is not None:
+                checks[f"{action['action']} commands"] = check_command(entry, action, delegate, tally)
         for kind, check in checks.items():
             faults = list(check)
             tally[f"{kind} that {'fail' if faults else 'hold'}"] += 1

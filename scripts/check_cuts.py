@@ -19,11 +19,11 @@ from typing import Any
 from tests.support.oracles.interpreter import new_interpreter
 from tests.support.oracles.isolation import isolated
 from tests.support.writer_checks import Finding, claim_for, compare_in_fork, kinds_in, new_parser, run
-from tflite_partition.cut.extract.cut import Extract, IncompleteCut, Request, extract
+from tflite_partition.cut.extract import Extract, IncompleteCut, Request, extract
 from tflite_partition.cut.split.parts import split_by_subsets, split_in_segments
 from tflite_partition.cut.split.write import write_split
+from tflite_partition.cut.submodel.build import write_submodel
 from tflite_partition.cut.submodel.section import HANDLE_TYPES, entry_points
-from tflite_partition.cut.submodel.write import write_submodel
 from tflite_partition.delegates.chain import apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError

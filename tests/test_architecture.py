@@ -11,7 +11,7 @@ from tflite_partition.delegates.registry import BUILT_IN
 
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
-    "version", "lazy", "errors", "formatting", "atomic", "toml_file", "graph", "ops", "facts", "draft",
+    "version", "errors", "formatting", "atomic", "toml_file", "graph", "ops", "facts", "draft",
     "format", "partitioner", "delegates", "cost", "cut", "rewrite", "analysis", "verify", "gate", "render",
     "api", "cli",
     "__init__", "__main__",

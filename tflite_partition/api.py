@@ -5,11 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tflite_partition.analysis.entry import model_entry
+from tflite_partition.analysis.report import Report
+from tflite_partition.atomic import is_same_file
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.sources import load_one, split_member
+from tflite_partition.format.load.validate import check_lazy_fields
+from tflite_partition.format.save.external import weight_files_beside
+from tflite_partition.format.save.target import model_file
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.subsets import NodeSubset
 
@@ -53,9 +59,6 @@ class Partition:
 
     def to_dict(self) -> dict[str, Any]:
         """The model's entry in the JSON report."""
-        from tflite_partition.analysis.entry import model_entry
-        from tflite_partition.analysis.report import Report
-
         return model_entry(Report(self._plan, self._options))
 
 
@@ -72,10 +75,6 @@ class Fixed:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .tflite file or a C array, whole or not at all. Weights in other files are copied too."""
-        from tflite_partition.atomic import is_same_file
-        from tflite_partition.format.save.beside import weight_files_beside
-        from tflite_partition.format.save.target import model_file
-
         model, target = self._result.before.model, os.fspath(path)
         if is_same_file(split_member(model.path)[0], target):
             raise ConfigError(f"{target} is the original; choose another name for the result")
@@ -124,7 +123,6 @@ def fix(
     batch: int | None = None,
 ) -> Fixed:
     """Remove Flex ops and what the delegates refuse, as the command `fix` does."""
-    from tflite_partition.format.load.validate import check_lazy_fields
     from tflite_partition.rewrite.request import make_request
     from tflite_partition.rewrite.result import fix_model
 

@@ -16,8 +16,7 @@ from scripts.flex_advice.recipes import RECIPES, convert_recipe
 from scripts.flex_advice.replacements import REPLACEMENTS
 from scripts.make_models import training_flex
 from tflite_partition.analysis.flex import advice
-from tflite_partition.analysis.flex.advice import Cause
-from tflite_partition.analysis.flex.tables import builtin_types
+from tflite_partition.analysis.flex.advice import Cause, builtin_types
 
 Convert = Callable[[], bytes | None]
 KEEP_LISTS = {"_experimental_lower_tensor_list_ops": False}

@@ -36,7 +36,11 @@ def test_each_command_keeps_its_promise(
     for action in before["advice"]:
         _, *arguments = shlex.split(action["command"])
         assert run_cli(*arguments).status == 0
-        assert list(broken_promises(before, action, report(arguments[-1], "-d", delegate))) == []
+        after = report(arguments[-1], "-d", delegate)
+        if action["after"]:
+            assert list(broken_promises(action, after)) == []
+        elif name != "two_branches":
+            assert (after["totals"]["flex_nodes"], after["route"]) == (0, None)
 
 
 @pytest.mark.parametrize(

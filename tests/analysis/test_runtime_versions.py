@@ -2,7 +2,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 from tests.support.model_builder import ModelBuilder
-from tflite_partition.analysis.runtime_versions import Need, oldest_runtime, too_new_for
+from tflite_partition.facts.runtime_versions import Need, oldest_runtime, too_new_for
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.schema import Op
 

@@ -75,7 +75,7 @@ def test_results_keep_their_order_and_errors_stay_with_their_model(sources, mode
 
 
 @linux_only
-def test_loading_ahead_keeps_each_error_with_its_file(sources, model, tmp_path, monkeypatch):
+def test_workers_keep_each_error_with_its_file(sources, model, tmp_path, monkeypatch):
     given, parse = sources(*(f"m{number}" for number in range(40))), load_sources.parse_model
     (tmp_path / "m1").write_bytes(model[:20])
     (tmp_path / "m2").unlink()
@@ -86,29 +86,6 @@ def test_loading_ahead_keeps_each_error_with_its_file(sources, model, tmp_path, 
     alone = list(run_batch(given, act, 1))
     assert [place for place, each in enumerate(alone) if isinstance(each, Failure)] == [1, 2, 3, 4]
     assert list(run_batch(given, act, 2)) == alone
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it counts the files in /proc")
-def test_a_model_that_waits_holds_no_file_open(sources):
-    given = sources(*(f"m{size}" for size in range(10, 21)))
-    for power, source in enumerate(given, 10):
-        os.truncate(source.path, 2**power)
-    before = len(os.listdir("/proc/self/fd"))
-    waiting = [load_sources.small_model(source) for source in given]
-    assert waiting[0].path == "m10"
-    assert len(os.listdir("/proc/self/fd")) == before
-
-
-@linux_only
-def test_large_files_start_early_and_apart(sources, monkeypatch):
-    given, chunks, submit = sources(*(f"m{number}" for number in range(40))), [], workers._Pool.submit
-    for large in given[1:3]:
-        os.truncate(large.path, batch._LARGE_BYTES + 1)
-    monkeypatch.setattr(
-        workers._Pool, "submit", lambda pool, chunk: chunks.append(chunk) or submit(pool, chunk)
-    )
-    assert list(run_batch(given, act, 2)) == [source.path for source in given]
-    assert chunks[:3] == [[given[1]], [given[2]], [given[0], *given[3:8]]]
 
 
 @pytest.mark.parametrize("size", [2, 16])

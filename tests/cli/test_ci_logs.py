@@ -40,7 +40,7 @@ def test_no_name_is_a_command(run_cli, name):
     write(name, name)
     lines = [
         *([name, "-v", "--format", each] for each in formats.FORMATS),
-        *(["check", name, f"{name}?", "--no-flex", "--format", each] for each in gate.FORMATS[:-1]),
+        *(["check", name, f"{name}?", "--no-flex", "--format", each] for each in list(gate.FORMATS)[:-1]),
         [name, name, f"{name}-missing"],
         [name, "-o", f"{name}.tflite"],
         ["split", name, "-o", f"{name}-parts"],

@@ -53,7 +53,7 @@ def test_the_error_comes_while_there_is_room_to_handle_it(model):
     assert run.stderr == f"room\nerror: {model}: there is not enough memory for this model\n" * 2
 
 
-def test_no_pool_starts_without_room_for_its_threads(model):
+def test_workers_run_with_little_room(model):
     run = limited(20, model, model, "-j2", "--format", "json")
     assert (run.returncode, run.stderr) == (0, "")
 

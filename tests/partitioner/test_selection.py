@@ -3,9 +3,8 @@ import random
 import pytest
 
 from tflite_partition.graph.model import Node, Subgraph
-from tflite_partition.partitioner.selection import Limits, keep_largest
+from tflite_partition.partitioner.selection import Limits, as_libcxx, as_libstdcxx, keep_largest
 from tflite_partition.partitioner.subsets import ExecutionPlan
-from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
 
 
 def places(sizes, limits, tie_break=None):

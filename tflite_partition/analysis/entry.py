@@ -1,22 +1,21 @@
 """A model's entry in the JSON report, as plain data. render/report.schema.json describes it."""
 
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tflite_partition.analysis.actions import Action, find_actions
+from tflite_partition.analysis.blockers import Blocker
 from tflite_partition.analysis.fix_advice import KnownRewrites
+from tflite_partition.analysis.flex import FlexFinding
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.analysis.route.source_changes import source_change
 from tflite_partition.cost.coverage import Cost, Coverage, Totals
+from tflite_partition.delegates.custom_ops import CustomOp
 from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.plan import Outcome
+from tflite_partition.facts.runtime_versions import oldest_runtime
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
-
-if TYPE_CHECKING:
-    from tflite_partition.analysis.blockers import Blocker
-    from tflite_partition.analysis.flex import FlexFinding
-    from tflite_partition.delegates.custom_ops import CustomOp
 
 JsonObject = dict[str, Any]
 
@@ -120,7 +119,7 @@ def _oldest_runtime(report: Report) -> JsonObject | None:
     return need._asdict() if need else None
 
 
-def _blocker(report: Report, blocker: "Blocker") -> JsonObject:
+def _blocker(report: Report, blocker: Blocker) -> JsonObject:
     return {
         "delegate": blocker.delegate,
         **blocker.reason.to_dict(),
@@ -152,8 +151,6 @@ def _hazard(hazard: Hazard) -> JsonObject:
 def _route(report: Report) -> JsonObject | None:
     if not (route := report.route):
         return None
-    from tflite_partition.analysis.route.source_changes import source_change
-
     steps = [
         {
             "cause": step.root.id,
@@ -179,7 +176,7 @@ def _action(action: Action) -> JsonObject:
     }
 
 
-def _custom_op(report: Report, op: "CustomOp") -> JsonObject:
+def _custom_op(report: Report, op: CustomOp) -> JsonObject:
     nodes = [_place(report, *place) for place in op.places]
     return {"op": op.name, "provider": op.provider, "compiled_for": op.device, "nodes": nodes}
 
@@ -190,7 +187,7 @@ def _reorder(report: Report) -> JsonObject | None:
     return {"delegate": found.delegate, "before": _coverage(found.before), "after": _coverage(found.after)}
 
 
-def _flex(report: Report, finding: "FlexFinding") -> JsonObject:
+def _flex(report: Report, finding: FlexFinding) -> JsonObject:
     return {
         "op": finding.op,
         "cause": finding.reason,

@@ -6,10 +6,10 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
+from tflite_partition.analysis.blockers import NodeKey
 from tflite_partition.analysis.conditions import AssumedShape
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.route.origins import LOOP, SHAPES, Root
-from tflite_partition.analysis.trials import NodeKey
+from tflite_partition.analysis.route.causes import LOOP, SHAPES, Root
 from tflite_partition.cost.estimate import Estimate
 from tflite_partition.errors import ConfigError, Error
 from tflite_partition.facts.input_shapes import InputShapes, check_input_shapes

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.runtime_versions import is_newer, oldest_runtime
 from tflite_partition.facts.input_shapes import model_inputs, resolve_input_shapes
 from tflite_partition.facts.layers import layer_name
+from tflite_partition.facts.runtime_versions import is_newer, oldest_runtime
 from tflite_partition.formatting import counted
 from tflite_partition.rewrite.further import MOST_NODES_FOR_TRIALS, FixTrial, better_trials
 from tflite_partition.rewrite.leftovers import leftovers

@@ -11,6 +11,7 @@ from tflite_partition.delegates.registry import BUILT_IN, DEFAULT_CHAIN
 from tflite_partition.facts.input_shapes import InputShapes
 from tflite_partition.format.load.identify import SEPARATOR
 from tflite_partition.graph.model import Model
+from tflite_partition.graph.schema import Op
 
 
 class Invocation(NamedTuple):
@@ -40,8 +41,6 @@ def _respelled(spec: str) -> str:
     """Names ignore letter case, and the report should not depend on it."""
     kind, colon, listed = spec.strip().partition(":")
     if colon and kind.lower() == "ops":
-        from tflite_partition.graph.schema import Op
-
         return "ops:" + ",".join(
             each.upper() if each.upper() in Op.__members__ else each for each in listed.split(",")
         )

@@ -2,29 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from tflite_partition.analysis.blockers import Blocker, NodeKey, Trials, find_blockers
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
+from tflite_partition.analysis.flex import (
+    FlexFinding,
+    UnprefixedOp,
+    flex_findings,
+    selective_build_ops,
+    unprefixed_tensorflow_ops,
+)
 from tflite_partition.analysis.invocation import Invocation
+from tflite_partition.analysis.outlining import outlining_gain
+from tflite_partition.analysis.route.steps import Route, find_route
 from tflite_partition.cost.coverage import Cost, Coverage, Totals, totals
 from tflite_partition.cost.estimate import Estimate
+from tflite_partition.cut.reorder import Reordering, best_order
 from tflite_partition.delegates.chain import Options
+from tflite_partition.delegates.custom_ops import CustomOp, needed_custom_ops
 from tflite_partition.delegates.findings import Hazard, ReportSection
 from tflite_partition.delegates.flex import NOT_FLEX
 from tflite_partition.delegates.plan import NodeReasons, Plan
+from tflite_partition.facts.layers import NodeNames
 from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset
-
-if TYPE_CHECKING:
-    from tflite_partition.analysis.blockers import Blocker
-    from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
-    from tflite_partition.analysis.route.steps import Route
-    from tflite_partition.analysis.trials import NodeKey, Trials
-    from tflite_partition.cut.reorder import Reordering
-    from tflite_partition.delegates.custom_ops import CustomOp
-    from tflite_partition.facts.layers import NodeNames
 
 
 class SignatureTotals:
@@ -54,18 +57,14 @@ class Report(Estimate):
         return [SignatureTotals(each.key, *by_root[each.subgraph]) for each in self.model.signatures]
 
     @cached_property
-    def blockers(self) -> list["Blocker"]:
+    def blockers(self) -> list[Blocker]:
         accelerators = [each for each in self.plan.outcomes if not each.delegate.is_fallback]
         if not any(offer.rejected for each in accelerators for offer in each.offers.values()):
             return []
-        from tflite_partition.analysis.blockers import find_blockers
-
         return find_blockers(self._trials)
 
     @cached_property
-    def _trials(self) -> list["Trials"]:
-        from tflite_partition.analysis.trials import Trials
-
+    def _trials(self) -> list[Trials]:
         return [Trials(outcome, self.costs) for outcome in self.plan.outcomes]
 
     @cached_property
@@ -74,7 +73,7 @@ class Report(Estimate):
         return next((i for i, each in enumerate(self.plan.outcomes) if not each.delegate.is_fallback), None)
 
     @cached_property
-    def route(self) -> "Route | None":
+    def route(self) -> Route | None:
         """For the target. None where it rejects nothing, or where changing nodes would not help."""
         if self.target is None or self.is_compiled:
             return None
@@ -82,17 +81,13 @@ class Report(Estimate):
         rejects = any(offer.rejected for offer in outcome.offers.values())
         if outcome.delegate.takes_positions or not (rejects or outcome.dynamic_subgraph is not None):
             return None
-        from tflite_partition.analysis.route.steps import find_route
-
         return find_route(self.plan, self.options, self.target, self._trials[self.target], self.totals)
 
     @cached_property
-    def needed_ops(self) -> list["CustomOp"]:
+    def needed_ops(self) -> list[CustomOp]:
         """The custom ops that the app has to provide, and the nodes that are compiled for a device."""
         if not self.custom_ops:
             return []
-        from tflite_partition.delegates.custom_ops import needed_custom_ops
-
         return needed_custom_ops(self.plan)
 
     @property
@@ -108,16 +103,14 @@ class Report(Estimate):
         return list(conditions(self))
 
     @cached_property
-    def node_names(self) -> "NodeNames":
-        from tflite_partition.facts.layers import NodeNames
-
+    def node_names(self) -> NodeNames:
         return NodeNames(self.model)
 
     def layer(self, subgraph: int, node: int) -> str:
         """Empty where the names tell of none."""
         return self.node_names[subgraph, node][0]
 
-    def layers(self, nodes: Iterable["NodeKey"]) -> list[str]:
+    def layers(self, nodes: Iterable[NodeKey]) -> list[str]:
         return list({layer: None for layer, _ in map(self.node_names.__getitem__, nodes) if layer})
 
     def output_name(self, subgraph: int, node: int) -> str:
@@ -193,12 +186,10 @@ class Report(Estimate):
         ]
 
     @cached_property
-    def reordering(self) -> "Reordering | None":
+    def reordering(self) -> Reordering | None:
         offers = [offer for outcome in self.plan.outcomes for offer in outcome.offers.values()]
         if not any(offer.is_divided for offer in offers):
             return None
-        from tflite_partition.cut.reorder import best_order
-
         return best_order(self)
 
     @cached_property
@@ -206,8 +197,6 @@ class Report(Estimate):
         """How much more is delegated once every candidate partition is outlined."""
         if not any(offer.selection.dropped for each in self.plan.outcomes for offer in each.offers.values()):
             return Coverage(0, 0)
-        from tflite_partition.analysis.outlining import outlining_gain
-
         return outlining_gain(self)
 
     @cached_property
@@ -215,24 +204,18 @@ class Report(Estimate):
         """The op list for a selective build."""
         if not self.totals.flex_nodes:
             return []
-        from tflite_partition.analysis.flex import selective_build_ops
-
         return selective_build_ops(self.model)
 
     @cached_property
-    def flex(self) -> list["FlexFinding"]:
+    def flex(self) -> list[FlexFinding]:
         if not self.totals.flex_nodes:
             return []
-        from tflite_partition.analysis.flex import flex_findings
-
         return flex_findings(self.model)
 
     @cached_property
-    def unprefixed_ops(self) -> list["UnprefixedOp"]:
+    def unprefixed_ops(self) -> list[UnprefixedOp]:
         if not self.custom_ops:
             return []
-        from tflite_partition.analysis.flex import unprefixed_tensorflow_ops
-
         return unprefixed_tensorflow_ops(self.model)
 
     def telling_reasons(self, subgraph: int, nodes: Sequence[int]) -> NodeReasons:

@@ -4,23 +4,16 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
 from tflite_partition.cli import memory, progress
 from tflite_partition.cli.console import internal_error
-from tflite_partition.cli.inputs import OutputIsInput, protect_weights
+from tflite_partition.cli.destination import OutputIsInput, protect_weights
 from tflite_partition.errors import Error
-from tflite_partition.format.load.sources import (
-    STDIN,
-    Failure,
-    Source,
-    open_source,
-    small_model,
-    split_member,
-)
+from tflite_partition.format.load.sources import STDIN, Failure, Source, open_source, split_member
 from tflite_partition.graph.model import Model
 
 T = TypeVar("T")
@@ -98,21 +91,14 @@ def _size(source: Source) -> int | None:
 def _run_sources(
     action: Callable[[Model], T], output: str, sources: Sequence[Source]
 ) -> list[list[T | Failure]]:
-    """Small models load faster one straight after another, while the loader is in the processor's caches."""
-    loaded: dict[Source, Model | None] = {}
-    if len(sources) > 1 and not memory.is_limited():
-        with suppress(Exception):  # it is met again below, as one model's failure
-            loaded.update((source, small_model(source)) for source in sources)
-    return [_run_source(action, output, source, loaded.pop(source, None)) for source in sources]
+    return [_run_source(action, output, source) for source in sources]
 
 
-def _run_source(
-    action: Callable[[Model], T], output: str, source: Source, loaded: Model | None
-) -> list[T | Failure]:
+def _run_source(action: Callable[[Model], T], output: str, source: Source) -> list[T | Failure]:
     results: list[T | Failure] = []
     try:
         memory.watch()
-        for model in [loaded] if loaded else open_source(source):
+        for model in open_source(source):
             if isinstance(model, Failure):
                 results.append(model)
             else:

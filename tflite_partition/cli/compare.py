@@ -10,8 +10,7 @@ from tflite_partition.analysis.compare import DelegateTable, compare
 from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.cli.console import EXIT_MODEL, print_error
-from tflite_partition.cli.destination import choose_report_destination
-from tflite_partition.cli.inputs import delegate_files
+from tflite_partition.cli.destination import choose_report_destination, delegate_files
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import BUILT_IN, resolve

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from tflite_partition.analysis.diff.difference import difference
+from tflite_partition.analysis.diff.placement import difference
 from tflite_partition.analysis.report import Report
 from tflite_partition.cli import options
-from tflite_partition.cli.destination import choose_report_destination
-from tflite_partition.cli.inputs import delegate_files, protect_weights
+from tflite_partition.cli.destination import choose_report_destination, delegate_files, protect_weights
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain

@@ -9,8 +9,8 @@ from tflite_partition.cli import options
 from tflite_partition.cli.console import print_warning
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.cli.write import model_output, print_cut
-from tflite_partition.cut.extract.cut import Extract, Request, extract
-from tflite_partition.cut.submodel.write import losses, write_submodel
+from tflite_partition.cut.extract import Extract, Request, extract
+from tflite_partition.cut.submodel.build import losses, write_submodel
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_whole
 from tflite_partition.graph.model import Model

@@ -8,9 +8,8 @@ import click
 from tflite_partition.analysis.fix_summary import FixSummary
 from tflite_partition.cli import options, progress
 from tflite_partition.cli.console import print_note
-from tflite_partition.cli.destination import Destination
+from tflite_partition.cli.destination import Destination, protect_files
 from tflite_partition.cli.fix_verify import FixVerifier
-from tflite_partition.cli.inputs import protect_files
 from tflite_partition.cli.verdict import NotVerified
 from tflite_partition.cli.write import model_output
 from tflite_partition.errors import ConfigError, ModelError

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from tflite_partition.formatting import printable
+from tflite_partition.render.terminal import open_console
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -29,8 +30,6 @@ def steps(first: str) -> Iterator[Callable[[str], None]]:
         return
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    from tflite_partition.render.terminal import open_console
-
     columns = SpinnerColumn("line"), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     display = Progress(*columns, console=open_console(stderr=True), **_QUIET)
     task = display.add_task(printable(first), total=None)
@@ -45,8 +44,6 @@ def file_count(total: int) -> Iterator[Callable[[], None]]:
         yield lambda: None
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress
-
-    from tflite_partition.render.terminal import open_console
 
     # No thread draws it, so that the process can fork while it shows.
     columns = BarColumn(), MofNCompleteColumn(), "files"

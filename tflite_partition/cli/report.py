@@ -12,15 +12,15 @@ from tflite_partition.analysis.report import Report
 from tflite_partition.cli import options
 from tflite_partition.cli.batch import run_batch
 from tflite_partition.cli.console import EXIT_MODEL, print_error, print_note, print_warning
-from tflite_partition.cli.destination import Destination, choose_destination
+from tflite_partition.cli.destination import Destination, choose_destination, delegate_files, protect_inputs
 from tflite_partition.cli.group import SUBCOMMANDS
-from tflite_partition.cli.inputs import delegate_files, protect_inputs
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.delegates.what_if import WhatIf
 from tflite_partition.errors import ConfigError, ModelError, did_you_mean
 from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
+from tflite_partition.format.load.folders import passed_over
 from tflite_partition.format.load.sources import Failure, find_sources, load_whole
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
@@ -148,8 +148,6 @@ def command(paths: tuple[str, ...], delegates: tuple[str, ...], **flags: Any) ->
 
 
 def _note_passed_over(paths: Iterable[str]) -> None:
-    from tflite_partition.format.load.folders import passed_over
-
     if others := passed_over(paths):
         looks = "file that looks like a model" if len(others) == 1 else "files that look like models"
         print_note(f"Passed over {len(others):,} other {looks}, such as {others[0]}; name one to read it.")

@@ -7,14 +7,13 @@ from typing import Any
 import click
 
 from tflite_partition.cli import options
-from tflite_partition.cli.inputs import is_input
+from tflite_partition.cli.destination import is_input
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.cli.write import print_cut, warn_of_damage
-from tflite_partition.cut.split.folder import atomic_folder
 from tflite_partition.cut.split.parts import Split, split_by_subsets, split_in_segments
 from tflite_partition.cut.split.segments import MAX_SEGMENTS
-from tflite_partition.cut.split.write import file_names, write_split
-from tflite_partition.cut.submodel.write import losses
+from tflite_partition.cut.split.write import atomic_folder, file_names, write_split
+from tflite_partition.cut.submodel.build import losses
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, ModelError

@@ -1,4 +1,4 @@
-"""Ordered results from a process pool, which is replaced when a worker dies."""
+"""Ordered results from worker processes. A worker that dies costs only the item that killed it."""
 
 import multiprocessing
 import os
@@ -6,10 +6,9 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import islice
+from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, TypeVar
 
 from tflite_partition.cli import memory
@@ -22,109 +21,101 @@ _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" el
 _MOST_WORKERS = 60  # Windows cannot wait for many more
 _LARGEST_CHUNK = 48  # items in one task
 _LARGE_WEIGHT = 12  # the small items that a large one counts for
-_MOST_AHEAD = 32  # tasks that may pile up behind a slow one, beyond one for each worker
+_MOST_AHEAD = 1500  # results that may pile up behind a slow item
+_SECONDS_TO_END = 5
 _HEAD_START = 256  # places by which a large item is sent before its turn
-_THREAD_BYTES = 256 << 20  # stacks and arenas; a thread that runs out as it starts is waited for forever
-_KEPT_HEAP_BYTES = 8 << 20  # more than a task's results, which otherwise get fresh pages at every copy
-_run: Run[Any, Any]  # in a worker; it may hold a large baseline, so it is sent once
 
 
 class Died(NamedTuple):
     how: str  # "was killed by SIGKILL"
 
 
-class _NoPool(Exception):
-    """The system allows no more processes or threads."""
-
-
 def in_order(
     run: Run[Item, Result], items: Sequence[Item], size: int, is_large: Callable[[Item], bool]
 ) -> Generator[Result | Died, None, None]:
-    """A death fails every pending task, so the items that were being worked on are tried again alone."""
-    left, size = deque(items), min(size, _MOST_WORKERS)
-    try:
-        while left:
-            with closing(_Pool(run, size)) as pool:
-                yield from pool.drain(left, is_large)
-            goal = max(len(left) - size * _LARGEST_CHUNK, 0)
-            while len(left) > goal:
-                yield from _alone(run, left, goal)
-    except _NoPool:
-        for item in left:
-            yield from run([item])
+    size = min(size, _MOST_WORKERS)
+    with closing(_Pool(run, items, size, _chunks([is_large(item) for item in items], size))) as pool:
+        for place in range(len(items)):
+            while place not in pool.results:
+                pool.work()
+            yield pool.results.pop(place)
 
 
-def _alone(run: Run[Item, Result], left: deque[Item], goal: int) -> Iterator[Result | Died]:
-    """Take items until `goal` are left, or one kills the process."""
-    with closing(_Pool(run, 1)) as pool, suppress(BrokenExecutor):
-        while len(left) > goal:
-            (result,) = pool.result(pool.submit([left[0]]))
-            left.popleft()
-            yield result
-        return
-    left.popleft()
-    yield _death(pool.workers[0].exitcode or 0)
+class _Worker:
+    def __init__(self, run: Run[Any, Any]) -> None:
+        self.connection, its_end = _CONTEXT.Pipe()
+        self.process = _CONTEXT.Process(target=_serve, args=(run, its_end), daemon=True)
+        self.chunk: list[int] = []  # the places of the items that it is working on
+        with closing(its_end):
+            self.process.start()
+
+    def stop(self) -> int:
+        """Returns its exit code."""
+        self.process.kill()
+        self.process.join()
+        self.connection.close()
+        return int(self.process.exitcode)
 
 
 class _Pool:
-    def __init__(self, run: Run[Any, Any], size: int) -> None:
-        self._size, self._threads = size, set[threading.Thread]()
-        self.workers: list[multiprocessing.process.BaseProcess] = []
-        if memory.is_limited() and not memory.has_room(_THREAD_BYTES):
-            raise _NoPool
-        bytes(_KEPT_HEAP_BYTES)  # once glibc has freed a block this large, it reuses memory for smaller ones
-        try:
-            self._executor = ProcessPoolExecutor(size, _CONTEXT, _set_up_worker, (run,))
-        except (OSError, NotImplementedError):
-            raise _NoPool from None
+    """Unlike the standard pools, it knows which items a dead worker had, and can stop one at work."""
 
-    def drain(self, left: deque[Any], is_large: Callable[[Any], bool]) -> Iterator[Any]:
-        """Yield the results of `left`, and remove their items from it, until a worker dies."""
-        items = list(left)
-        unsent = _chunks([is_large(item) for item in items], self._size)
-        tasks: deque[tuple[list[int], Future[list[Any]]]] = deque()
-        results: dict[int, Any] = {}
-        with suppress(BrokenExecutor):
-            for place in range(len(items)):
-                while place not in results:
-                    for chunk in islice(unsent, _MOST_AHEAD + self._size - len(tasks)):
-                        tasks.append((chunk, self.submit([items[each] for each in chunk])))
-                    chunk, task = tasks.popleft()
-                    results.update(zip(chunk, self.result(task), strict=True))
-                left.popleft()
-                yield results.pop(place)
+    def __init__(
+        self, run: Run[Any, Any], items: Sequence[Any], size: int, chunks: Iterable[list[int]]
+    ) -> None:
+        self._run, self._items, self._size, self._unsent = run, items, size, deque(chunks)
+        self._workers: list[_Worker] = []
+        self.results: dict[int, Any] = {}  # by place
 
-    def submit(self, chunk: Sequence[object]) -> Future[list[Any]]:
-        threads = set(threading.enumerate())
-        with _interrupts_blocked():
-            try:
-                return self._executor.submit(_run_chunk, chunk)
-            except BrokenExecutor:
-                raise
-            except (OSError, RuntimeError):
-                raise _NoPool from None
-            finally:  # the executor tells nobody what it has started
-                started: Any = self._executor._processes
-                self.workers = list(started.values())
-                self._threads |= set(threading.enumerate()) - threads
-
-    def result(self, task: Future[list[Any]]) -> list[Any]:
-        """The executor itself waits forever if a worker dies within a message, or if its own thread does."""
-        while not (task.done() or wait([task], timeout=1).done):
-            if not all(worker.is_alive() for worker in self.workers):
-                raise BrokenExecutor
-            if not any(thread.is_alive() for thread in self._threads) and not task.done():
-                raise _NoPool
-        return task.result()
+    def work(self) -> None:
+        """Hand out chunks, and wait until one is done."""
+        while (
+            self._unsent
+            and (len(self.results) < _MOST_AHEAD or not self._busy())
+            and (worker := self._idle())
+        ):
+            worker.chunk = self._unsent.popleft()
+            with suppress(OSError):  # it has died, which `_collect` finds too
+                worker.connection.send([self._items[place] for place in worker.chunk])
+        if busy := self._busy():
+            for connection in wait(busy):
+                self._collect(busy[connection])
+        else:  # the system allows no process
+            chunk = self._unsent.popleft()
+            self.results.update(zip(chunk, self._run([self._items[place] for place in chunk]), strict=True))
 
     def close(self) -> None:
-        for worker in self.workers:  # shutting down would wait for their tasks
-            worker.kill()
-        results: Any = self._executor._result_queue
-        results._writer.close()  # ends the wait for the rest of a message
-        self._executor.shutdown(wait=bool(self._threads))
-        for worker in self.workers:
-            worker.join()
+        for worker in self._workers:
+            worker.stop()
+
+    def _busy(self) -> dict[Any, _Worker]:
+        return {worker.connection: worker for worker in self._workers if worker.chunk}
+
+    def _idle(self) -> _Worker | None:
+        if len(self._workers) < self._size:
+            try:
+                with _interrupts_blocked():
+                    self._workers.append(_Worker(self._run))
+            except OSError:
+                self._size = len(self._workers)
+        return next((worker for worker in self._workers if not worker.chunk), None)
+
+    def _collect(self, worker: _Worker) -> None:
+        chunk, worker.chunk = worker.chunk, []
+        try:
+            found = worker.connection.recv()
+        except (EOFError, OSError):
+            self._workers.remove(worker)
+            worker.process.join(_SECONDS_TO_END)
+            death = _death(worker.stop())
+            if len(chunk) == 1:
+                self.results[chunk[0]] = death
+            else:  # try each alone, to find the one that kills
+                self._unsent.extendleft([place] for place in reversed(chunk))
+            return
+        if isinstance(found, Exception):
+            raise found
+        self.results.update(zip(chunk, found, strict=True))
 
 
 def _chunks(is_large: Sequence[bool], workers: int) -> Iterator[list[int]]:
@@ -144,26 +135,27 @@ def _chunks(is_large: Sequence[bool], workers: int) -> Iterator[list[int]]:
         yield chunk
 
 
-def _set_up_worker(run: Run[Any, Any]) -> None:
-    global _run
-    _run = run
+def _serve(run: Run[Any, Any], connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent takes Ctrl-C, and stops its workers
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     with suppress(RuntimeError):
         threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(EOFError, OSError):  # the parent has gone
+        while True:
+            chunk = connection.recv()
+            found: list[Any] | Exception
+            try:
+                found = run(chunk)
+            except Exception as error:
+                found = error
+            memory.stop_watching()
+            connection.send(found)
 
 
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-def _run_chunk(chunk: Sequence[object]) -> list[Any]:
-    try:
-        return _run(chunk)
-    finally:
-        memory.stop_watching()
 
 
 @contextmanager

@@ -6,10 +6,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
-from tflite_partition.analysis.runtime_versions import oldest_runtime
 from tflite_partition.cli.console import print_note, print_warning
-from tflite_partition.cli.destination import Destination
-from tflite_partition.cli.inputs import protect_inputs
+from tflite_partition.cli.destination import Destination, protect_inputs
 from tflite_partition.cli.verdict import NotVerified, require_identical
 from tflite_partition.cost.estimate import Estimate
 from tflite_partition.cut.outline.composites import COMPOSITE
@@ -20,11 +18,11 @@ from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.facts.runtime_versions import parse_release, release_of
+from tflite_partition.facts.runtime_versions import oldest_runtime, parse_release, release_of
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save, save_unchanged
-from tflite_partition.format.save.beside import weight_files_beside
-from tflite_partition.format.save.labels import has_truncated_zip
+from tflite_partition.format.save.external import weight_files_beside
+from tflite_partition.format.save.storage import has_truncated_zip
 from tflite_partition.format.save.target import check_model_name, model_file
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model

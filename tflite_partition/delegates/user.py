@@ -9,9 +9,9 @@ from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OPERAND, either
 from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.evidence import Found, wrong_rank, wrong_type
+from tflite_partition.delegates.listed import CUSTOM_PREFIX, parse_op
 from tflite_partition.delegates.operands import stored
 from tflite_partition.delegates.rule import About, Rule, RuleBook
-from tflite_partition.delegates.selectors import CUSTOM_PREFIX, parse_op
 from tflite_partition.errors import ConfigError
 from tflite_partition.graph.model import Tensor
 from tflite_partition.graph.options import option_kinds

@@ -1,6 +1,13 @@
-"""The TensorFlow release that first had each version of each builtin op."""
+"""Which release has each version of an op, and so the oldest runtime that loads a model."""
 
 from functools import lru_cache
+from typing import NamedTuple
+
+from tflite_partition.graph.model import Model
+from tflite_partition.graph.schema import Op
+
+# The TensorFlow release that first had each version of each builtin op.
+
 
 Release = tuple[int, int, int]
 
@@ -89,3 +96,40 @@ def parse_release(text: str) -> Release | None:
 
 def format_release(release: Release) -> str:
     return ".".join(map(str, release if release[2] else release[:2]))
+
+
+# The oldest runtime that loads a model, from the versions of its ops.
+#
+# Releases are TensorFlow's. The runtime resolves every operator code of a file, used or not.
+
+
+class Need(NamedTuple):
+    """What one version of a builtin op asks of the runtime."""
+
+    release: str | None  # such as "2.14"; None where no known release has it
+    op: str
+    version: int
+
+
+def oldest_runtime(model: Model) -> Need | None:
+    """The need that decides, or None for a model without builtin ops."""
+    return max(_needs(model), key=_rank, default=None)
+
+
+def is_newer(need: Need, other: Need | None) -> bool:
+    return _rank(need) > (_rank(other) if other else (False, FIRST_RELEASE))
+
+
+def too_new_for(model: Model, release: Release) -> list[Need]:
+    """The needs that this release does not meet, the highest first. One that is unknown is never met."""
+    return sorted((need for need in _needs(model) if _rank(need) > (False, release)), key=_rank, reverse=True)
+
+
+def _needs(model: Model) -> list[Need]:
+    codes = sorted({(op, version) for op, _, version in model.operator_codes if op != Op.CUSTOM})
+    return [Need(release_of(op, version), op, version) for op, version in codes]
+
+
+@lru_cache(maxsize=1024)
+def _rank(need: Need) -> tuple[bool, Release]:
+    return need.release is None, parse_release(need.release or "") or FIRST_RELEASE

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.facts.runtime_versions import oldest_runtime
 from tflite_partition.formatting import percent
 from tflite_partition.gate.baseline import Record, TakeRecord
-from tflite_partition.gate.delegation import Delegation
-from tflite_partition.gate.evidence import CheckedModel
+from tflite_partition.gate.delegation import CheckedModel, Delegation
 from tflite_partition.gate.results import BASELINE, BREACH, CHANGED, IMPROVED, Culprit, Remark
 from tflite_partition.gate.settings import ChainPolicy
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
 from tflite_partition.gate.baseline import Baseline, Record
 from tflite_partition.gate.changes import changes, record_of
 from tflite_partition.gate.config import Config
-from tflite_partition.gate.delegation import caveats
-from tflite_partition.gate.evidence import CheckedModel
+from tflite_partition.gate.delegation import CheckedModel, caveats
 from tflite_partition.gate.paths import relative
 from tflite_partition.gate.policies import breaches, older_runtime_caveats
 from tflite_partition.gate.results import (
@@ -74,6 +74,4 @@ class Gate(NamedTuple):
 def _resized(model: Model, policy: Policy) -> Model:
     if not (policy.input_shapes or policy.batch):
         return model
-    from tflite_partition.facts.input_shapes import resolve_input_shapes, with_input_shapes
-
     return with_input_shapes(model, resolve_input_shapes(model, policy.input_shapes, policy.batch))

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
 
-from tflite_partition.analysis.runtime_versions import too_new_for
 from tflite_partition.delegates.plan import Plan
-from tflite_partition.facts.runtime_versions import Release, format_release
+from tflite_partition.facts.runtime_versions import Release, format_release, too_new_for
 from tflite_partition.formatting import counted, percent
-from tflite_partition.gate.delegation import Delegation
-from tflite_partition.gate.evidence import CheckedModel
+from tflite_partition.gate.delegation import CheckedModel, Delegation
 from tflite_partition.gate.results import BREACH, FAILURE, Culprit, Remark
 from tflite_partition.gate.settings import ChainPolicy, Policy
 from tflite_partition.graph.model import Model

@@ -1,19 +1,16 @@
 """What to do about a model, most useful first, in the words that every readable format shares."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from tflite_partition.analysis.actions import Action, find_actions
 from tflite_partition.analysis.fix_advice import DryFix, KnownRewrites
+from tflite_partition.analysis.flex import LIBRARY_NOTES, FlexFinding, FlexPlace
 from tflite_partition.analysis.invocation import command_line
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import counted, percent, ranges, shorten
 from tflite_partition.render import labels
 from tflite_partition.render.document import Item
 from tflite_partition.render.verdict import verdict_line
-
-if TYPE_CHECKING:
-    from tflite_partition.analysis.flex import FlexFinding, FlexPlace
 
 _MOST_OPS = 3
 _OPT_INS = {
@@ -131,8 +128,6 @@ def _flex(report: Report, verbose: bool, rewritten: set[str]) -> Iterator[Item]:
     for finding in report.flex:
         groups.setdefault((finding.reason, finding.fix, finding.library), []).append(finding)
     for (reason, fix, library), findings in groups.items():
-        from tflite_partition.analysis.flex import LIBRARY_NOTES
-
         found = [place for finding in findings for place in finding.places]
         nodes = [(place.subgraph, place.node) for place in found]
         names = [f"Flex{finding.op}" for finding in findings for _ in finding.places]
@@ -150,7 +145,7 @@ def _flex(report: Report, verbose: bool, rewritten: set[str]) -> Iterator[Item]:
             )
 
 
-def _extraction(report: Report, finding: "FlexFinding") -> str | None:
+def _extraction(report: Report, finding: FlexFinding) -> str | None:
     key = finding.places[0].evidence.inference_signature if finding.cause == "training" else None
     if key is None:
         return None
@@ -162,13 +157,13 @@ def _where(report: Report, nodes: Sequence[tuple[int, int]]) -> str:
     return f"At {labels.places(nodes)}{layers}"
 
 
-def _signatures(report: Report, places: Sequence["FlexPlace"]) -> str:
+def _signatures(report: Report, places: Sequence[FlexPlace]) -> str:
     has_choice = len(report.model.signatures) > 1
     keys = list(dict.fromkeys(key for place in places for key in place.signatures)) if has_choice else []
     return f", in signature{'s' if len(keys) > 1 else ''} {labels.listed(keys, _MOST_OPS)}" if keys else ""
 
 
-def _flex_place(report: Report, place: "FlexPlace") -> str:
+def _flex_place(report: Report, place: FlexPlace) -> str:
     attributes = ", ".join(
         f"{key}={shorten(str(value), 40)}" for key, value in (place.attributes or {}).items()
     )

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tflite_partition.cut.extract.cut import Extract
-from tflite_partition.cut.split.manifest import FILE_NAME
+from tflite_partition.cut.extract import Extract
 from tflite_partition.cut.split.parts import Part, Split
+from tflite_partition.cut.split.write import FILE_NAME
 from tflite_partition.format.save import Saved
 from tflite_partition.formatting import byte_size, counted, shorten
 from tflite_partition.render.formats import View

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tflite_partition.analysis.diff.difference import ModelDifference
-from tflite_partition.analysis.diff.placement import DelegateChange, LossCause
+from tflite_partition.analysis.diff.placement import DelegateChange, LossCause, ModelDifference
 from tflite_partition.analysis.report import Report
 from tflite_partition.formatting import byte_size, counted, magnitude, percent, shorten
 from tflite_partition.render import labels

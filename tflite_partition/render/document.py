@@ -35,7 +35,7 @@ class Listing(NamedTuple):
     is_folded: bool = False  # where the format can fold it
 
 
-class Steps(NamedTuple):
+class RouteSteps(NamedTuple):
     """Numbered. HTML draws each step's nodes between their neighbours."""
 
     title: str
@@ -61,5 +61,5 @@ class Footnotes(NamedTuple):
     texts: Sequence[str]
 
 
-Block = Header | Listing | Steps | DataTable | Plans | Footnotes
+Block = Header | Listing | RouteSteps | DataTable | Plans | Footnotes
 Document = Sequence[Block]

@@ -2,14 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
-from tflite_partition.delegates.rule import Finding
-from tflite_partition.formatting import ranges, shorten
-from tflite_partition.graph.model import Subgraph, Tensor
-
-if TYPE_CHECKING:
-    from tflite_partition.analysis.report import Report
+from tflite_partition.analysis.report import Report
 from tflite_partition.delegates.checks import either
 from tflite_partition.delegates.custom_ops import COMPILED_OPS
 from tflite_partition.delegates.evidence import Evidence, Quantity
@@ -20,8 +14,10 @@ from tflite_partition.delegates.rule import (
     REFUSED,
     REMOVED,
     SKIPPED_SUBGRAPH,
+    Finding,
 )
-from tflite_partition.formatting import counted
+from tflite_partition.formatting import counted, ranges, shorten
+from tflite_partition.graph.model import Subgraph, Tensor
 from tflite_partition.partitioner.subsets import NodeSubset
 
 # How ops, tensors, nodes and subgraphs are written for people. `T#n` is the Analyzer's numbering.
@@ -74,7 +70,7 @@ def places(nodes: Iterable[tuple[int, int]], most: int | None = _MOST_RANGES) ->
     return "; ".join(parts[:most]) + ("; ..." if len(parts[:most]) < len(parts) else "")
 
 
-def located(report: "Report", nodes: Sequence[tuple[int, int]], most: int | None = _MOST_LAYERS) -> str:
+def located(report: Report, nodes: Sequence[tuple[int, int]], most: int | None = _MOST_LAYERS) -> str:
     """`in dense_1, dense_2`, or else `at nodes 3,7` where the names tell of no layer."""
     layers = [shorten(layer, NAME_WIDTH) for layer in report.layers(nodes[:_MOST_NAMED])]
     if layers and len(nodes) > _MOST_NAMED:

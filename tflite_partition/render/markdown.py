@@ -18,7 +18,7 @@ from tflite_partition.render.document import (
     Item,
     Listing,
     Plans,
-    Steps,
+    RouteSteps,
 )
 from tflite_partition.render.escape import markdown as escape
 from tflite_partition.render.escape import markdown_table
@@ -84,7 +84,7 @@ def _block(block: Block, heading: str, view: View) -> Iterator[str]:
             yield from _entries(entries, "-", most if block.most else None)
             yield from [_code(code, "")] if code else []
             yield from ["</details>"] if is_folded else []
-        case Steps(title, entries) if entries:
+        case RouteSteps(title, entries) if entries:
             yield from (f"{heading} {escape(title)}", *_entries(entries, "1.", most))
         case DataTable(headings, rows):
             yield markdown_table(headings, rows)

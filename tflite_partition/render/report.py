@@ -3,12 +3,12 @@
 import json
 
 from tflite_partition.analysis.conditions import shapes_text
-from tflite_partition.analysis.flex.libraries import ANDROID_WARNING, RUNTIME_WARNING
+from tflite_partition.analysis.flex.advice import ANDROID_WARNING, RUNTIME_WARNING
 from tflite_partition.analysis.report import Report, SignatureTotals
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.formatting import byte_size, counted, magnitude, shorten
 from tflite_partition.render.advice import advice_items
-from tflite_partition.render.document import Document, Footnotes, Header, Listing, Plans, Steps
+from tflite_partition.render.document import Document, Footnotes, Header, Listing, Plans, RouteSteps
 from tflite_partition.render.labels import NAME_WIDTH, places, undelegated
 from tflite_partition.render.route import route_steps, route_title
 from tflite_partition.render.verdict import description, opening
@@ -22,7 +22,7 @@ def report_document(report: Report, verbose: bool) -> Document:
     return [
         Header(report.model.path, opening(report), description(report)),
         Listing("What to do", advice_items(report, verbose), _MOST_LISTED),
-        Steps(route_title(route) if route else "", steps, report),
+        RouteSteps(route_title(route) if route else "", steps, report),
         *(Listing(each.title, each.lines, code=each.code) for each in report.sections),
         Listing("Flex", _flex_notes(report), _MOST_LISTED),
         Plans(report, steps),

@@ -25,7 +25,7 @@ from tflite_partition.render.document import (
     Item,
     Listing,
     Plans,
-    Steps,
+    RouteSteps,
 )
 from tflite_partition.render.formats import View
 from tflite_partition.render.labels import roles, runs_on
@@ -213,7 +213,7 @@ def _block(block: Block, view: View) -> list[Line]:
         case Listing(title, entries, most, code):
             lines = _entries(title, entries, view, most, is_numbered=False)
             return lines + [[("    ", ""), (clean(line, view), "")] for line in code]
-        case Steps(title, entries):
+        case RouteSteps(title, entries):
             return _entries(title, entries, view, _MOST_STEPS, is_numbered=True)
         case DataTable(headings, rows, aligns, tones):
             styled = [

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from tflite_partition.analysis.actions import is_compiler
 from tflite_partition.analysis.conditions import assumed_shapes
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.runtime_versions import oldest_runtime
+from tflite_partition.analysis.route.causes import LOOP, SHAPES
+from tflite_partition.analysis.route.steps import dynamic_causes, origins_of
 from tflite_partition.cost.coverage import Coverage, Totals
 from tflite_partition.delegates.custom_ops import CustomOp
 from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.registry import BUILT_IN
+from tflite_partition.facts.runtime_versions import oldest_runtime
 from tflite_partition.formatting import byte_size, counted, magnitude, percent
 from tflite_partition.render.document import BAD, GOOD, MIXED, PLAIN, Headline
 from tflite_partition.render.labels import located, op_counts, places
@@ -139,9 +141,6 @@ def _fixed_limits(report: Report) -> Iterator[str]:
 
 def _why_dynamic(report: Report, outcome: Outcome) -> str | None:
     """The cause, where the runtime's own account gives only the first symptom."""
-    from tflite_partition.analysis.route.origins import LOOP, SHAPES
-    from tflite_partition.analysis.route.steps import dynamic_causes, origins_of
-
     causes = dynamic_causes(report.plan, outcome, origins_of(report.plan))
     if nodes := causes.get(SHAPES):
         signatures = [each.signature for each in assumed_shapes(report.model, ())]

@@ -6,7 +6,7 @@ from os.path import abspath, join
 from tempfile import TemporaryDirectory
 
 from tflite_partition.atomic import atomic_file
-from tflite_partition.cut.extract.cut import Extract
+from tflite_partition.cut.extract import Extract
 from tflite_partition.cut.split.parts import Split
 from tflite_partition.cut.submodel.build import Submodel
 from tflite_partition.cut.submodel.section import Ports, Section, tensors_of

@@ -5,9 +5,9 @@ from flatbuffers import flexbuffers
 
 from tests.support.model_builder import ModelBuilder
 from tflite_partition import load
-from tflite_partition.analysis.flex import evidence, flex_findings
-from tflite_partition.analysis.flex.advice import MAX_RANKS, REPLACEMENTS
-from tflite_partition.analysis.flex.tables import builtin_types, library_by_op
+from tflite_partition.analysis.flex import causes as evidence
+from tflite_partition.analysis.flex import flex_findings
+from tflite_partition.analysis.flex.advice import MAX_RANKS, REPLACEMENTS, builtin_types, library_by_op
 
 MODELS = Path(__file__).parents[3] / "models"
 

@@ -9,7 +9,8 @@ from tests.support.micro.answers import HOST_POINTER_BYTES, micro_plan
 from tests.support.model_builder import ModelBuilder
 from tests.support.oracles.micro import run_micro
 from tests.support.sweep.notation import build
-from tflite_partition.delegates.micro.arena import arena_of, planner
+from tflite_partition.delegates.micro import arena as planner
+from tflite_partition.delegates.micro.arena import arena_of
 from tflite_partition.graph.memory_plan import METADATA_NAME
 
 

@@ -7,7 +7,7 @@ from tests.support.micro.answers import micro_plan, our_answer
 from tests.support.model_builder import ModelBuilder, pack_model
 from tests.support.oracles.micro import run_micro
 from tests.support.sweep.notation import build
-from tflite_partition.delegates.micro.resolver import method, resolver_lines
+from tflite_partition.delegates.micro.section import method, resolver_lines
 
 HYBRID = "CONV_2D f32[1,4,4,2] i8[3,1,1,2]q= f32[3]= -> f32[1,4,4,3] dilation_w_factor=1 dilation_h_factor=1"
 

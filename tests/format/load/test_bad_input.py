@@ -7,7 +7,7 @@ from tests.support.model_builder import ModelBuilder, make_table, pack_model
 from tflite_partition import ModelError, load
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.flatbuffer.writer import Writer
-from tflite_partition.format.load import limits
+from tflite_partition.format.load.validate import MAX_RANK
 from tflite_partition.graph.schema import TABLES
 
 
@@ -74,7 +74,7 @@ def damage(change):
         ),
         (lambda b: b.main.node("WHILE", [], [], "WhileOptions", body_subgraph_index=-1), "subgraph -1"),
         (lambda b: b.main.operators[0].inputs.append(3), "cycle"),
-        (lambda b: b.main.tensor([1] * (limits.MAX_RANK + 1)), "rank 257"),
+        (lambda b: b.main.tensor([1] * (MAX_RANK + 1)), "rank 257"),
         (lambda b: b.table.buffers.append(make_table("Buffer", offset=64, size=1 << 40)), "truncated"),
         (lambda b: setattr(b.table, "version", 2), "schema version 2"),
         (lambda b: b.graphs.clear(), "no subgraphs"),

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.bundle_builder import zipped
 from tflite_partition import ModelError, load
-from tflite_partition.format.load import limits
+from tflite_partition.format.load import c_source
 from tflite_partition.format.load.folders import passed_over
 from tflite_partition.format.load.sources import find_sources, open_bytes
 
@@ -110,7 +110,7 @@ def test_the_cause_is_named(model, text, cause):
 
 
 def test_the_limit(model, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 100)
+    monkeypatch.setattr(c_source, "MAX_TEXT_BYTES", 100)
     assert "the limit for C arrays" in opened(source(model))["f"]
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from tests.support.bundle_builder import litertlm, zipped
 from tflite_partition import ModelError, load
-from tflite_partition.format.load import limits
+from tflite_partition.format.load import bundles
+from tflite_partition.format.load.validate import MAX_BUNDLE_DEPTH
 
 
 @pytest.fixture
@@ -106,7 +107,7 @@ def test_bad_bundles(bundle, cause):
 
 
 def test_nesting_limit(model):
-    for _ in range(limits.MAX_BUNDLE_DEPTH):
+    for _ in range(MAX_BUNDLE_DEPTH):
         model = zipped({"inner": model})
     assert load(model).subgraphs
     with pytest.raises(ModelError, match="nested more than"):
@@ -114,7 +115,7 @@ def test_nesting_limit(model):
 
 
 def test_a_bomb_is_refused_before_it_is_unpacked(model, monkeypatch):
-    monkeypatch.setattr(limits, "UNCHECKED_BYTES", 1 << 20)
+    monkeypatch.setattr(bundles, "UNCHECKED_BYTES", 1 << 20)
     with pytest.raises(ModelError, match="unpacks to more than"):
         load(zipped({"m.tflite": model[:64] + bytes(8 << 20)}, zipfile.ZIP_DEFLATED))
 

@@ -1,15 +1,25 @@
-"""How each delegate's part of a model changed between two exports, and what caused a loss."""
+"""All that `diff` has to say of two models."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tflite_partition.analysis.diff.matching import Place, layer_of
-from tflite_partition.analysis.diff.structure import NodeChange
+from tflite_partition.analysis.diff.matching import (
+    NodeChange,
+    Place,
+    input_changes,
+    layer_of,
+    match_models,
+    node_changes,
+)
 from tflite_partition.analysis.report import Report
 from tflite_partition.cost.coverage import Coverage
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.delegates.rule import PARTITION_LIMIT, UNSUPPORTED_OP, op_key
 from tflite_partition.graph.model import Model
+
+# How each delegate's part of a model changed between two exports, and what caused a loss.
+
 
 _MOST_CAUSES = 32  # each costs a new selection
 
@@ -169,3 +179,24 @@ class _Causes:
                 macs + costs.macs(would_take) - costs.macs(takes),
             )
         return max(nodes, 0), max(macs, 0)
+
+
+class ModelDifference(NamedTuple):
+    old: Report
+    new: Report
+    inputs: list[str]
+    ops: dict[str, tuple[int, int]]  # the counts before and after, of the ops whose count changed
+    nodes: list[NodeChange]
+    delegates: list[DelegateChange]
+
+
+def difference(old: Report, new: Report) -> ModelDifference:
+    """Both reports are of the same chain of delegates."""
+    partners = match_models(old.model, new.model)
+    changes = node_changes(old.model, new.model, partners)
+    was, now = (
+        Counter(node.name for graph in each.model.subgraphs for node in graph.nodes) for each in (old, new)
+    )
+    ops = {op: (was[op], now[op]) for op in sorted(was | now) if was[op] != now[op]}
+    inputs = input_changes(old.model, new.model)
+    return ModelDifference(old, new, inputs, ops, changes, delegate_changes(old, new, partners, changes))

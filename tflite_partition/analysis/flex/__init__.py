@@ -1,7 +1,6 @@
 """Why a model has Flex ops, what removes them, and what an app needs in order to run them."""
 
-from tflite_partition.analysis.flex.findings import FlexFinding, FlexPlace, flex_findings
-from tflite_partition.analysis.flex.libraries import (
+from tflite_partition.analysis.flex.advice import (
     ANDROID_WARNING,
     LIBRARY_NOTES,
     RUNTIME_WARNING,
@@ -9,6 +8,7 @@ from tflite_partition.analysis.flex.libraries import (
     selective_build_ops,
     unprefixed_tensorflow_ops,
 )
+from tflite_partition.analysis.flex.causes import FlexFinding, FlexPlace, flex_findings
 
 __all__ = [
     "ANDROID_WARNING",

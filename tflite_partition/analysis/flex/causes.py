@@ -1,13 +1,99 @@
-"""Choosing the likely cause of a Flex op from what the model shows."""
+"""A model's Flex ops, grouped by op and by cause."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from tflite_partition.analysis.flex import advice
-from tflite_partition.analysis.flex.advice import Cause
-from tflite_partition.analysis.flex.evidence import TRAINING_OP, FlexEvidence
-from tflite_partition.analysis.flex.tables import builtin_types
-from tflite_partition.graph.model import OPTIONAL, Node, Subgraph, Tensor
+from tflite_partition.analysis.flex.advice import Cause, builtin_types, library_of, tensorflow_op
+from tflite_partition.errors import ModelError
+from tflite_partition.graph.dataflow import reachable_subgraphs
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Subgraph, Tensor
+from tflite_partition.graph.node_def import NodeDef, SeenAttributes, read_node_def
+
+# What a whole model tells about its Flex ops. Each fact is worked out when it is first asked for.
+
+
+# Gradients, optimizers and checkpoints. BackpropInput ops are not here: they also serve inference.
+TRAINING_OP = re.compile(
+    r".+Grad([A-Z]\w*)?|FakeQuant\w+Gradient|BroadcastGradientArgs|.+BackpropFilter(V2)?"
+    r"|(Resource)?(Sparse)?Apply\w+|(Save|Restore)(V2|Slices?)?|MergeV2Checkpoints|ShardedFile(name|spec)"
+)
+
+
+class FlexEvidence:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.flex_nodes = [[node for node in graph.nodes if node.is_flex] for graph in model.subgraphs]
+        self._node_defs: dict[bytes, NodeDef | None] = {}
+        self._attributes: SeenAttributes = {}
+
+    def node_def(self, node: Node) -> NodeDef | None:
+        """None where it is damaged."""
+        options = bytes(node.custom_options)
+        if options not in self._node_defs:
+            try:
+                self._node_defs[options] = read_node_def(options, self._attributes)
+            except ModelError:
+                self._node_defs[options] = None
+        return self._node_defs[options]
+
+    def attribute(self, node: Node, name: str) -> object:
+        node_def = self.node_def(node)
+        return node_def.attributes.get(name) if node_def else None
+
+    def nodes_of(self, op: str) -> Iterator[tuple[Subgraph, Node]]:
+        name = "Flex" + op
+        for subgraph, nodes in zip(self.model.subgraphs, self.flex_nodes, strict=True):
+            yield from ((subgraph, node) for node in nodes if node.name == name)
+
+    @cached_property
+    def signatures(self) -> list[tuple[str, ...]]:
+        """For each subgraph, the signatures that reach it."""
+        keys: list[list[str]] = [[] for _ in self.model.subgraphs]
+        roots = {signature.subgraph for signature in self.model.signatures}
+        reached = {root: reachable_subgraphs(self.model, root) for root in roots}
+        for signature in self.model.signatures:
+            for index in reached[signature.subgraph]:
+                keys[index].append(signature.key)
+        return [tuple(found) for found in keys]
+
+    @cached_property
+    def training_signatures(self) -> set[str]:
+        keys = {signature.key for signature in self.model.signatures if signature.key == "train"}
+        for reaching, nodes in zip(self.signatures, self.flex_nodes, strict=True):
+            if any(map(TRAINING_OP.fullmatch, set(map(tensorflow_op, nodes)))):
+                keys.update(reaching)
+        return keys
+
+    @cached_property
+    def inference_signature(self) -> str | None:
+        """Of the signatures that do not train, the one that looks most like the model's purpose."""
+        with_flex = {
+            key for keys, nodes in zip(self.signatures, self.flex_nodes, strict=True) if nodes for key in keys
+        }
+        candidates = [each for each in self.model.signatures if each.key not in self.training_signatures]
+        # An `eval` signature takes labels as well; one that gets or sets weights has no inputs, or many.
+        ranked = sorted(
+            candidates, key=lambda each: (not each.inputs, each.key in with_flex, len(each.inputs))
+        )
+        return ranked[0].key if ranked else None
+
+    @cached_property
+    def converter_version(self) -> tuple[int, int] | None:
+        """TensorFlow's version is the one string in the metadata, which old converters lack."""
+        found = re.search(rb"(\d{1,3})\.(\d{1,3})\.\d", self.model.metadata.get("CONVERSION_METADATA", b""))
+        return (int(found[1]), int(found[2])) if found else None
+
+    @cached_property
+    def records_ranks(self) -> bool:
+        """Old converters write an unknown rank and a scalar alike."""
+        return any(tensor.has_rank for graph in self.model.subgraphs for tensor in graph.tensors)
+
+
+# Choosing the likely cause of a Flex op from what the model shows.
+
 
 _LOOP_LIST_OPS = frozenset(
     f"TensorList{end}" for end in ("Reserve", "FromTensor", "GetItem", "SetItem", "Stack")
@@ -147,3 +233,65 @@ def _gelu_erfs(subgraph: Subgraph) -> set[int]:
         and not scaled.isdisjoint(node.inputs)
         and not added.isdisjoint(node.outputs)
     }
+
+
+# A model's Flex ops, grouped by op and cause.
+
+
+class FlexPlace:
+    """One Flex node. Its NodeDef is read only when a property needs it."""
+
+    def __init__(self, subgraph: int, node: Node, evidence: FlexEvidence) -> None:
+        self.subgraph, self.node, self.evidence = subgraph, node.index, evidence
+        self._node = node
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """The keys of the signatures that reach it."""
+        return self.evidence.signatures[self.subgraph]
+
+    @property
+    def source_name(self) -> str | None:
+        """Its name in the TensorFlow graph. Where the NodeDef lacks that, its output is named after it."""
+        node_def = self._node_def
+        if node_def and node_def.name not in ("", node_def.op):
+            return node_def.name
+        tensors = self.evidence.model.subgraphs[self.subgraph].tensors
+        outputs = [index for index in self._node.outputs if index != OPTIONAL]
+        return (tensors[outputs[0]].name if outputs else "") or (node_def.name if node_def else "") or None
+
+    @property
+    def attributes(self) -> Mapping[str, Any] | None:
+        """Fit for JSON. None where the NodeDef is damaged."""
+        return self._node_def.attributes if self._node_def else None
+
+    @cached_property
+    def _node_def(self) -> NodeDef | None:
+        return self.evidence.node_def(self._node)
+
+
+class FlexFinding(NamedTuple):
+    op: str  # TensorFlow's name, without "Flex"
+    cause: str  # an id, such as "type"
+    reason: str  # the likely cause, as a sentence
+    fix: str | None  # None where no checked fix is known
+    library: str  # a key of LIBRARY_NOTES
+    places: tuple[FlexPlace, ...]
+
+
+def flex_findings(model: Model) -> list[FlexFinding]:
+    """Those with the most nodes come first, then the file's order."""
+    evidence = FlexEvidence(model)
+    diagnoser = Diagnoser(evidence)
+    places: dict[tuple[str, Cause], list[FlexPlace]] = {}
+    for subgraph, nodes in zip(model.subgraphs, evidence.flex_nodes, strict=True):
+        diagnoses: dict[str, Callable[[Node], Cause]] = {}
+        for node in nodes:
+            op = tensorflow_op(node)
+            if op not in diagnoses:
+                diagnoses[op] = diagnoser.for_op(subgraph, op)
+            places.setdefault((op, diagnoses[op](node)), []).append(FlexPlace(subgraph.index, node, evidence))
+    findings = [
+        FlexFinding(op, *cause, library_of(op), tuple(found)) for (op, cause), found in places.items()
+    ]
+    return sorted(findings, key=lambda finding: -len(finding.places))

@@ -3,8 +3,7 @@
 from itertools import islice
 from typing import NamedTuple
 
-from tflite_partition.analysis.route.causes import RANK
-from tflite_partition.analysis.route.origins import Root
+from tflite_partition.analysis.route.causes import RANK, Root
 from tflite_partition.analysis.route.steps import RouteStep
 from tflite_partition.delegates.evidence import Evidence, Quantity
 from tflite_partition.delegates.rule import About

@@ -4,10 +4,16 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from tflite_partition.analysis.blockers import what_if_item
-from tflite_partition.analysis.route.causes import Causes, find_causes
-from tflite_partition.analysis.route.origins import DYNAMIC, Origins, Root, loop_subgraphs, trace
-from tflite_partition.analysis.trials import NodeKey, Trial, Trials
+from tflite_partition.analysis.blockers import NodeKey, Trial, Trials, what_if_item
+from tflite_partition.analysis.route.causes import (
+    DYNAMIC,
+    Causes,
+    Origins,
+    Root,
+    find_causes,
+    loop_subgraphs,
+    trace,
+)
 from tflite_partition.cost.coverage import Coverage, Totals, plan_costs, totals
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.evidence import Quantity

@@ -5,15 +5,21 @@ from typing import NamedTuple
 
 from tflite_partition.cut.calls import subgraphs_reaching
 from tflite_partition.cut.outline import outside as reasons
-from tflite_partition.cut.outline.bodies import Body, BodyMaker
+from tflite_partition.cut.outline.bodies import (
+    Body,
+    BodyMaker,
+    Piece,
+    in_file_order,
+    in_plan_order,
+    keeps_meaning,
+)
 from tflite_partition.cut.outline.fusion import fused_pairs
-from tflite_partition.cut.outline.pieces import Piece, in_file_order, in_plan_order, keeps_meaning
 from tflite_partition.delegates.custom_ops import may_keep_state
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors, racing_variable
 from tflite_partition.facts.prepare import Preparer
 from tflite_partition.facts.state import StateUses
-from tflite_partition.format.save.unknown import UnknownFields
+from tflite_partition.format.save.operators import UnknownFields
 from tflite_partition.graph.model import Model, Subgraph
 from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset

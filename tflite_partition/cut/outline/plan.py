@@ -1,23 +1,92 @@
 """From a plan to the outlined draft."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_partition.cut.outline.bodies import Body
 from tflite_partition.cut.outline.composites import make_composites
-from tflite_partition.cut.outline.differences import differences, stored_unpacked
 from tflite_partition.cut.outline.layout import Layout, lay_out
-from tflite_partition.cut.outline.weights import store_unpacked
 from tflite_partition.delegates.plan import Plan
+from tflite_partition.delegates.xnnpack_2_18.delegate import buffered_operands
 from tflite_partition.draft.freeze import freeze
-from tflite_partition.draft.graph import Draft, Value
+from tflite_partition.draft.graph import Draft, DraftNode, Value
 from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ModelError
 from tflite_partition.facts.constants import Constants
-from tflite_partition.format.load.limits import MAX_SUBGRAPHS
-from tflite_partition.format.save.unknown import UnknownFields
-from tflite_partition.formatting import counted
-from tflite_partition.graph.model import Model
+from tflite_partition.format.load.validate import MAX_SUBGRAPHS
+from tflite_partition.format.save.operators import UnknownFields
+from tflite_partition.formatting import counted, ranges
+from tflite_partition.graph.model import Model, Subgraph
+from tflite_partition.partitioner.subsets import NodeSubset
+
+# Where an outline differs from the reported partition, in sentences.
+
+
+_MOST_RANGES = 8
+
+
+def differences(layout: Layout, subsets: Sequence[NodeSubset]) -> Iterator[str]:
+    where, bodies = f"subgraph {layout.subgraph.index}", layout.bodies
+    in_bodies = {node for body in bodies for node in body.nodes}
+    groups: dict[tuple[bool, str], list[int]] = {}
+    for node, why in sorted(layout.outside.items()):
+        groups.setdefault((node in in_bodies, why), []).append(node)
+    for (is_inside_too, why), nodes in groups.items():
+        what = "repeated outside the composite" if is_inside_too else "kept outside"
+        yield f"{where}: {_named(layout.subgraph, nodes)} {what}, because {why}"
+
+    owner = {node: place for place, subset in enumerate(subsets) for node in subset.nodes}
+    cloned = {node for body in bodies for node in body.nodes if owner[node] != owner[body.nodes[-1]]}
+    if cloned:
+        named = _named(layout.subgraph, sorted(cloned))
+        yield f"{where}: {named} copied into each body that reads their weights"
+
+    planned = sum(subset.delegate is not None for subset in subsets)
+    if len(bodies) > planned:
+        why = "state needs the file's order" if layout.is_in_file_order else "nodes outside lie between them"
+        yield f"{where}: {counted(planned, 'partition')} became {len(bodies):,} composites, because {why}"
+
+
+def _unpacked_note(subgraph: Subgraph, nodes: Sequence[int]) -> str:
+    why = "XNNPACK in TensorFlow 2.18 would read other weights in their place"
+    return (
+        f"subgraph {subgraph.index}: {_named(subgraph, nodes)} replaced by float32 constants, because {why}"
+    )
+
+
+def _named(subgraph: Subgraph, nodes: Sequence[int]) -> str:
+    ops = list(dict.fromkeys(subgraph.nodes[node].name for node in nodes))
+    shown = ", ".join(ops[:3]) + (", ..." if len(ops) > 3 else "")
+    noun, verb = ("node", "is") if len(nodes) == 1 else ("nodes", "are")
+    return f"{noun} {ranges(nodes, _MOST_RANGES)} ({shown}) {verb}"
+
+
+# Storing weights unpacked, where an outline would put them in the shared buffer of XNNPACK 2.18.
+
+
+def store_unpacked(draft: Draft, subgraph: Subgraph, unknown: UnknownFields) -> list[int]:
+    """Let the endangered readers read float32 constants. Return the nodes that unpacked those before.
+
+    `subgraph` is one of the draft's source. Nodes keep their places.
+    """
+    graph, constants = draft.graphs[subgraph.index], Constants.for_rewriting(subgraph)
+    nodes = graph.nodes if constants.unpacked else []
+    stored: dict[int, Value | None] = {}
+    for node, reader in zip(subgraph.nodes, nodes, strict=False):
+        for place in () if unknown.in_node(node) else buffered_operands(node, constants):
+            unpacker = constants.unpacked[node.inputs[place]].index
+            if unpacker not in stored:
+                stored[unpacker] = _as_constant(nodes[unpacker])
+            if value := stored[unpacker]:
+                graph.set_inputs(reader, (*reader.inputs[:place], value, *reader.inputs[place + 1 :]))
+    graph.listed += filter(None, stored.values())
+    return sorted(index for index, value in stored.items() if value)
+
+
+def _as_constant(unpacker: DraftNode) -> Value | None:
+    from tflite_partition.draft.arrays import stored_unpacked  # numpy takes more memory than all else
+
+    return stored_unpacked(unpacker.output)
 
 
 class Outline(NamedTuple):
@@ -35,7 +104,7 @@ def outline(plan: Plan, composite_name: str | None = None) -> Outline:
         stored = {
             each.index: store_unpacked(draft, each, unknown) for each in model.subgraphs if not each.left_out
         }
-        found = [stored_unpacked(model.subgraphs[index], nodes) for index, nodes in stored.items() if nodes]
+        found = [_unpacked_note(model.subgraphs[index], nodes) for index, nodes in stored.items() if nodes]
         if found:  # with other constants, other nodes run during Prepare
             named = {value for signature in draft.signatures for _, value in signature.outputs}
             layouts = [

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from tflite_partition.cut.split.steps import Cutter, SplitStep, Steps
 from tflite_partition.cut.submodel.build import Submodel, submodel
-from tflite_partition.cut.submodel.original import Original
-from tflite_partition.cut.submodel.section import Names, Section, require_runnable, stale_names
+from tflite_partition.cut.submodel.section import Names, Original, Section, require_runnable, stale_names
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.facts.state import State
 from tflite_partition.formatting import ranges

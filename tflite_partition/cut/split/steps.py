@@ -5,11 +5,17 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tflite_partition.cut.outline.pieces import keeps_meaning
-from tflite_partition.cut.split.copied import repeatable_initialisers, repeatable_nodes
-from tflite_partition.cut.split.flow import CuttableGraph, Stretch, Tie, free_positions
+from tflite_partition.cut.outline.bodies import keeps_meaning
+from tflite_partition.cut.split.flow import (
+    CuttableGraph,
+    Stretch,
+    Tie,
+    free_positions,
+    repeatable_initialisers,
+    repeatable_nodes,
+)
 from tflite_partition.cut.split.segments import segment_cuts
-from tflite_partition.cut.submodel.original import Original
+from tflite_partition.cut.submodel.section import Original
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.facts.ordering import Ordering, overwritten_tensors
 from tflite_partition.formatting import counted, ranges

@@ -1,11 +1,23 @@
-"""A piece of one subgraph, and the names under which its tensors go in and out."""
+"""The model that is cut, a piece of one of its subgraphs, and the nodes that the piece depends on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
+from tflite_partition.cut.calls import subgraphs_reaching
+from tflite_partition.draft.graph import Draft, DraftNode, Value
+from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ModelError
+from tflite_partition.facts.prepare import Preparer
+from tflite_partition.facts.state import State, StateUses, Use
+from tflite_partition.format.save import Saver
+from tflite_partition.format.save.external import embed_weights
+from tflite_partition.format.save.root import with_all_metadata
 from tflite_partition.graph.model import OPTIONAL, Model, Signature, Subgraph
-from tflite_partition.graph.schema import DType
+from tflite_partition.graph.schema import DType, Op
+
+# A piece of one subgraph, and the names under which its tensors go in and out.
+
 
 DEFAULT_KEY = "serving_default"  # the converter's name for a model's only signature
 HANDLE_TYPES = frozenset({DType.RESOURCE, DType.VARIANT})  # their values mean nothing outside one interpreter
@@ -98,3 +110,72 @@ def require_runnable(subgraph: Subgraph) -> None:
         raise ModelError(
             f"subgraph {subgraph.index} cannot run: the runtime rejects its operator {subgraph.left_out[0]}"
         )
+
+
+# The model that is cut, with what is worked out about it once for all submodels.
+
+
+class Original:
+    def __init__(self, model: Model) -> None:
+        self.model = with_all_metadata(model)
+        self.entries = entry_points(model)
+        self.state = StateUses(model)
+        self.preparer = Preparer(model)
+        self.saver = Saver(self.model)
+
+    @cached_property
+    def draft(self) -> Draft:
+        """Submodels are copied from it. It holds the weights of other files, where it can."""
+        draft = draft_of(self.model)
+        embed_weights(draft)
+        return draft
+
+    @cached_property
+    def nodes(self) -> list[list[DraftNode]]:
+        return [graph.nodes for graph in self.draft.graphs]
+
+    @cached_property
+    def indices(self) -> dict[Value, int]:
+        return {value: index for graph in self.draft.graphs for index, value in enumerate(graph.listed)}
+
+    @cached_property
+    def flex_subgraphs(self) -> set[int]:
+        """Those that run Flex ops, directly or not."""
+        return subgraphs_reaching(self.model, lambda node: node.is_flex)
+
+
+# The nodes that some results depend on, through tensors and through state.
+
+
+def needed_nodes(
+    subgraph: Subgraph,
+    uses: Sequence[Use],
+    outputs: Iterable[int],
+    roots: Iterable[int] = (),
+    given: Collection[int] = (),
+) -> tuple[int, ...]:
+    """The `roots`, and all that they and the `outputs` need when the `given` tensors come from outside.
+
+    A node that uses state needs every writer of it: a later writer decides what the next invoke reads.
+    """
+    writers: dict[int | State, list[int]] = {}
+    for node, use in zip(subgraph.nodes, uses, strict=True):
+        for written in (*node.outputs, *(use.states if use.writes else ())):
+            if written != OPTIONAL and written not in given:
+                writers.setdefault(written, []).append(node.index)
+    initialisers = [node.index for node in subgraph.nodes if node.op == Op.CALL_ONCE]
+
+    needed: set[int] = set()
+    pending = [*roots, *(index for tensor in outputs for index in writers.pop(tensor, ()))]
+    while pending:
+        node = subgraph.nodes[pending.pop()]
+        if node.index in needed:
+            continue
+        needed.add(node.index)
+        if node.op == Op.CALL_ONCE:  # it touches all state, but waits only for other initialisers
+            pending += initialisers
+            initialisers = []
+            continue
+        reads: list[int | State] = [*node.inputs, *uses[node.index].states]
+        pending += [writer for read in reads for writer in writers.pop(read, ())]
+    return tuple(sorted(needed))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
 from tflite_partition.delegates.ethos import neighbours, tables
 from tflite_partition.delegates.ethos.refusals import first_refusal
-from tflite_partition.delegates.ethos.roles import as_vela_reads
+from tflite_partition.delegates.ethos.tensors import as_vela_reads
 from tflite_partition.delegates.profile import MICRO_NPU
 from tflite_partition.delegates.rule import Finding
 from tflite_partition.delegates.scope import Scope

@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tflite_partition.delegates.ethos.activations import EIGHT_BIT_INPUT, SIGNED_INPUT
-from tflite_partition.delegates.ethos.roles import LSTM, scales, source
-from tflite_partition.delegates.ethos.tensors import CONSTANT_PARAMETERS, OPERANDS
+from tflite_partition.delegates.ethos.tensors import (
+    CONSTANT_PARAMETERS,
+    EIGHT_BIT_INPUT,
+    LSTM,
+    OPERANDS,
+    SIGNED_INPUT,
+    scales,
+    source,
+)
 from tflite_partition.delegates.evidence import Found
 from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import About, Rule, RuleBook

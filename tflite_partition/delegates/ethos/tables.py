@@ -3,22 +3,42 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from tflite_partition.delegates.ethos import (
-    activations,
-    movement,
-    reductions,
-    resize,
-    tensors,
-    weights,
-    windows,
+from tflite_partition.delegates.ethos import movement, tensors
+from tflite_partition.delegates.ethos.layers import (
+    CONSTANT_WEIGHTS,
+    MATRIX_WEIGHTS,
+    MAX_WEIGHT_SUM,
+    MEAN,
+    PADDED_POOL_SIZE,
+    POOL_SIZE,
+    SOFTMAX_ROWS,
+    TRANSPOSED_SIZE,
+    U55_ARG_MAX,
+    U55_PRODUCT,
+    U55_STRIDE,
+    U55_TRANSPOSED_STRIDE,
+    U55_UNROLLED_STRIDE,
+    U85_MEAN_TYPE,
+    weights_and_bias,
 )
+from tflite_partition.delegates.ethos.movement import U55_RESIZE, U85_POWER_OF_TWO, U85_RESIZE
 from tflite_partition.delegates.ethos.neighbours import (
     BESIDE_CONVOLUTION,
     FOLLOWS_CONVOLUTION,
     FOLLOWS_VARIABLE,
 )
 from tflite_partition.delegates.ethos.refusals import FATAL
-from tflite_partition.delegates.ethos.roles import LSTM, ROLES
+from tflite_partition.delegates.ethos.tensors import (
+    EIGHT_BIT_INPUT,
+    INT8_INPUT,
+    LSTM,
+    LSTM_VARIANT,
+    ROLES,
+    SAME_QUANTIZATION,
+    SAME_SHAPE,
+    SAME_TYPE,
+    SIGNED_INPUT,
+)
 from tflite_partition.delegates.evidence import Evidence, Found, Quantity
 from tflite_partition.delegates.operands import result
 from tflite_partition.delegates.rule import Rule, RuleBook
@@ -49,45 +69,45 @@ _U55_INT32 = _ops("""ADD ARG_MAX BATCH_MATMUL EXPAND_DIMS FULLY_CONNECTED MIRROR
     SUB SUM TRANSPOSE""")
 
 _BOTH: _Table = {
-    "AVERAGE_POOL_2D": [windows.PADDED_POOL_SIZE, windows.POOL_SIZE],
-    "ELU": [activations.INT8_INPUT, activations.SAME_TYPE, activations.SAME_SHAPE],
-    "FULLY_CONNECTED": [weights.MATRIX_WEIGHTS],
-    "GELU": [activations.EIGHT_BIT_INPUT, activations.SAME_TYPE, activations.SAME_SHAPE],
-    "LOG": [activations.SIGNED_INPUT, activations.SAME_TYPE, activations.SAME_SHAPE],
-    "MAX_POOL_2D": [windows.POOL_SIZE],
-    "MAXIMUM": [activations.SAME_QUANTIZATION],
-    "MEAN": reductions.MEAN,
-    "MINIMUM": [activations.SAME_QUANTIZATION],
+    "AVERAGE_POOL_2D": [PADDED_POOL_SIZE, POOL_SIZE],
+    "ELU": [INT8_INPUT, SAME_TYPE, SAME_SHAPE],
+    "FULLY_CONNECTED": [MATRIX_WEIGHTS],
+    "GELU": [EIGHT_BIT_INPUT, SAME_TYPE, SAME_SHAPE],
+    "LOG": [SIGNED_INPUT, SAME_TYPE, SAME_SHAPE],
+    "MAX_POOL_2D": [POOL_SIZE],
+    "MAXIMUM": [SAME_QUANTIZATION],
+    "MEAN": MEAN,
+    "MINIMUM": [SAME_QUANTIZATION],
     "MIRROR_PAD": [movement.PADDING_TYPE],
     "PAD": [movement.PADDING_TYPE],
     "PADV2": [movement.PADDING_TYPE],
-    "RSQRT": [activations.SIGNED_INPUT],
-    "SOFTMAX": [reductions.SOFTMAX_ROWS],
+    "RSQRT": [SIGNED_INPUT],
+    "SOFTMAX": [SOFTMAX_ROWS],
     "SPLIT": [movement.SPLIT_COUNT],
     "SPLIT_V": [movement.SPLIT_COUNT],
     "STRIDED_SLICE": [movement.SLICE_STRIDES],
     "TRANSPOSE": [movement.TRANSPOSE_RANK],
-    "TRANSPOSE_CONV": [weights.CONSTANT_WEIGHTS, windows.TRANSPOSED_SIZE],
-    LSTM: [*activations.LSTM_VARIANT, tensors.QUANTIZED_WEIGHTS],
+    "TRANSPOSE_CONV": [CONSTANT_WEIGHTS, TRANSPOSED_SIZE],
+    LSTM: [*LSTM_VARIANT, tensors.QUANTIZED_WEIGHTS],
 }
 _U55: _Table = {
-    "ARG_MAX": reductions.U55_ARG_MAX,
-    "AVERAGE_POOL_2D": [windows.U55_UNROLLED_STRIDE],
-    "BATCH_MATMUL": weights.U55_PRODUCT,
-    "CONV_2D": [windows.U55_UNROLLED_STRIDE],
-    "DEPTHWISE_CONV_2D": [windows.U55_STRIDE],
-    "FULLY_CONNECTED": weights.U55_PRODUCT,
-    "MAX_POOL_2D": [windows.U55_UNROLLED_STRIDE],
-    "RESIZE_BILINEAR": [resize.U55_RESIZE],
-    "RESIZE_NEAREST_NEIGHBOR": [resize.U55_RESIZE],
+    "ARG_MAX": U55_ARG_MAX,
+    "AVERAGE_POOL_2D": [U55_UNROLLED_STRIDE],
+    "BATCH_MATMUL": U55_PRODUCT,
+    "CONV_2D": [U55_UNROLLED_STRIDE],
+    "DEPTHWISE_CONV_2D": [U55_STRIDE],
+    "FULLY_CONNECTED": U55_PRODUCT,
+    "MAX_POOL_2D": [U55_UNROLLED_STRIDE],
+    "RESIZE_BILINEAR": [U55_RESIZE],
+    "RESIZE_NEAREST_NEIGHBOR": [U55_RESIZE],
     "REVERSE_V2": [movement.U55_REVERSE],
     "TRANSPOSE": movement.U55_TRANSPOSE,
-    "TRANSPOSE_CONV": [windows.U55_TRANSPOSED_STRIDE],
+    "TRANSPOSE_CONV": [U55_TRANSPOSED_STRIDE],
 }
 _U85: _Table = {
     "GATHER": [movement.U85_GATHER_AXIS],
-    "RESIZE_BILINEAR": [*resize.U85_RESIZE, resize.U85_POWER_OF_TWO],
-    "RESIZE_NEAREST_NEIGHBOR": resize.U85_RESIZE,
+    "RESIZE_BILINEAR": [*U85_RESIZE, U85_POWER_OF_TWO],
+    "RESIZE_NEAREST_NEIGHBOR": U85_RESIZE,
     "SCATTER_ND": [movement.U85_SCATTER_INDICES],
 }
 
@@ -101,7 +121,7 @@ def u55_rules() -> RuleBook:
         (ops - {"ARG_MAX"}, [tensors.NO_INT64]),
         *_common(ops),
         (ops - _ANY_ZERO_POINT, [tensors.U55_ZERO_POINTS]),
-        (_WEIGHTED, weights.weights_and_bias(weights.MAX_WEIGHT_SUM, bias_bits=40)),
+        (_WEIGHTED, weights_and_bias(MAX_WEIGHT_SUM, bias_bits=40)),
     ]
     return RuleBook(_assemble(ops, shared, _U55), afterwards=[FOLLOWS_CONVOLUTION])
 
@@ -112,8 +132,8 @@ def u85_rules() -> RuleBook:
         (ops, [tensors.OPERANDS, tensors.feature_map_type((*tensors.INTEGER_TYPES, "BOOL"))]),
         *_common(ops),
         (ops - _ANY_ZERO_POINT, tensors.U85_ZERO_POINTS),
-        ({"MEAN"}, [reductions.U85_MEAN_TYPE]),
-        (_WEIGHTED, weights.weights_and_bias(weights.MAX_WEIGHT_SUM << 8, bias_bits=48)),
+        ({"MEAN"}, [U85_MEAN_TYPE]),
+        (_WEIGHTED, weights_and_bias(MAX_WEIGHT_SUM << 8, bias_bits=48)),
     ]
     table = {**_assemble(ops, shared, _U85), "VAR_HANDLE": ()}
     return RuleBook(table, afterwards=[FOLLOWS_CONVOLUTION, FOLLOWS_VARIABLE])

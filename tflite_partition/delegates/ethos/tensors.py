@@ -1,15 +1,117 @@
-"""Rules on types, shapes and quantization that most ops share."""
+"""Operands as Vela reads them, the rules that bind every tensor, and those on elementwise ops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tflite_partition.delegates import checks
-from tflite_partition.delegates.checks import EVERY_OPERAND, EVERY_OUTPUT, Check, TensorTest, either
-from tflite_partition.delegates.ethos.roles import LSTM, ROLES, feature_maps, scales, zero_points
+from tflite_partition.delegates.checks import (
+    EVERY_OPERAND,
+    EVERY_OUTPUT,
+    INPUT,
+    Check,
+    Operands,
+    TensorTest,
+    either,
+)
 from tflite_partition.delegates.evidence import Found, not_constant, wrong_type
+from tflite_partition.delegates.operands import operand, padded, result
 from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 from tflite_partition.graph.schema import DType, Op
+
+# Operands as Vela reads them: their shapes, and which of them are feature maps.
+#
+# The `operands` rule comes first for every op, so later rules may take the required operands for granted.
+
+
+LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+
+# Each letter is a required input: a Feature map, Weights or a Parameter. Inputs after them are optional.
+_SIGNATURES = {
+    "F": """ABS AVERAGE_POOL_2D CAST CONCATENATION ELU EXP EXPAND_DIMS GELU HARD_SWISH
+        LEAKY_RELU LOG LOGICAL_NOT LOGISTIC MAX_POOL_2D NEG PACK QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1
+        RESHAPE RSQRT SOFTMAX SQUEEZE TANH UNIDIRECTIONAL_SEQUENCE_LSTM UNPACK""",
+    "FF": """ADD BATCH_MATMUL DIV EQUAL GATHER GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR
+        MAXIMUM MINIMUM MUL NOT_EQUAL SQUARED_DIFFERENCE SUB""",
+    "FFF": "SELECT SELECT_V2",
+    "FFP": "SCATTER_ND",
+    "FP": """ARG_MAX MEAN MIRROR_PAD PAD PRELU REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN RESIZE_BILINEAR
+        RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SUM TILE TRANSPOSE""",
+    "FPP": "PADV2 SLICE SPLIT_V",
+    "FPPP": "STRIDED_SLICE",
+    "FW": "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
+    "P": "READ_VARIABLE",
+    "PF": "ASSIGN_VARIABLE SPLIT",
+    "PWF": "TRANSPOSE_CONV",
+}
+ROLES = {op: roles for roles, ops in _SIGNATURES.items() for op in ops.split()}
+_ALL_FEATURE_MAPS = {"CONCATENATION", "EXPAND_DIMS", "PACK"}  # to Vela, EXPAND_DIMS's axis is one
+_FEATURE_MAPS = {
+    op: None if op in _ALL_FEATURE_MAPS else tuple(at for at, role in enumerate(roles) if role == "F")
+    for op, roles in ROLES.items()
+}
+
+# Where the file gives one of these ops' outputs no shape, Vela works it out.
+_ELEMENTWISE = frozenset({
+    "ABS", "ADD", "DIV", "ELU", "EQUAL", "GELU", "GREATER", "GREATER_EQUAL", "LEAKY_RELU", "LOGICAL_AND",
+    "LOGICAL_NOT", "LOGICAL_OR", "MAXIMUM", "MINIMUM", "MUL", "NEG", "NOT_EQUAL", "QUANTIZE", "SUB",
+})  # fmt: skip
+
+
+def as_vela_reads(scope: Scope) -> Scope:
+    """The same nodes, with the shapes that Vela gives their tensors."""
+    tensors = [_as_read(tensor) for tensor in scope.subgraph.tensors]
+    for node in scope.nodes:
+        if node.op in _ELEMENTWISE and node.outputs and OPTIONAL not in node.inputs + node.outputs:
+            output = tensors[node.outputs[0]]
+            if not output.shape and all(shapes := [tensors[index].shape for index in node.inputs[:2]]):
+                rank = max(map(len, shapes), default=0)
+                sizes = zip(*(padded(shape, rank) for shape in shapes), strict=True)
+                tensors[output.index] = output.reshaped(tuple(map(max, sizes)))
+    return Scope(scope.model, scope.plan, tensors, facts=scope.facts)
+
+
+def _as_read(tensor: Tensor) -> Tensor:
+    shape = tensor.shape_signature
+    if not shape and tensor.is_embedded:
+        shape = (1,)
+    elif shape and shape[0] == -1:
+        shape = (1, *shape[1:])
+    return tensor if shape == tensor.shape else tensor.reshaped(shape)
+
+
+def height_and_width(tensor: Tensor) -> tuple[int, int]:
+    height, width, _ = padded(tensor.shape)[-3:]
+    return height, width
+
+
+def source(node: Node, scope: Scope) -> Tensor:
+    """The first feature map that the node reads."""
+    return operand(node, scope, ROLES[node.op].index("F"))
+
+
+def feature_maps(test: TensorTest, outputs: bool = True) -> Check:
+    """Test each feature map of a node, whatever its op."""
+    by_positions = {
+        positions: checks.each(Operands(positions, None if outputs else ()), test)
+        for positions in set(_FEATURE_MAPS.values())
+    }
+    return lambda node, scope: by_positions[_FEATURE_MAPS[node.op]](node, scope)
+
+
+def zero_points(tensor: Tensor) -> Sequence[int]:
+    quantization = tensor.quantization
+    return quantization.zero_points if quantization else ()
+
+
+def scales(tensor: Tensor) -> Sequence[float]:
+    """Vela ignores scales that come without zero points."""
+    quantization = tensor.quantization
+    return quantization.scales if quantization and quantization.zero_points else ()
+
+
+# Rules on types, shapes and quantization that most ops share.
+
 
 INTEGER_TYPES = ("INT8", "UINT8", "INT16", "INT32", "INT64")
 _MAX_SCALE = 2.0**32
@@ -153,4 +255,60 @@ U85_ZERO_POINTS = (
         "An output's zero point is -128 to 127 for a signed type; otherwise 0 to 255, or 32768.",
         checks.each(EVERY_OUTPUT, _zero_point(_fits_u85_output)),
     ),
+)
+
+
+# Rules on elementwise ops, and on the LSTM.
+
+
+def _input_type(id: str, *allowed: str) -> Rule:
+    return Rule(id, f"The input is {either(allowed)}.", checks.types(INPUT, allowed), About.DATA_TYPE)
+
+
+def _other_type(node: Node, scope: Scope) -> Found:
+    before, after = source(node, scope).type, result(node, scope).type
+    return None if before == after else f"input is {before}, output is {after}"
+
+
+def _other_shape(node: Node, scope: Scope) -> Found:
+    before, after = source(node, scope).shape, result(node, scope).shape
+    return None if before == after else f"input is {list(before)}, output is {list(after)}"
+
+
+def _quantization(tensor: Tensor) -> str:
+    """Nine digits tell any two float32 values apart."""
+    return f"scale {scales(tensor)[0]:.9g}, zero point {zero_points(tensor)[0]}" if scales(tensor) else "none"
+
+
+def _other_quantization(node: Node, scope: Scope) -> Found:
+    wanted = _quantization(result(node, scope))
+    for position in (0, 1):
+        if (found := _quantization(operand(node, scope, position))) != wanted:
+            return f"input {position} has {found}; the output has {wanted}"
+    return None
+
+
+def _absent(positions: Iterable[int]) -> Check:
+    def check(node: Node, scope: Scope) -> Found:
+        return next((f"input {at} is present" for at in positions if scope.input(node, at) is not None), None)
+
+    return check
+
+
+INT8_INPUT = _input_type("int8-input", "INT8")
+SIGNED_INPUT = _input_type("signed-input", "INT8", "INT16")
+EIGHT_BIT_INPUT = _input_type("eight-bit-input", "INT8", "UINT8")
+SAME_TYPE = Rule("same-type", "Input and output have the same type.", _other_type, About.DATA_TYPE)
+SAME_SHAPE = Rule("same-shape", "Input and output have the same shape.", _other_shape, About.SHAPE)
+SAME_QUANTIZATION = Rule(
+    "same-quantization",
+    "Both inputs have the output's scale and zero point.",
+    _other_quantization,
+    About.OTHER_TYPE,
+)
+LSTM_VARIANT = (
+    Rule("lstm-gates", "All four gates have weights (no CIFG).", checks.present(*range(1, 9))),
+    Rule("lstm-peephole", "There are no peephole weights.", _absent(range(9, 12))),
+    Rule("lstm-projection", "There is no projection.", _absent(range(16, 18))),
+    Rule("lstm-normalization", "There is no layer normalization.", _absent(range(20, 24))),
 )

@@ -1,13 +1,18 @@
 """The rules that many of the GPU's ops share."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_OPERAND, Operands
 from tflite_partition.delegates.evidence import Found, wrong_type
 from tflite_partition.delegates.operands import computed_at_most, computed_inputs, known, stored
-from tflite_partition.delegates.rule import About, Rule
+from tflite_partition.delegates.rule import About, Rule, finding
 from tflite_partition.delegates.scope import Scope
+from tflite_partition.errors import ModelError
+from tflite_partition.graph import flexbuffer
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
-from tflite_partition.graph.schema import DType
+from tflite_partition.graph.schema import DType, Op
 
 HIGHEST_RANK = 4
 FLOATS = ("FLOAT32", "FLOAT16")
@@ -151,3 +156,36 @@ ACTIVATION = Rule(
 RANK_3_OR_4 = Rule(
     "input-rank-3-or-4", "The input has rank 3 or 4.", checks.rank(checks.INPUT, 3, 4), About.SHAPE
 )
+
+
+# The FlexBuffer map that a composite or a custom op carries.
+
+
+def attributes(node: Node) -> Mapping[str, Any]:
+    """Empty where the node has none that can be read."""
+    data = node.custom_options if node.op == Op.CUSTOM else node.options.get("composite_attributes")
+    try:
+        decoded = flexbuffer.loads(bytes(data or b""))
+    except ModelError:
+        return {}
+    return decoded if isinstance(decoded, dict) else {}
+
+
+def needs(*names: str) -> Rule:
+    def check(node: Node, _: Scope) -> Found:
+        present = attributes(node)
+        return next((f"{name} is missing" for name in names if present.get(name) is None), None)
+
+    return Rule("attribute-missing", "The op has each attribute that its GPU kernel reads.", check)
+
+
+# Float16 weights. A GPU reads them itself, past the DEQUANTIZE that widens them for the CPU.
+
+
+LEFT_ON_CPU = finding(
+    "float16-weights",
+    "A DEQUANTIZE of float16 weights is taken only with the whole subgraph; the GPU reads them directly.",
+    "other nodes are off the GPU",
+)
+
+COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL"

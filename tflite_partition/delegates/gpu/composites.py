@@ -3,14 +3,15 @@
 from tflite_partition.delegates import checks
 from tflite_partition.delegates.checks import EVERY_INPUT, EVERY_OUTPUT
 from tflite_partition.delegates.evidence import Found, wrong_shape
-from tflite_partition.delegates.gpu.attributes import attributes, needs
 from tflite_partition.delegates.gpu.common import (
+    attributes,
     computed_count,
     dense,
     float_constants,
     four_axes,
     is_row,
     known_parameters,
+    needs,
     operand_counts,
     output_count,
 )

@@ -2,41 +2,33 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.delegate import Selection
 from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.float16 import Float16Delegate
 from tflite_partition.delegates.gpu import (
     composites,
-    convolution,
     custom,
     elementwise,
-    float16,
     hazards,
     indexing,
-    matrices,
+    layers,
     movement,
-    quantization,
-    slicing,
     tensor_types,
-    versions,
     wrong_results,
 )
-from tflite_partition.delegates.gpu.common import MAX_RANK
+from tflite_partition.delegates.gpu.common import LEFT_ON_CPU, MAX_RANK
+from tflite_partition.delegates.gpu.tensor_types import CLASSIC_VERSIONS, COMPUTED_PER_TENSOR, LITERT_VERSIONS
 from tflite_partition.delegates.patterns import pattern_hazards
+from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.profile import GPU
 from tflite_partition.delegates.rule import UNSUPPORTED_OP, Finding, Rule, RuleBook, RuleTable
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import Model
-from tflite_partition.partitioner.selection import Limits
-from tflite_partition.partitioner.ties import as_libcxx, as_libstdcxx
+from tflite_partition.partitioner.selection import Limits, as_libcxx, as_libstdcxx
 
-if TYPE_CHECKING:
-    from tflite_partition.delegates.plan import Offer
-
-_FAMILIES = (elementwise, convolution, matrices, movement, slicing, indexing, quantization, custom)
+_FAMILIES = (elementwise, layers, movement, indexing, tensor_types, custom)
 
 
 def _rule_book(
@@ -47,14 +39,14 @@ def _rule_book(
         op: (*types[op], *rules, *([caps[op]] if op in caps else []))
         for op, rules in sorted(chain.from_iterable(table.items() for table in tables))
     }
-    return RuleBook(ops, every_op, [(float16.LEFT_ON_CPU.rule, float16.LEFT_ON_CPU.sentence)])
+    return RuleBook(ops, every_op, [(LEFT_ON_CPU.rule, LEFT_ON_CPU.sentence)])
 
 
 class _GpuDelegate(Float16Delegate):
     accuracy = "checked"
     static_only = True
     limits = Limits(max_partitions=1)
-    left_on_cpu = float16.LEFT_ON_CPU
+    left_on_cpu = LEFT_ON_CPU
     profile = GPU
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
@@ -73,11 +65,14 @@ class GpuClassic(_GpuDelegate):
     checked_against = "the delegate in mediapipe 0.10.21, on ai-edge-litert 2.4.1"
     host = "Interpreter"
     rules = _rule_book(
-        [family.CLASSIC for family in _FAMILIES], tensor_types.CLASSIC, versions.CLASSIC, [MAX_RANK]
+        [family.CLASSIC for family in _FAMILIES],
+        tensor_types.CLASSIC_TYPES,
+        CLASSIC_VERSIONS,
+        [MAX_RANK],
     )
     tie_break = staticmethod(as_libstdcxx)
 
-    def hazards(self, offer: "Offer") -> Iterator[Hazard]:
+    def hazards(self, offer: Offer) -> Iterator[Hazard]:
         yield from pattern_hazards(self.name, offer, wrong_results.CLASSIC, wrong_results.CLASSIC_SOURCE)
         yield from hazards.computed_scalars(self.name, offer)
         yield from hazards.batch_mismatch(self.name, offer)
@@ -96,9 +91,9 @@ class Gpu(_GpuDelegate):
     has_fixed_limit = True
     rules = _rule_book(
         [*(family.LITERT for family in _FAMILIES), composites.LITERT],
-        tensor_types.LITERT,
-        versions.LITERT,
-        [MAX_RANK, quantization.COMPUTED_PER_TENSOR],
+        tensor_types.LITERT_TYPES,
+        LITERT_VERSIONS,
+        [MAX_RANK, COMPUTED_PER_TENSOR],
     )
     tie_break = staticmethod(as_libcxx)
 
@@ -111,7 +106,7 @@ class Gpu(_GpuDelegate):
             skipped_subgraphs=[body for node in calls for body in called_subgraphs(node)]
         )
 
-    def hazards(self, offer: "Offer") -> Iterator[Hazard]:
+    def hazards(self, offer: Offer) -> Iterator[Hazard]:
         yield from pattern_hazards(self.name, offer, wrong_results.LITERT, wrong_results.LITERT_SOURCE)
         yield from hazards.rejoined_splits(self.name, offer, wrong_results.LITERT_SOURCE)
         yield from hazards.sparse_weights(self.name, offer)

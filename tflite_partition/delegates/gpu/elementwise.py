@@ -5,6 +5,7 @@ from tflite_partition.delegates.checks import EVERY_INPUT, INPUT
 from tflite_partition.delegates.evidence import Evidence, Found, Quantity, wrong_type
 from tflite_partition.delegates.gpu.common import (
     ACTIVATION,
+    COMPARISONS,
     FLOATS,
     NOT_ALL_CONSTANT,
     NUMBERS,
@@ -17,14 +18,13 @@ from tflite_partition.delegates.gpu.common import (
     is_row,
     known_parameters,
 )
-from tflite_partition.delegates.gpu.quantization import computed_per_tensor, per_tensor
+from tflite_partition.delegates.gpu.tensor_types import computed_per_tensor, per_tensor
 from tflite_partition.delegates.operands import computed_inputs, pair, shapes_of
 from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType, Op
 
-COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL"
 _UNARY = "ABS COS ELU EXP FLOOR GELU HARD_SWISH LOG LOGISTIC NEG RSQRT SIGN SIN SQRT SQUARE TANH"
 _RECTIFIERS = "LEAKY_RELU RELU RELU6 RELU_N1_TO_1"
 _BINARY = "FLOOR_DIV FLOOR_MOD LOGICAL_AND MAXIMUM MINIMUM POW SQUARED_DIFFERENCE"

@@ -12,7 +12,7 @@ from tflite_partition.delegates.gpu.common import (
     int32_parameters,
     int32_results,
 )
-from tflite_partition.delegates.gpu.quantization import PACKED_WEIGHTS, per_tensor
+from tflite_partition.delegates.gpu.tensor_types import PACKED_WEIGHTS, per_tensor
 from tflite_partition.delegates.rule import About, Rule, RuleTable, for_ops, only_if
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node, Tensor

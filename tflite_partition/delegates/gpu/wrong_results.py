@@ -2,8 +2,7 @@
 
 from struct import pack, unpack
 
-from tflite_partition.delegates.gpu.common import FLOATS, HIGHEST_RANK, four_axes
-from tflite_partition.delegates.gpu.elementwise import COMPARISONS
+from tflite_partition.delegates.gpu.common import COMPARISONS, FLOATS, HIGHEST_RANK, four_axes
 from tflite_partition.delegates.patterns import wrong_pattern
 from tflite_partition.delegates.rule import merged
 from tflite_partition.graph.model import Node, Tensor

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable
 from tflite_partition.delegates.delegate import Delegate, Selection
 from tflite_partition.delegates.findings import Hazard, NodeFailure, ReportSection
 from tflite_partition.delegates.micro import failures
-from tflite_partition.delegates.micro.hazards import misread_nodes
+from tflite_partition.delegates.micro.failures import misread_nodes
 from tflite_partition.delegates.micro.kernels import EVERY_OP, IN_ORDER, KERNELS
 from tflite_partition.delegates.micro.scratch import ONLY_PREPARED
+from tflite_partition.delegates.micro.section import micro_section
 from tflite_partition.delegates.micro.shapes import as_micro_reads
 from tflite_partition.delegates.plan import Offer, Plan
 from tflite_partition.delegates.rule import Finding, RuleBook, Stage, op_key, unsupported_op
@@ -50,8 +51,6 @@ class Micro(Delegate):
         return misread_nodes(offer)
 
     def section(self, plan: Plan) -> ReportSection | None:
-        from tflite_partition.delegates.micro.section import micro_section
-
         return micro_section(plan)
 
     def assumptions(self, model: Model) -> list[str]:

@@ -9,7 +9,7 @@ from tflite_partition.delegates.micro.requirement import KernelCall
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.errors import Rejected
 from tflite_partition.facts.model_facts import Facts
-from tflite_partition.format.load.inline_buffers import inline_buffers
+from tflite_partition.format.load.parse import inline_buffers
 from tflite_partition.format.load.stores import FileTensors
 from tflite_partition.graph.model import Tensor
 from tflite_partition.graph.schema import Op

@@ -12,15 +12,19 @@ from tflite_partition.delegates.nnapi.common import (
     INT32,
     NO_ACTIVATION,
     UINT8,
+    SupportTable,
     constant_weights,
     data_type,
     has_type,
     max_rank,
+    only_at,
+    ops,
     output_type,
     scale_and_zero_point,
+    since,
+    until,
     version,
 )
-from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
 from tflite_partition.delegates.operands import pair, shapes_of
 from tflite_partition.delegates.rule import About, Rule, only_if
 from tflite_partition.delegates.scope import Scope

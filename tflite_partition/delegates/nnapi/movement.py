@@ -12,6 +12,7 @@ from tflite_partition.delegates.nnapi.common import (
     NO_ACTIVATION,
     RANK_4,
     UINT8,
+    SupportTable,
     beyond_int32,
     constant,
     data_type,
@@ -19,11 +20,14 @@ from tflite_partition.delegates.nnapi.common import (
     int32,
     max_rank,
     not_scalar,
+    only_at,
+    ops,
     output_type,
     scale_and_zero_point,
+    since,
+    until,
     version,
 )
-from tflite_partition.delegates.nnapi.levels import SupportTable, only_at, ops, since, until
 from tflite_partition.delegates.operands import shapes_of
 from tflite_partition.delegates.rule import About, Rule
 from tflite_partition.delegates.scope import Scope

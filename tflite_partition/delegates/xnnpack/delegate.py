@@ -15,12 +15,11 @@ from tflite_partition.delegates.xnnpack import (
     experts,
     layout,
     matrix,
-    pooling,
     variables,
     weights,
 )
-from tflite_partition.delegates.xnnpack.failures.book import FAULTS
-from tflite_partition.delegates.xnnpack.failures.search import failures_in
+from tflite_partition.delegates.xnnpack.experts import is_experts
+from tflite_partition.delegates.xnnpack.failures.search import FAULTS, failures_in
 from tflite_partition.graph.model import Model
 from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.selection import Limits
@@ -38,10 +37,9 @@ class Xnnpack(Delegate):
             **convolution.RULES,
             **matrix.RULES,
             **attention.RULES,
-            **pooling.RULES,
+            **experts.RULES,
             **layout.RULES,
             **variables.RULES,
-            **experts.RULES,
             **weights.RULES,
         },
         afterwards=[
@@ -87,4 +85,4 @@ class Xnnpack(Delegate):
 
 def _expert_nodes(scope: Scope) -> list[int]:
     """Each becomes a macro node of its own, after all others."""
-    return sorted(node.index for node in scope.nodes if node.op == Op.CUSTOM and experts.is_experts(node))
+    return sorted(node.index for node in scope.nodes if node.op == Op.CUSTOM and is_experts(node))

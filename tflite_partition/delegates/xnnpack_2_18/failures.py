@@ -7,7 +7,7 @@ from tflite_partition.delegates.operands import operand, result, values
 from tflite_partition.delegates.rule import Rule, merged
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import FLOAT, FLOAT32_OR_8_BIT, MAX_RANK
-from tflite_partition.delegates.xnnpack.failures import copies, shapes, tensors, weighted
+from tflite_partition.delegates.xnnpack.failures import shapes, tensors, weighted
 from tflite_partition.delegates.xnnpack.failures.fault import (
     CONVERT_AGAIN,
     IN_CREATE,
@@ -19,6 +19,13 @@ from tflite_partition.delegates.xnnpack.failures.fault import (
     fault,
     faults_for,
 )
+from tflite_partition.delegates.xnnpack.failures.shapes import (
+    COMMON_COPY_FAULTS,
+    PERMUTATION,
+    RESCALES,
+    long_shape,
+    other_quantization,
+)
 from tflite_partition.delegates.xnnpack.quantization import (
     EIGHT_BIT,
     affine,
@@ -27,7 +34,7 @@ from tflite_partition.delegates.xnnpack.quantization import (
     scale,
     scale_and_zero_point,
 )
-from tflite_partition.delegates.xnnpack_2_18.lifted import is_quantized
+from tflite_partition.delegates.xnnpack_2_18.rules import is_quantized
 from tflite_partition.graph.model import Node, Tensor
 from tflite_partition.graph.schema import DType
 
@@ -122,7 +129,7 @@ def _overruns_shape(node: Node, scope: Scope) -> Found:
     """The delegate copies the new shape into room for six sizes before it looks at the output's rank."""
     source, given = scope.input(node, 0), scope.input(node, 1)
     is_reached = source and source.type in FLOAT32_OR_8_BIT and source.rank <= MAX_RANK
-    return copies.long_shape(node, scope) if is_reached and (given is None or given.is_embedded) else None
+    return long_shape(node, scope) if is_reached and (given is None or given.is_embedded) else None
 
 
 def _scalar(node: Node, scope: Scope) -> Found:
@@ -133,11 +140,11 @@ FAULTS = FaultBook(
     merged(tensors.QUANTIZE_CRASH, faults_for("RESHAPE", (tensors.RANK.crashing(), _overruns_shape))),
     _tensor_fault,
     merged(
-        copies.COMMON,
+        COMMON_COPY_FAULTS,
         weighted.CONVOLUTIONS,
         weighted.ATTENTION,
-        faults_for("MAX_POOL_2D", (copies.RESCALES, copies.other_quantization)),
-        faults_for("TRANSPOSE", (copies.PERMUTATION, _scalar)),
+        faults_for("MAX_POOL_2D", (RESCALES, other_quantization)),
+        faults_for("TRANSPOSE", (PERMUTATION, _scalar)),
         faults_for("LOGISTIC", (_RANGE, _other_output_quantization(1 / 256, -128))),
         faults_for("TANH", (_RANGE, _other_output_quantization(1 / 128, 0))),
         faults_for("MEAN", (_MEAN_AXES, _mean_axes), (_MEAN_SCALE, checks.when(is_quantized, _mean_scale))),
@@ -150,7 +157,7 @@ FAULTS = FaultBook(
     ),
     None,  # it overruns an array instead, with no error
     merged(
-        shapes.COMMON,
+        shapes.COMMON_SHAPE_FAULTS,
         faults_for(
             "BATCH_MATMUL", (shapes.EMPTY._replace(sentence="no empty batch").crashing(), _empty_batch)
         ),

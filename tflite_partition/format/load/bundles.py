@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from tflite_partition.errors import ModelError, did_you_mean
 from tflite_partition.format.flatbuffer import reader
-from tflite_partition.format.load import c_source, limits, litertlm
-from tflite_partition.format.load.files import spool
+from tflite_partition.format.flatbuffer.reader import Table
+from tflite_partition.format.load import c_source
+from tflite_partition.format.load.files import ViewFile, spool
 from tflite_partition.format.load.identify import (
     EMPTY_BUNDLE,
     HEAD_BYTES,
@@ -24,7 +25,65 @@ from tflite_partition.format.load.identify import (
     kind_of,
     may_be_source,
 )
-from tflite_partition.format.load.view_file import ViewFile
+from tflite_partition.format.load.validate import (
+    MAX_BUNDLE_DEPTH,
+    MAX_BUNDLE_MEMBERS,
+    MAX_COMPRESSION_RATIO,
+    MAX_UNPACKED_BYTES,
+    UNCHECKED_BYTES,
+)
+
+# The models inside a .litertlm file (LiteRT-LM, schema/core/litertlm_header_schema.fbs).
+
+
+_MAJOR_VERSION = 1
+_HEADER_START = 32
+_MODEL_SECTION = 3
+_STRING_VALUE = 9
+_MAX_ITEMS = 256
+
+
+def model_sections(data: memoryview) -> Iterator[tuple[str, int, int]]:
+    """Yield each model's name, start and size. The name is its `model_type`, or else its section's number."""
+    if (major := reader.number(data, 8, "I")) != _MAJOR_VERSION:
+        raise ModelError(f"this .litertlm file has format version {major}; only {_MAJOR_VERSION} is known")
+    header = reader.span(data, 0, reader.number(data, 24, "Q"))[_HEADER_START:]
+    root = Table.root(header, "LiteRTLMMetaData")
+    sections = _children(Table(header, _target(root, 1), "SectionMetadata"), 0, MAX_BUNDLE_MEMBERS)
+    for index, section in enumerate(sections):
+        if _scalar(section, 3, "B") == _MODEL_SECTION:
+            start, end = _scalar(section, 1, "Q"), _scalar(section, 2, "Q")
+            yield f"{_model_type(section) or f'section_{index}'}.tflite", start, max(end - start, 0)
+
+
+def _model_type(section: Table) -> str | None:
+    for item in _children(section, 0, _MAX_ITEMS) if section.slot_position(0) else ():
+        if _scalar(item, 1, "B") == _STRING_VALUE and _text(item) == "model_type":
+            return _text(Table(item.data, _target(item, 2), "StringValue"))
+    return None
+
+
+def _scalar(table: Table, slot: int, code: str) -> int:
+    stored = table.slot_position(slot)
+    return stored and int(reader.number(table.data, stored, code))
+
+
+def _target(table: Table, slot: int) -> int:
+    if not (stored := table.slot_position(slot)):
+        raise ModelError("the .litertlm header is damaged: a required field is missing")
+    return reader.follow(table.data, stored)
+
+
+def _text(table: Table) -> str:
+    return str(reader.vector_bytes(table.data, _target(table, 0))[:256], "utf-8", "replace")
+
+
+def _children(table: Table, slot: int, limit: int) -> list[Table]:
+    position = _target(table, slot)
+    if len(reader.vector_bytes(table.data, position, 4)) > 4 * limit:
+        raise ModelError(f"the .litertlm header lists more than {limit:,} entries, which is the limit")
+    return [Table(table.data, child, "") for child in reader.table_positions(table.data, position)]
+
 
 _ZIP_ERRORS = (
     zipfile.BadZipFile, zlib.error, lzma.LZMAError, StructError,
@@ -61,17 +120,15 @@ def find_models(
 
 class _BundleSearch:
     def __init__(self, size: int) -> None:
-        allowed = max(limits.UNCHECKED_BYTES, size * limits.MAX_COMPRESSION_RATIO)
-        self.allowed_bytes = min(allowed, limits.MAX_UNPACKED_BYTES)
+        allowed = max(UNCHECKED_BYTES, size * MAX_COMPRESSION_RATIO)
+        self.allowed_bytes = min(allowed, MAX_UNPACKED_BYTES)
         self.unpacked_bytes = self.members_seen = 0
 
     def walk(
         self, data: memoryview, path: str, wanted: str | None, depth: int
     ) -> Iterator[tuple[str, memoryview | ModelError]]:
-        if depth > limits.MAX_BUNDLE_DEPTH:
-            raise _OverLimit(
-                f"bundles are nested more than {limits.MAX_BUNDLE_DEPTH} deep, which is the limit"
-            )
+        if depth > MAX_BUNDLE_DEPTH:
+            raise _OverLimit(f"bundles are nested more than {MAX_BUNDLE_DEPTH} deep, which is the limit")
         members = self.members(data)
         found = False
         for member, rest in _choose(members, wanted):
@@ -125,7 +182,7 @@ class _BundleSearch:
                     partial(bytes, data[start : start + HEAD_BYTES]),
                     partial(self.stored, data, start, size),
                 )
-                for name, start, size in litertlm.model_sections(data)
+                for name, start, size in model_sections(data)
             ]
         else:
             with _zip_errors():
@@ -138,10 +195,8 @@ class _BundleSearch:
                 if not info.filename.endswith("/") and not info.filename.startswith("__MACOSX/")
             ]
         self.members_seen += len(members)
-        if self.members_seen > limits.MAX_BUNDLE_MEMBERS:
-            raise _OverLimit(
-                f"the bundle has more than {limits.MAX_BUNDLE_MEMBERS:,} members, which is the limit"
-            )
+        if self.members_seen > MAX_BUNDLE_MEMBERS:
+            raise _OverLimit(f"the bundle has more than {MAX_BUNDLE_MEMBERS:,} members, which is the limit")
         return _with_unique_names(members)
 
     def spend(self, size: int) -> None:

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tflite_partition.errors import ModelError, did_you_mean
-from tflite_partition.format.load import limits
 from tflite_partition.format.load.identify import HEAD_BYTES, SEPARATOR, why_no_model
+from tflite_partition.format.load.validate import MAX_BUNDLE_MEMBERS, MAX_TEXT_BYTES, TEXT_TOO_LONG
 
 _CHUNK = 1 << 20
 _LONGEST_DECLARATION = 1000
@@ -48,7 +48,7 @@ class _Bytes(dict[str, int]):
 
 
 def holds_model(data: memoryview) -> bool:
-    return len(data) <= limits.MAX_TEXT_BYTES and bool(_arrays(_code(data)))
+    return len(data) <= MAX_TEXT_BYTES and bool(_arrays(_code(data)))
 
 
 def find_arrays(
@@ -77,8 +77,8 @@ def find_arrays(
 
 def _code(data: memoryview) -> str:
     """The text without its comments and strings."""
-    if len(data) > limits.MAX_TEXT_BYTES:
-        raise ModelError(limits.TEXT_TOO_LONG)
+    if len(data) > MAX_TEXT_BYTES:
+        raise ModelError(TEXT_TOO_LONG)
     text = str(data, json.detect_encoding(bytes(data[:4])), "replace")
     for escape in ("\\\r\n", "\\\n", "\\\\", '\\"'):
         text = text.replace(escape, "")
@@ -99,10 +99,8 @@ def _arrays(code: str) -> dict[str, tuple[int, int]]:
         arrays[name if copies[name] == 1 else f"{name}~{copies[name]}"] = found.end(), position
         if position < 0:
             break
-        if len(arrays) > limits.MAX_BUNDLE_MEMBERS:
-            raise ModelError(
-                f"the file has more than {limits.MAX_BUNDLE_MEMBERS:,} arrays, which is the limit"
-            )
+        if len(arrays) > MAX_BUNDLE_MEMBERS:
+            raise ModelError(f"the file has more than {MAX_BUNDLE_MEMBERS:,} arrays, which is the limit")
     return arrays
 
 

@@ -1,14 +1,15 @@
 """Getting at the bytes of a file or stream without holding them on the heap."""
 
+import io
 import mmap
 import os
 import stat
 from io import BufferedReader
-from typing import IO
+from typing import IO, Any
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.identify import HEAD_BYTES, kind_of, may_be_source
-from tflite_partition.format.load.limits import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, TEXT_TOO_LONG
+from tflite_partition.format.load.validate import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, TEXT_TOO_LONG
 
 _SMALL_FILE = 256 << 10  # reading these is quicker than mapping, and holds no descriptor
 _CHUNK = 1 << 20
@@ -53,3 +54,26 @@ def spool(stream: IO[bytes]) -> memoryview:
 
 def _map(file: IO[bytes]) -> memoryview:
     return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+# A file over a memoryview. BytesIO would copy it.
+
+
+class ViewFile(io.RawIOBase):
+    def __init__(self, data: memoryview) -> None:
+        self._data, self._position = data, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, len(self._data))[whence]
+        if position < 0:
+            raise OSError("an offset points before the start")
+        self._position = position
+        return position
+
+    def read(self, size: int | None = -1) -> Any:
+        chunk = self._data[self._position :][: None if size is None or size < 0 else size]
+        self._position += len(chunk)
+        return bytes(chunk)

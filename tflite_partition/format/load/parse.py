@@ -1,5 +1,6 @@
 """The bytes of a .tflite file, turned into a validated `Model`."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, repeat
 from typing import Any
@@ -7,11 +8,75 @@ from typing import Any
 from tflite_partition.errors import ModelError
 from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.reader import Columns, PlainReader, Table, enum_name
-from tflite_partition.format.load import control_edges, overlap, validate
-from tflite_partition.format.load.limits import MAX_RANK, Budget
+from tflite_partition.format.load import validate
 from tflite_partition.format.load.stores import Buffers, FileNodes, FileTensors
+from tflite_partition.format.load.validate import MAX_RANK, Budget
 from tflite_partition.graph.model import ControlEdges, Model, Node, Signature, Subgraph, Tensor
 from tflite_partition.graph.schema import DType, Op
+
+# The `model_control_dependencies` metadata: extra ordering edges between nodes.
+
+
+CONTROL_EDGES = "model_control_dependencies"
+VERSION = 1
+
+
+def parse_control_edges(data: memoryview, subgraphs: int) -> list[ControlEdges] | None:
+    """Return each subgraph's edges, or None where the runtime ignores the metadata."""
+    numbers = _varints(data)
+    try:
+        if next(numbers) != VERSION or next(numbers) != subgraphs:
+            return None
+        edges = []
+        for _ in range(subgraphs):
+            count = next(numbers)
+            pairs = [(_signed(next(numbers)), _signed(next(numbers))) for _ in range(count)]
+            edges.append(tuple(pairs))
+    except StopIteration:
+        return None
+    has_trailing_bytes = next(numbers, None) is not None or data[-1] >= 0x80
+    return None if has_trailing_bytes else edges
+
+
+def _varints(data: memoryview) -> Iterator[int]:
+    value = shift = 0
+    for byte in data:
+        if shift < 32:  # the runtime's arithmetic wraps at 32 bits
+            value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            yield value & 0xFFFFFFFF
+            value = shift = 0
+
+
+def _signed(zigzag: int) -> int:
+    return -(zigzag >> 1) - 1 if zigzag & 1 else zigzag >> 1
+
+
+# Nodes that the runtime leaves out because they write one of their own inputs.
+#
+# Subgraph::AddNodeWithParameters rejects such a node if its op has parsed parameters, and loading goes on.
+# Later nodes move up, so the runtime's indices differ from the file's. The model cannot be allocated.
+
+
+_OPS_WITH_PARAMETERS = """
+    ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN
+    BUCKETIZE CALL_ONCE CAST CONCATENATION CONV_2D CONV_3D CONV_3D_TRANSPOSE CUMSUM DEPTHWISE_CONV_2D
+    DEPTH_TO_SPACE DIV EMBEDDING_LOOKUP_SPARSE FAKE_QUANT FULLY_CONNECTED GATHER GELU HASHTABLE IF
+    L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LOCAL_RESPONSE_NORMALIZATION LSH_PROJECTION LSTM MAX_POOL_2D MEAN
+    MIRROR_PAD MUL MULTINOMIAL ONE_HOT PACK RANDOM_STANDARD_NORMAL RANDOM_UNIFORM REDUCE_ALL REDUCE_ANY
+    REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_WINDOW RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
+    REVERSE_SEQUENCE RNN SHAPE SKIP_GRAM SOFTMAX SPACE_TO_DEPTH SPARSE_TO_DENSE SPLIT SPLIT_V SQUEEZE
+    STABLEHLO_CASE STABLEHLO_COMPOSITE STABLEHLO_GATHER STABLEHLO_PAD STABLEHLO_REDUCE_WINDOW
+    STABLEHLO_RNG_BIT_GENERATOR STABLEHLO_SCATTER STRIDED_SLICE SUB SUM SVDF TRANSPOSE_CONV
+    UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN UNIQUE UNPACK VAR_HANDLE WHILE
+"""
+
+
+def _left_out(nodes: Sequence[Node]) -> tuple[int, ...]:
+    ops = set(_OPS_WITH_PARAMETERS.split())
+    return tuple(node.index for node in nodes if node.op in ops and set(node.inputs) & set(node.outputs))
+
 
 _SCHEMA_VERSION = 3
 _NAMED = "operator codes, signatures and metadata entries"
@@ -46,8 +111,8 @@ class _Parser:
         self.text(self.root, "description")
         metadata = self.metadata()
         edges = None
-        if control_edges.METADATA_NAME in metadata:
-            edges = control_edges.parse_control_edges(metadata[control_edges.METADATA_NAME], len(tables))
+        if CONTROL_EDGES in metadata:
+            edges = parse_control_edges(metadata[CONTROL_EDGES], len(tables))
         groups = self.entries(self.root, "external_buffer_groups", "ExternalBufferGroup")
         model = Model(
             path,
@@ -119,7 +184,7 @@ class _Parser:
         operators = self.columns(table, "operators", "Operator", "nodes")
         nodes = self.nodes(index, operators, len(tensors))
         is_in_order = validate.is_in_order(nodes)
-        if left_out := () if is_in_order else overlap.left_out(nodes):
+        if left_out := () if is_in_order else _left_out(nodes):
             gone = set(left_out)
             kept = [position for node, position in enumerate(operators.positions) if node not in gone]
             nodes = self.nodes(index, Columns(self.data, kept, operators.name), len(tensors))
@@ -177,3 +242,10 @@ class _Parser:
         inputs, outputs, intermediates = operands
         store = FileNodes(tables, intermediates, self.budget)
         return tuple(map(Node, count(), ops, names, versions, inputs, outputs, repeat(store)))
+
+
+# Which of a model's buffers lie inside the flatbuffer, and which are appended to it.
+
+
+def inline_buffers(model: Model) -> list[bool]:
+    return Buffers(Table.root(model.data)).inline

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.files import map_file, spool
+from tflite_partition.format.load.folders import search
 from tflite_partition.format.load.identify import (
     ARCHIVE_SUFFIXES,
     EMPTY_BUNDLE,
@@ -22,7 +23,6 @@ from tflite_partition.format.load.validate import check_lazy_fields
 from tflite_partition.graph.model import Model
 
 STDIN = "-"
-_SMALL_MODEL = 64 << 10  # bytes; such a file is read rather than mapped, so it is not kept open
 
 
 class Source(NamedTuple):
@@ -43,8 +43,6 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     sources = []
     for path in paths:
         if path != STDIN and os.path.isdir(path):
-            from tflite_partition.format.load.folders import search
-
             sources += [Source(*found) for found in search(path)]
         else:
             sources.append(Source(path))
@@ -66,19 +64,6 @@ def open_source(source: Source) -> Iterator[Model | Failure]:
     for result in open_bytes(data, path, member):
         if not (may_hold_none and result == Failure(path, EMPTY_BUNDLE)):
             yield result
-
-
-def small_model(source: Source) -> Model | None:
-    """A model that is cheap to keep waiting. None for all else, including what `open_source` finds wrong."""
-    if source.error or source.path == STDIN:
-        return None
-    try:
-        if not 0 < os.path.getsize(source.path) <= _SMALL_MODEL:  # a pipe has no size
-            return None
-        found = _parse(map_file(source.path), source.path)
-    except (OSError, ModelError):
-        return None
-    return found if isinstance(found, Model) else None
 
 
 def open_bytes(data: memoryview, path: str, member: str | None = None) -> Iterator[Model | Failure]:

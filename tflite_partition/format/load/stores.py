@@ -7,7 +7,7 @@ from typing import Any
 
 from tflite_partition.format.flatbuffer import reader
 from tflite_partition.format.flatbuffer.reader import Columns, PlainReader, Table, enum_name
-from tflite_partition.format.load.limits import Budget
+from tflite_partition.format.load.validate import Budget
 from tflite_partition.graph.model import Quantization
 
 

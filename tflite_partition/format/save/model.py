@@ -13,11 +13,9 @@ from tflite_partition.draft.graph import Draft
 from tflite_partition.format.flatbuffer.copy import Overlapping, byte_limit
 from tflite_partition.format.flatbuffer.stream import stream
 from tflite_partition.format.flatbuffer.writer import UnknownField
-from tflite_partition.format.save.labels import append_zip, zip_start
-from tflite_partition.format.save.metadata import Metadata, updated_metadata
-from tflite_partition.format.save.root import write_root
+from tflite_partition.format.save.root import Metadata, updated_metadata, write_root
 from tflite_partition.format.save.source import SourceTables
-from tflite_partition.format.save.storage import Copied, InPlace, stored_buffer
+from tflite_partition.format.save.storage import Copied, InPlace, append_zip, stored_buffer, zip_start
 from tflite_partition.graph.model import Model
 
 Way = Literal["prefix", "copy"]

@@ -1,19 +1,69 @@
 """Where weights, custom options and metadata go, in each of the two ways of writing a model."""
 
 import mmap
+import re
+from bisect import bisect_left
 from collections.abc import Hashable
 from hashlib import sha256
-from typing import Any
+from typing import Any, BinaryIO
 
 from tflite_partition.draft.graph import Value
 from tflite_partition.draft.read import stored_data
 from tflite_partition.errors import ModelError
-from tflite_partition.format.flatbuffer.copy import Copier, Tail
-from tflite_partition.format.flatbuffer.prefix import Prefix, old
-from tflite_partition.format.flatbuffer.reader import Table
+from tflite_partition.format.flatbuffer import reader
+from tflite_partition.format.flatbuffer.absolute import Absolute, zip_offsets
+from tflite_partition.format.flatbuffer.copy import Copier, Prefix, Tail, old
+from tflite_partition.format.flatbuffer.reader import Table, number, vector_bytes
+from tflite_partition.format.flatbuffer.stream import stream
 from tflite_partition.format.flatbuffer.writer import require_known
-from tflite_partition.format.save.compiled import DISPATCH_OP, CompiledCode
+from tflite_partition.format.load.stores import Buffers
 from tflite_partition.format.save.source import SourceTables
+from tflite_partition.graph import flexbuffer
+
+# Code compiled for an NPU lies after the flatbuffer, and the bytes that name it hold its offset.
+
+
+DISPATCH_OP = "DISPATCH_OP"
+
+
+class CompiledCode:
+    def __init__(self, source: SourceTables, tail: Tail, tail_start: int) -> None:
+        self._source, self._data, self._tail, self._tail_start = (
+            source,
+            source.model.data,
+            tail,
+            tail_start,
+        )
+        self.is_used = False  # whether anything depends on `tail_start`
+
+    def options(self, operator: Table, options: memoryview) -> bytes:
+        """A DISPATCH_OP's options, pointing at a copy of its code."""
+        inline = operator.target("custom_options")
+        start = inline + 4 if inline else operator["large_custom_options_offset"]
+        offset = self._offset_in(start, len(options))
+        if offset is None:
+            return bytes(options)
+        size = flexbuffer.loads(options).get("bytecode_size")
+        return self._moved(start, options, offset, size if isinstance(size, int) else None)
+
+    def metadata(self, start: int, content: memoryview) -> bytes:
+        """The same for early compilers, whose code is the rest of the file."""
+        offset = self._offset_in(start, len(content))
+        return bytes(content) if offset is None else self._moved(start, content, offset, None)
+
+    def _offset_in(self, start: int, size: int) -> Absolute | None:
+        offsets = self._source.absolute_offsets
+        at = bisect_left(offsets, start, key=lambda offset: offset.position)
+        found = offsets[at] if at < len(offsets) else None
+        return found if found and found.position + found.width <= start + size else None
+
+    def _moved(self, start: int, holder: memoryview, offset: Absolute, size: int | None) -> bytes:
+        code = self._data[offset.value :] if size is None else reader.span(self._data, offset.value, size)
+        position = self._tail_start + self._tail.add((offset.value, len(code)), code)
+        self.is_used = True
+        at = offset.position - start
+        return bytes(holder[:at]) + offset.moved(position - offset.value) + bytes(holder[at + offset.width :])
+
 
 NO_CUSTOM_OPTIONS = dict.fromkeys(
     ("custom_options", "large_custom_options_offset", "large_custom_options_size")
@@ -168,3 +218,41 @@ class Copied:
 
 
 Storage = InPlace | Copied
+
+
+# The ZIP of label files and vocabularies that may be appended to a model.
+
+
+_END, _END_BYTES, _MAX_COMMENT, _MEMBER = b"PK\5\6", 22, 0xFFFF, b"PK\3\4"
+_MOST_SEARCHED = 16 << 20  # compiled code may follow the weights, and is not worth reading
+_MEMBER_HEADER = re.compile(rb"PK\x03\x04[\x0a-\x3f]\0..[\0\x08]\0", re.DOTALL)  # stored or deflated
+
+
+def zip_start(data: memoryview) -> int | None:
+    """Where the ZIP begins, whether its offsets count from there or from the file's start."""
+    if offsets := zip_offsets(data):
+        return min(offset.value for offset in offsets)
+    searched = max(len(data) - _END_BYTES - _MAX_COMMENT, 0)
+    end = searched + bytes(data[searched:]).rfind(_END)
+    if not searched <= end <= len(data) - _END_BYTES:
+        return None
+    start: int = end - number(data, end + 12, "I") - number(data, end + 16, "I")
+    return start if start > 0 and data[start : start + 4] == _MEMBER else None
+
+
+def has_truncated_zip(data: memoryview) -> bool:
+    """A ZIP begins after the model's weights and custom options, and has no end."""
+    if zip_start(data) is not None:
+        return False
+    root = Table.root(data)
+    buffers = Buffers(root)
+    ends = [start + size for start, size in zip(buffers.starts, buffers.sizes, strict=True)]
+    for operators in (subgraph.columns("operators") for subgraph in root["subgraphs"]):
+        ends += [at + len(vector_bytes(data, at)) for at in operators.targets("custom_options") if at]
+    return _MEMBER_HEADER.search(data, max([len(data) - _MOST_SEARCHED, *ends])) is not None
+
+
+def append_zip(data: memoryview, start: int, file: BinaryIO, written: int) -> None:
+    """`written` is how many bytes the file has so far."""
+    patches = {offset.position - start: offset.moved(written - start) for offset in zip_offsets(data)}
+    stream(data[start:], file, patches)

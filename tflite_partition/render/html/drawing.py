@@ -34,7 +34,7 @@ def drawing(report: Report, subgraph: Subgraph, steps: Mapping[int, int]) -> str
     ]
     boxes = [
         f'<g class="subset {role[subset.delegate]}" data-subset="{subgraph.index}:{place}" tabindex="0" '
-        f'role="button" transform="translate({x} {y})">{_drawing_box(report, subgraph, place)}</g>'
+        f'role="button" transform="translate({x} {y})">{_subset_box(report, subgraph, place)}</g>'
         for place, (subset, (x, y)) in enumerate(zip(subsets, corners, strict=True))
     ]
     bottom = len(lanes) * _LANE
@@ -65,7 +65,7 @@ def _strip(report: Report, subgraph: Subgraph, role: dict[str | None, str]) -> I
         start += len(subset.nodes)
 
 
-def _drawing_box(report: Report, subgraph: Subgraph, place: int) -> str:
+def _subset_box(report: Report, subgraph: Subgraph, place: int) -> str:
     subset = report.plan.subsets[subgraph.index][place]
     cost = report.costs[subgraph.index].of(subset)
     lines = (
@@ -169,7 +169,7 @@ def _row(report: Report, subgraph: Subgraph, site: list[int]) -> str:
     others = [node for node in subgraph.nodes if node.index not in inside]
     before = [node.index for node in others if not read.isdisjoint(node.outputs)]
     after = [node.index for node in others if not written.isdisjoint(node.inputs)]
-    blocker = _blockers_box("blocker", labels.ops_of(subgraph, site, 3), _label(report, subgraph, site[0]))
+    blocker = _node_box("blocker", labels.ops_of(subgraph, site, 3), _label(report, subgraph, site[0]))
     return (
         _side(report, subgraph, before, "input" if not read.isdisjoint(subgraph.inputs) else "constants")
         + f'<span class="arrow">→</span>{blocker}<span class="arrow">→</span>'
@@ -180,7 +180,7 @@ def _row(report: Report, subgraph: Subgraph, site: list[int]) -> str:
 def _side(report: Report, subgraph: Subgraph, nodes: Sequence[int], otherwise: str) -> str:
     boxes = "".join(_neighbours(report, subgraph, nodes[:_MOST_NEIGHBOURS]))
     more = f"<small>and {len(nodes) - _MOST_NEIGHBOURS:,} more</small>" * (len(nodes) > _MOST_NEIGHBOURS)
-    return f"<div>{boxes or _blockers_box('end', otherwise, '')}{more}</div>"
+    return f"<div>{boxes or _node_box('end', otherwise, '')}{more}</div>"
 
 
 def _neighbours(report: Report, subgraph: Subgraph, nodes: Sequence[int]) -> Iterable[str]:
@@ -189,7 +189,7 @@ def _neighbours(report: Report, subgraph: Subgraph, nodes: Sequence[int]) -> Ite
         subset = next(each for each in report.plan.subsets[subgraph.index] if node in each.nodes)
         place = runs_on(report.plan, subgraph, subset._replace(nodes=(node,)))
         title = f"{labels.ops_of(subgraph, [node])} on {place}"
-        yield _blockers_box(role[subset.delegate], title, _label(report, subgraph, node))
+        yield _node_box(role[subset.delegate], title, _label(report, subgraph, node))
 
 
 def _label(report: Report, subgraph: Subgraph, node: int) -> str:
@@ -198,5 +198,5 @@ def _label(report: Report, subgraph: Subgraph, node: int) -> str:
     )
 
 
-def _blockers_box(style: str, title: str, layer: str) -> str:
+def _node_box(style: str, title: str, layer: str) -> str:
     return f'<div class="box {style}">{xml(title)}<small>{xml(layer)}</small></div>'

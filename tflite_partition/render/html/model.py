@@ -10,14 +10,13 @@ from tflite_partition.graph.model import OPTIONAL
 from tflite_partition.render import labels, overview
 from tflite_partition.render.document import (
     Block,
-    DataTable,
     Document,
     Footnotes,
     Header,
     Item,
     Listing,
     Plans,
-    Steps,
+    RouteSteps,
 )
 from tflite_partition.render.escape import without_commands, xml
 from tflite_partition.render.formats import View
@@ -69,18 +68,13 @@ def _block(block: Block) -> Iterator[str]:
         case Listing(title, entries, most, code):
             items = [f"<li>{xml(each) if isinstance(each, str) else _item(each)}</li>" for each in entries]
             yield from _card(title, "ul", items, _OPEN_ITEMS if most else len(items), _code(code))
-        case Steps(title, steps, report):
+        case RouteSteps(title, steps, report):
             items = [
-                f'<li data-step="{number}" tabindex="-1">{_item(step)}{blocker_drawing(report, step.nodes)}</li>'
+                f'<li data-step="{number}" tabindex="-1">{_item(step)}'
+                f"{blocker_drawing(report, step.nodes)}</li>"
                 for number, step in enumerate(steps, 1)
             ]
             yield from _card(title, "ol", items, _OPEN_ITEMS)
-        case DataTable(headings, rows):
-            head = "".join(f"<th>{xml(text)}</th>" for text in headings)
-            body = "".join(
-                "<tr>" + "".join(f"<td>{xml(text)}</td>" for text in row) + "</tr>" for row in rows
-            )
-            yield f'<div class="card"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
         case Plans(report, steps):
             yield from _plans(report, steps)
         case Footnotes(texts):

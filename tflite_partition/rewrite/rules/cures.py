@@ -6,7 +6,7 @@ from math import inf, prod
 import numpy as np
 
 from tflite_partition.delegates.xnnpack.common import MAX_RANK
-from tflite_partition.delegates.xnnpack_2_18.hazards import COPIED_OPERANDS
+from tflite_partition.delegates.xnnpack_2_18.delegate import COPIED_OPERANDS
 from tflite_partition.draft.arrays import stored_unpacked
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.dead import has_effect

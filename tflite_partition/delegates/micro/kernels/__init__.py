@@ -5,19 +5,15 @@ from tflite_partition.delegates.micro.kernels import (
     arithmetic,
     common,
     custom,
-    images,
     indexing,
-    joining,
     layers,
     layout,
-    reductions,
     stateful,
     unary,
 )
 from tflite_partition.delegates.micro.requirement import KernelCall, requirement
 from tflite_partition.delegates.micro.shapes import ELEMENT_BYTES
 from tflite_partition.delegates.rule import About, Effect, RuleTable, Stage
-from tflite_partition.delegates.rule import Rule as Rule
 
 
 def _unsized(call: KernelCall) -> Found:
@@ -68,7 +64,7 @@ _INTERMEDIATES = requirement(
 EVERY_OP = (SIZED_TYPE, _STATIC_OUTPUTS, _INTERMEDIATES)
 _DEMANDS: RuleTable = {
     op: own
-    for family in (arithmetic, custom, images, indexing, joining, layers, layout, reductions, stateful, unary)
+    for family in (arithmetic, custom, indexing, layers, layout, stateful, unary)
     for op, own in family.KERNELS.items()
 }
 KERNELS: RuleTable = {

@@ -1,4 +1,4 @@
-"""RuleTable that combine inputs element by element."""
+"""Kernels that combine two tensors, or reduce an axis."""
 
 from math import prod
 
@@ -21,10 +21,89 @@ from tflite_partition.delegates.micro.kernels.common import (
     shapes_fit,
     symmetric,
 )
-from tflite_partition.delegates.micro.kernels.reductions import AXES
 from tflite_partition.delegates.micro.requirement import KernelCall, requirement
+from tflite_partition.delegates.operands import padded
 from tflite_partition.delegates.rule import About, RuleTable, Stage, for_ops
 from tflite_partition.graph.schema import DType, Op
+
+# RuleTable that reduce an axis.
+
+
+def _averages_image(call: KernelCall) -> bool:
+    is_special = (
+        call.input().rank == 4 and call.option("keep_dims") and call.stored_integers(1) in ((1, 2), (2, 1))
+    )
+    return not is_special or (call.output().rank <= 4 and padded(call.output().shape)[1:3] == (1, 1))
+
+
+def _axes(call: KernelCall) -> Found:
+    rank = call.input().rank
+    wrong = [axis for axis in call.stored_integers(1) or () if not -rank <= axis < rank]
+    return f"axis is {wrong[0]}, for rank {rank}" if wrong and rank else None
+
+
+def _reduced(call: KernelCall) -> tuple[int, ...]:
+    shape, axes = call.input().shape, call.stored_integers(1)
+    if axes is None or not shape:
+        return call.output().shape
+    gone = {axis % len(shape) for axis in axes}
+    return tuple(size for axis, size in enumerate(shape) if axis not in gone)
+
+
+def _without_axis(call: KernelCall) -> tuple[int, ...]:
+    shape, axes = call.input().shape, call.stored_integers(1)
+    if not axes:
+        return call.output().shape if call.output().rank == len(shape) - 1 else shape[:-1]
+    axis = axes[0] % len(shape)
+    return shape[:axis] + shape[axis + 1 :]
+
+
+AXES = requirement(
+    Stage.INVOKE, "axis", "Constant axes are within the input's rank.", _axes, common.FIX_SHAPES
+)
+_AVERAGES_IMAGE = shapes_fit(Stage.INVOKE, "A mean over height and width leaves both at 1.", _averages_image)
+# The integer kernels log a wrong axis and go on.
+_SUMMED_AXES = (AXES.only_for(FLOAT), AXES.only_for(*QUANTIZED).unchecked())
+_REDUCES = (
+    BINARY,
+    parameter_type(Stage.PREPARE, 1),
+    common.output_shape(Stage.INVOKE, _reduced, by_count=True).unchecked(),
+)
+
+_REDUCTIONS_KERNELS: RuleTable = {
+    **for_ops(
+        "MEAN",
+        *_REDUCES,
+        input_type(Stage.INVOKE, USUAL),
+        *_SUMMED_AXES,
+        _AVERAGES_IMAGE.only_for(FLOAT).crashing(),
+    ),
+    **for_ops("SUM", *_REDUCES, input_type(Stage.INVOKE, USUAL), same_type(Stage.INVOKE, 0), *_SUMMED_AXES),
+    **for_ops(
+        "REDUCE_MAX REDUCE_MIN",
+        *_REDUCES,
+        input_type(Stage.INVOKE, FLOAT_OR_INT8),
+        same_type(Stage.INVOKE, 0),
+        common.same_quantization(Stage.INVOKE, 0).only_for("INT8"),
+        AXES,
+    ),
+    **for_ops("REDUCE_ALL", *_REDUCES, input_type(Stage.PREPARE, "BOOL"), same_type(Stage.INVOKE, 0), AXES),
+    **for_ops(
+        "ARG_MAX ARG_MIN",
+        TWO_INPUTS,
+        parameter_type(Stage.INVOKE, 1),
+        common.output_type(Stage.INVOKE, "INT32")._replace(
+            remedy="Ask for int32 indices, as in tf.argmax(x, axis, output_type=tf.int32), "
+            "or run `fix --allow int32-io`."
+        ),
+        input_type(Stage.INVOKE, FLOAT_OR_INT8),
+        common.output_shape(Stage.INVOKE, _without_axis).unchecked(),
+    ),
+}
+
+
+# RuleTable that combine inputs element by element.
+
 
 _COMPARED = "FLOAT32 INT8 INT32 INT64"
 
@@ -146,7 +225,7 @@ _FITS = shapes_fit(Stage.INVOKE, "The inputs broadcast to the output.", _fits_al
 _SAME_COUNT = common.output_shape(Stage.INVOKE, _keeps_count, by_count=True).crashing()
 _SUMS = (TWO_INPUTS, common.has_scales(0, 1, at=None).crashing(), _RESCALES, ACTIVATION_RANGE, _PLAIN_INT32)
 
-KERNELS: RuleTable = {
+_ARITHMETIC_KERNELS: RuleTable = {
     **for_ops("ADD SUB", *_SUMS, *common.by_output(NUMBERS, 0, 1), _SAME_COUNT, _FITS),
     **for_ops(
         "MUL",
@@ -239,3 +318,5 @@ KERNELS: RuleTable = {
         AXES,
     ),
 }
+
+KERNELS: RuleTable = {**_ARITHMETIC_KERNELS, **_REDUCTIONS_KERNELS}

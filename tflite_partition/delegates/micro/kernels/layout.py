@@ -1,4 +1,6 @@
-"""RuleTable that reshape, pad and rearrange a tensor."""
+"""Kernels that reshape, pad, join, split or resize."""
+
+from math import prod
 
 from tflite_partition.delegates.evidence import Found, wrong_rank, wrong_type
 from tflite_partition.delegates.micro.kernels import common
@@ -20,8 +22,11 @@ from tflite_partition.delegates.micro.kernels.common import (
 from tflite_partition.delegates.micro.requirement import KernelCall, as_check, requirement
 from tflite_partition.delegates.micro.shapes import byte_size
 from tflite_partition.delegates.rule import About, RuleTable, Stage, for_ops
-from tflite_partition.graph.schema import DType
+from tflite_partition.graph.schema import DType, Op
 from tflite_partition.ops.sizes import item_at
+
+# RuleTable that reshape, pad and rearrange a tensor.
+
 
 Shape = tuple[int, ...]
 
@@ -102,7 +107,7 @@ _PERMUTATION = requirement(
     common.CONVERT_AGAIN,
 )
 
-KERNELS: RuleTable = {
+_LAYOUT_KERNELS: RuleTable = {
     **for_ops(
         "RESHAPE",
         operands(1, optional=1),
@@ -214,3 +219,147 @@ KERNELS: RuleTable = {
         ),
     ),
 }
+
+
+# RuleTable that join and split tensors.
+
+
+_MAX_JOINED = 10
+
+
+def _without(shape: Shape, axis: int) -> Shape:
+    axis = item_at(range(len(shape)), axis)
+    return shape[:axis] + shape[axis + 1 :]
+
+
+def _joined(call: KernelCall) -> Shape | None:
+    shapes, axis = [tensor.shape for tensor in call.inputs.values()], call.option("axis")
+    if not item_at(shapes, 0):
+        return call.output().shape if not call.output().shape and len(shapes) == 1 else None
+    if len({_without(shape, axis) for shape in shapes}) > 1:
+        return None
+    result = list(shapes[0])
+    result[axis] = sum(shape[axis] for shape in shapes)
+    return tuple(result)
+
+
+def _joined_count(call: KernelCall) -> Found:
+    return f"input count is {len(call.inputs)}" if len(call.inputs) > _MAX_JOINED else None
+
+
+def _packs(call: KernelCall) -> bool:
+    return call.input().elements == prod(_without(call.output().shape, call.option("axis")))
+
+
+def _unpacks(call: KernelCall) -> bool:
+    return call.output().elements == prod(_without(call.input().shape, call.option("axis")))
+
+
+def _splits(call: KernelCall) -> bool:
+    data, axis = (1, 0) if call.node.op == Op.SPLIT else (0, 2)
+    whole, along = call.input(data), item_at(call.stored_integers(axis) or (), 0)
+    parts = sum(item_at(tensor.shape, along) for tensor in call.outputs.values())
+    return call.output().rank == whole.rank and parts == item_at(whole.shape, along)
+
+
+_FEW_JOINED = requirement(
+    Stage.PREPARE,
+    "input-count",
+    f"It joins at most {_MAX_JOINED} inputs.",
+    _joined_count,
+    f"Concatenate in groups of {_MAX_JOINED}, then join the groups.",
+)
+_SPLITS = shapes_fit(
+    Stage.INVOKE, "The outputs' sizes along the axis add up to the input's.", _splits
+).unchecked()
+
+_JOINING_KERNELS: RuleTable = {
+    **for_ops(
+        "CONCATENATION",
+        common.NO_ACTIVATION,
+        input_type(Stage.PREPARE, f"{NUMBERS} INT64 BOOL"),
+        common.same_type(Stage.PREPARE),
+        _FEW_JOINED,
+        rank(Stage.PREPARE, 0, common.MAX_RANK),
+        common.same_quantization(Stage.PREPARE).only_for("INT8"),
+        common.symmetric(),
+        output_shape(Stage.INVOKE, _joined).unchecked(),
+    ),
+    **for_ops(
+        "PACK",
+        *common.by_output(f"{NUMBERS} INT64"),
+        shapes_fit(Stage.INVOKE, "An input is as large as one slice of the output.", _packs).unchecked(),
+    ),
+    **for_ops(
+        "UNPACK",
+        input_type(Stage.INVOKE, NUMBERS),
+        shapes_fit(Stage.INVOKE, "An output is as large as one slice of the input.", _unpacks).unchecked(),
+    ),
+    **for_ops("SPLIT", constant(0, "axis"), input_type(Stage.INVOKE, NUMBERS, 1), _SPLITS),
+    **for_ops("SPLIT_V", constant(2, "axis"), input_type(Stage.INVOKE, NUMBERS), _SPLITS),
+}
+
+
+# RuleTable that resize an image, or move its blocks.
+
+
+def _in_blocks(call: KernelCall) -> bool:
+    (_, height, width, depth), block = call.ranked(0, 4), call.option("block_size")
+    return block > 0 and not (
+        depth % block**2 if call.node.op == Op.DEPTH_TO_SPACE else height % block or width % block
+    )
+
+
+def _corners(call: KernelCall) -> Found:
+    return "both are set" if call.option("align_corners") and call.option("half_pixel_centers") else None
+
+
+def _resizes(call: KernelCall) -> bool:
+    output = (1,) * (4 - call.output().rank) + call.output().shape
+    return len(output) == 4 and call.input().shape[::3] == output[::3]
+
+
+_RESIZES = (
+    BINARY,
+    rank(Stage.PREPARE, 4, 4),
+    parameter_type(Stage.PREPARE, 1),
+    constant(1, "size"),
+    shapes_fit(Stage.PREPARE, "The size is a height and a width.", lambda call: call.input(1).shape == (2,)),
+)
+_RESIZED = shapes_fit(Stage.INVOKE, "The output has the input's batch and channels.", _resizes).unchecked()
+
+_IMAGES_KERNELS: RuleTable = {
+    **for_ops(
+        "DEPTH_TO_SPACE SPACE_TO_DEPTH",
+        UNARY,
+        rank(Stage.PREPARE, 4, 4),
+        input_type(Stage.PREPARE, FLOAT_OR_INT8),
+        KEEPS_TYPE,
+        common.IMAGE_OUTPUT,
+        shapes_fit(Stage.PREPARE, "The input divides into whole blocks.", _in_blocks),
+    ),
+    **for_ops(
+        "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND",
+        operands(3),
+        rank(Stage.PREPARE, 3, 4),
+        KEEPS_TYPE,
+        shapes_fit(Stage.PREPARE, "The output has rank 3 or 4.", lambda call: call.output().rank in (3, 4)),
+        parameter_type(Stage.INVOKE, 1).unchecked(),
+        input_type(Stage.INVOKE, FLOAT_OR_INT8),
+    ),
+    **for_ops(
+        "RESIZE_BILINEAR",
+        *_RESIZES,
+        requirement(
+            Stage.PREPARE,
+            "resize-corners",
+            "align_corners and half_pixel_centers are not both set.",
+            _corners,
+        ),
+        *common.by_output(FLOAT_OR_INT8, 0),
+        _RESIZED,
+    ),
+    **for_ops("RESIZE_NEAREST_NEIGHBOR", *_RESIZES, *common.by_output(USUAL, 0), _RESIZED),
+}
+
+KERNELS: RuleTable = {**_LAYOUT_KERNELS, **_JOINING_KERNELS, **_IMAGES_KERNELS}

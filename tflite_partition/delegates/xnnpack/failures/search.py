@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer
-from tflite_partition.delegates.rule import RuleTable
+from tflite_partition.delegates.rule import RuleTable, merged
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.delegates.xnnpack.common import FLOAT, MAX_RANK
 from tflite_partition.delegates.xnnpack.experts import is_experts
+from tflite_partition.delegates.xnnpack.failures import shapes, tensors, weighted
 from tflite_partition.delegates.xnnpack.failures.fault import CONVERT_AGAIN, FaultBook, failure_of, fault
+from tflite_partition.delegates.xnnpack.failures.shapes import COPY_FAULTS
 from tflite_partition.delegates.xnnpack.failures.tensors import RANK, data_inputs, rank_fault
 from tflite_partition.delegates.xnnpack.variables import first_values
 from tflite_partition.delegates.xnnpack.weights import unpacked
@@ -118,3 +120,15 @@ def _prepared_in_invoke(offer: Offer) -> Collection[int]:
         if isinstance(step, Node) or step.delegate != "xnnpack":
             has_stopped = has_stopped or not dynamic.isdisjoint(nodes)
     return late
+
+
+# The faults of today's XNNPACK.
+
+
+FAULTS = FaultBook(
+    tensors.CRASHES,
+    tensors.tensor_fault,
+    merged(COPY_FAULTS, weighted.CONVOLUTIONS, weighted.MATRICES, weighted.ATTENTION),
+    tensors.RANK._replace(log="XNNPack delegate failed to reshape external value"),
+    shapes.SHAPE_FAULTS,
+)

@@ -1,1 +1,0 @@
-"""Keeping what lies between some tensors of a model, or one of its signatures."""
