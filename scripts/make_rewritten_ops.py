@@ -18,4 +18,4 @@ def entries() -> set[str]:
 
 if __name__ == "__main__":
     lines = ["# Written by `python -m scripts.make_rewritten_ops`.", *sorted(entries()), ""]
-    Path(fix_advice.__file__).with_name(fix_advice.TABLE).write_text("\n".join(lines), "utf-8")
+    Path(fix_advice.TABLE).write_text("\n".join(lines), "utf-8")

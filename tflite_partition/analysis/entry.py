@@ -1,21 +1,19 @@
 """A model's entry in the JSON report, as plain data. render/report.schema.json describes it."""
 
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tflite_partition.analysis.actions import Action, find_actions
-from tflite_partition.analysis.blockers import Blocker
-from tflite_partition.analysis.fix_advice import KnownRewrites
-from tflite_partition.analysis.flex import FlexFinding
 from tflite_partition.analysis.report import Report
-from tflite_partition.analysis.route.source_changes import source_change
-from tflite_partition.cost.coverage import Cost, Coverage, Totals
+from tflite_partition.cost.coverage import Cost, Totals
 from tflite_partition.delegates.custom_ops import CustomOp
 from tflite_partition.delegates.findings import Hazard, NodeFailure
 from tflite_partition.delegates.plan import Outcome
 from tflite_partition.facts.runtime_versions import oldest_runtime
 from tflite_partition.graph.model import Subgraph
 from tflite_partition.partitioner.subsets import NodeSubset
+
+if TYPE_CHECKING:
+    from tflite_partition.analysis.flex import FlexFinding
 
 JsonObject = dict[str, Any]
 
@@ -33,12 +31,12 @@ def model_entry(report: Report) -> JsonObject:
             for each in report.signatures
         ],
         "oldest_runtime": _oldest_runtime(report),
-        "blockers": [_blocker(report, blocker) for blocker in report.blockers],
-        "route": _route(report),
-        "advice": [_action(action) for action in find_actions(report)],
+        "blockers": [],
+        "route": None,
+        "advice": [],
         "dropped": [{"subgraph": index, **_subset(subset, cost)} for index, subset, cost in report.dropped],
-        "reorder": _reorder(report),
-        "outline_gain": report.outlining.nodes,
+        "reorder": None,
+        "outline_gain": 0,
         "flex": [_flex(report, finding) for finding in report.flex],
         "flex_ops": report.flex_ops,
         "unprefixed_tensorflow_ops": [each.op for each in report.unprefixed_ops],
@@ -54,6 +52,8 @@ def model_entry(report: Report) -> JsonObject:
         "warnings": report.warnings,
         "hazards": [_hazard(hazard) for hazard in report.hazards],
     }
+    if report.remedies:
+        entry |= report.remedies.to_dict()
     return entry | {each.name: dict(each.data) for each in report.sections if each.name not in entry}
 
 
@@ -110,35 +110,13 @@ def _totals(report: Report, totals: Totals) -> JsonObject:
     }
 
 
-def _coverage(coverage: Coverage) -> JsonObject:
-    return {"nodes": coverage.nodes, "partitions": coverage.partitions, "macs": coverage.macs}
-
-
 def _oldest_runtime(report: Report) -> JsonObject | None:
     need = oldest_runtime(report.model)
     return need._asdict() if need else None
 
 
-def _blocker(report: Report, blocker: Blocker) -> JsonObject:
-    return {
-        "delegate": blocker.delegate,
-        **blocker.reason.to_dict(),
-        "nodes": [{"subgraph": subgraph, "node": node.index} for subgraph, node in blocker.nodes],
-        "ops": dict(blocker.ops),
-        "layers": report.layers((subgraph, node.index) for subgraph, node in blocker.nodes),
-        "before": _coverage(blocker.before),
-        "after": _coverage(blocker.after),
-        "assume_supported": blocker.what_if,
-    }
-
-
-def _place(report: Report, subgraph: int, node: int) -> JsonObject:
-    layer, tensor = report.node_names[subgraph, node]
-    return {"subgraph": subgraph, "node": node, "layer": layer or None, "tensor": tensor}
-
-
 def _failure(report: Report, failure: NodeFailure) -> JsonObject:
-    place = _place(report, failure.subgraph, failure.node)
+    place = report.place(failure.subgraph, failure.node)
     return failure._asdict() | (place if place["layer"] else {})
 
 
@@ -148,46 +126,12 @@ def _hazard(hazard: Hazard) -> JsonObject:
     }
 
 
-def _route(report: Report) -> JsonObject | None:
-    if not (route := report.route):
-        return None
-    steps = [
-        {
-            "cause": step.root.id,
-            "nodes": [_place(report, *key) | {"rule": why.rule} for key, why in step.nodes.items()],
-            "after": _coverage(step.after),
-            "source_change": change._asdict() if (change := source_change(report.model, step)) else None,
-        }
-        for step in route.steps
-    ]
-    return {"delegate": route.delegate.name, "steps": steps, "what_if": route.what_if}
-
-
-def _action(action: Action) -> JsonObject:
-    known = action.fix if isinstance(action.fix, KnownRewrites) else KnownRewrites([], [], [], 0)
-    return {
-        "action": action.kind,
-        "command": action.command,
-        "is_worthwhile": action.is_worthwhile,
-        "steps": known.steps,
-        "flex_nodes": len(known.flex_nodes),
-        "faults": known.faults,
-        "after": None if action.fix else _coverage(action.after),
-    }
-
-
 def _custom_op(report: Report, op: CustomOp) -> JsonObject:
-    nodes = [_place(report, *place) for place in op.places]
+    nodes = [report.place(*place) for place in op.places]
     return {"op": op.name, "provider": op.provider, "compiled_for": op.device, "nodes": nodes}
 
 
-def _reorder(report: Report) -> JsonObject | None:
-    if not (found := report.reordering):
-        return None
-    return {"delegate": found.delegate, "before": _coverage(found.before), "after": _coverage(found.after)}
-
-
-def _flex(report: Report, finding: FlexFinding) -> JsonObject:
+def _flex(report: Report, finding: "FlexFinding") -> JsonObject:
     return {
         "op": finding.op,
         "cause": finding.reason,
@@ -195,7 +139,7 @@ def _flex(report: Report, finding: FlexFinding) -> JsonObject:
         "library": finding.library,
         "nodes": [
             {
-                **_place(report, place.subgraph, place.node),
+                **report.place(place.subgraph, place.node),
                 "signatures": list(place.signatures),
                 "source_name": place.source_name,
                 "attributes": place.attributes,

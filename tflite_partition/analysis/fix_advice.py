@@ -1,9 +1,9 @@
 """What `fix` can do for a model: from a dry run, or else only from the list of ops that have rewrites."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_partition.analysis.blockers import NodeKey
@@ -18,7 +18,7 @@ from tflite_partition.format.load.validate import check_lazy_fields
 if TYPE_CHECKING:
     from tflite_partition.rewrite.further import FixTrial
 
-TABLE = "rewritten_ops.txt"
+TABLE = os.path.join(os.path.dirname(__file__), "rewritten_ops.txt")
 MOST_NODES, MOST_BYTES = 3000, 512 << 20  # of a model on which the report runs `fix`
 _EXAMPLE_SIZES = (224, 128, 64, 32, 16)
 _OPT_IN_FOR = {Root("type", "INT64"): "int32-io", Root("type", "FLOAT64"): "float32", LOOP: "unroll"}
@@ -124,8 +124,8 @@ def _filled(input: AssumedShape, example: int) -> tuple[int, ...]:
 @cache
 def rewritten_ops() -> frozenset[str]:
     """Each op and hazard that has a rewrite. It is a file, so that a zoo's report need not load them."""
-    lines = files(__package__).joinpath(TABLE).read_text("utf-8").splitlines()
-    return frozenset(line for line in lines if not line.startswith("#"))
+    with open(TABLE, encoding="utf-8") as file:
+        return frozenset(line.strip() for line in file if not line.startswith("#"))
 
 
 def known_rewrites(report: Report) -> KnownRewrites | None:

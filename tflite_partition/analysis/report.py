@@ -2,22 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from tflite_partition.analysis.blockers import Blocker, NodeKey, Trials, find_blockers
 from tflite_partition.analysis.conditions import AssumedShape, assumed_shapes, conditions
-from tflite_partition.analysis.flex import (
-    FlexFinding,
-    UnprefixedOp,
-    flex_findings,
-    selective_build_ops,
-    unprefixed_tensorflow_ops,
-)
 from tflite_partition.analysis.invocation import Invocation
-from tflite_partition.analysis.outlining import outlining_gain
-from tflite_partition.analysis.route.steps import Route, find_route
 from tflite_partition.cost.coverage import Cost, Coverage, Totals, totals
 from tflite_partition.cost.estimate import Estimate
-from tflite_partition.cut.reorder import Reordering, best_order
 from tflite_partition.delegates.chain import Options
 from tflite_partition.delegates.custom_ops import CustomOp, needed_custom_ops
 from tflite_partition.delegates.findings import Hazard, ReportSection
@@ -28,6 +18,13 @@ from tflite_partition.formatting import ranges, shorten
 from tflite_partition.graph.dataflow import reachable_subgraphs
 from tflite_partition.graph.schema import Op
 from tflite_partition.partitioner.subsets import NodeSubset
+
+if TYPE_CHECKING:  # remedies and the causes of Flex ops are loaded only for the models that have some
+    from tflite_partition.analysis.blockers import Blocker
+    from tflite_partition.analysis.flex import FlexFinding, UnprefixedOp
+    from tflite_partition.analysis.remedies import Remedies
+    from tflite_partition.analysis.route.steps import Route
+    from tflite_partition.cut.reorder import Reordering
 
 
 class SignatureTotals:
@@ -57,31 +54,35 @@ class Report(Estimate):
         return [SignatureTotals(each.key, *by_root[each.subgraph]) for each in self.model.signatures]
 
     @cached_property
-    def blockers(self) -> list[Blocker]:
-        accelerators = [each for each in self.plan.outcomes if not each.delegate.is_fallback]
-        if not any(offer.rejected for each in accelerators for offer in each.offers.values()):
-            return []
-        return find_blockers(self._trials)
-
-    @cached_property
-    def _trials(self) -> list[Trials]:
-        return [Trials(outcome, self.costs) for outcome in self.plan.outcomes]
-
-    @cached_property
     def target(self) -> int | None:
         """The place in the chain of the first delegate that should take more."""
         return next((i for i, each in enumerate(self.plan.outcomes) if not each.delegate.is_fallback), None)
 
     @cached_property
-    def route(self) -> Route | None:
-        """For the target. None where it rejects nothing, or where changing nodes would not help."""
-        if self.target is None or self.is_compiled:
+    def remedies(self) -> "Remedies | None":
+        """None where nothing is left to gain. A report on such a model does not load their code."""
+        is_divided = any(offer.is_divided for each in self.plan.outcomes for offer in each.offers.values())
+        if self.score.is_perfect and not is_divided:
             return None
-        outcome = self.plan.outcomes[self.target]
-        rejects = any(offer.rejected for offer in outcome.offers.values())
-        if outcome.delegate.takes_positions or not (rejects or outcome.dynamic_subgraph is not None):
-            return None
-        return find_route(self.plan, self.options, self.target, self._trials[self.target], self.totals)
+        from tflite_partition.analysis.remedies import Remedies
+
+        return Remedies(self)
+
+    @property
+    def blockers(self) -> list["Blocker"]:
+        return self.remedies.blockers if self.remedies else []
+
+    @property
+    def route(self) -> "Route | None":
+        return self.remedies.route if self.remedies else None
+
+    @property
+    def reordering(self) -> "Reordering | None":
+        return self.remedies.reordering if self.remedies else None
+
+    @property
+    def outlining(self) -> Coverage:
+        return self.remedies.outlining if self.remedies else Coverage(0, 0)
 
     @cached_property
     def needed_ops(self) -> list[CustomOp]:
@@ -110,8 +111,13 @@ class Report(Estimate):
         """Empty where the names tell of none."""
         return self.node_names[subgraph, node][0]
 
-    def layers(self, nodes: Iterable[NodeKey]) -> list[str]:
+    def layers(self, nodes: Iterable[tuple[int, int]]) -> list[str]:
         return list({layer: None for layer, _ in map(self.node_names.__getitem__, nodes) if layer})
+
+    def place(self, subgraph: int, node: int) -> dict[str, Any]:
+        """As JSON names a node."""
+        layer, tensor = self.node_names[subgraph, node]
+        return {"subgraph": subgraph, "node": node, "layer": layer or None, "tensor": tensor}
 
     def output_name(self, subgraph: int, node: int) -> str:
         return self.node_names[subgraph, node][1]
@@ -186,36 +192,28 @@ class Report(Estimate):
         ]
 
     @cached_property
-    def reordering(self) -> Reordering | None:
-        offers = [offer for outcome in self.plan.outcomes for offer in outcome.offers.values()]
-        if not any(offer.is_divided for offer in offers):
-            return None
-        return best_order(self)
-
-    @cached_property
-    def outlining(self) -> Coverage:
-        """How much more is delegated once every candidate partition is outlined."""
-        if not any(offer.selection.dropped for each in self.plan.outcomes for offer in each.offers.values()):
-            return Coverage(0, 0)
-        return outlining_gain(self)
-
-    @cached_property
     def flex_ops(self) -> list[str]:
         """The op list for a selective build."""
         if not self.totals.flex_nodes:
             return []
+        from tflite_partition.analysis.flex import selective_build_ops
+
         return selective_build_ops(self.model)
 
     @cached_property
-    def flex(self) -> list[FlexFinding]:
+    def flex(self) -> list["FlexFinding"]:
         if not self.totals.flex_nodes:
             return []
+        from tflite_partition.analysis.flex import flex_findings
+
         return flex_findings(self.model)
 
     @cached_property
-    def unprefixed_ops(self) -> list[UnprefixedOp]:
+    def unprefixed_ops(self) -> list["UnprefixedOp"]:
         if not self.custom_ops:
             return []
+        from tflite_partition.analysis.flex import unprefixed_tensorflow_ops
+
         return unprefixed_tensorflow_ops(self.model)
 
     def telling_reasons(self, subgraph: int, nodes: Sequence[int]) -> NodeReasons:

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from tflite_partition.cost.coverage import Coverage, moved_bytes
+from tflite_partition.cost.coverage import Coverage
 from tflite_partition.delegates.profile import XNNPACK, Profile
 from tflite_partition.draft.graph import Draft, DraftNode, Value
 from tflite_partition.draft.view import DraftView
 from tflite_partition.formatting import byte_size
 from tflite_partition.graph.model import dense_bytes
-from tflite_partition.ops.inference import macs
+from tflite_partition.ops.inference import macs, moved_bytes
 
 _SHARE = 0.25  # of the model's own work, and of its file's size
 _LEAST_WORK, _LEAST_BYTES = 1 << 19, 64 << 10  # a tiny model may still gain a few nodes and constants

@@ -1,7 +1,6 @@
 """What runs where: the nodes, work and bytes of a partition, a signature or a model."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ from tflite_partition.facts.model_facts import Facts
 from tflite_partition.graph.dataflow import called_subgraphs
 from tflite_partition.graph.model import OPTIONAL, Tensor, dense_bytes
 from tflite_partition.graph.schema import Op
-from tflite_partition.ops.traits import READS_PART, READS_SHAPE, RESHAPES
 from tflite_partition.partitioner.subsets import NodeSubset
 
 
@@ -37,13 +35,6 @@ class Coverage(NamedTuple):
         return {name: value for name, value in self._asdict().items() if name != "moved_bytes"}
 
 
-def moved_bytes(op: Op, read: int, written: int) -> int:
-    """The memory traffic of a node whose inputs and outputs have so many bytes."""
-    if op in RESHAPES or op in READS_SHAPE:
-        return 0
-    return 2 * written if op in READS_PART else read + written
-
-
 class Cost(NamedTuple):
     macs: int
     weight_bytes: int
@@ -57,17 +48,7 @@ class SubgraphCosts:
     def __init__(self, facts: Facts, index: int) -> None:
         self.subgraph, self.tensors = facts.model.subgraphs[index], facts.prepared(index).tensors
         self.node_macs = list(facts.macs(index))
-        self._stored, self._unpackers = facts.constants(index).weights, facts.constants(index).unpackers
-
-    @cached_property
-    def node_bytes(self) -> list[int]:
-        size = [*(tensor.dense_bytes for tensor in self.tensors), 0].__getitem__  # index -1 is no tensor
-        return [
-            0
-            if node.index in self._unpackers
-            else moved_bytes(node.op, sum(map(size, node.inputs)), sum(map(size, node.outputs)))
-            for node in self.subgraph.nodes
-        ]
+        self.node_bytes, self._stored = facts.moved_bytes(index), facts.constants(index).weights
 
     def absorb_bodies(self, body_macs: dict[int, int]) -> None:
         """Count a composite's work on the composite itself, where a delegate runs it without its body."""

@@ -6,20 +6,21 @@ from functools import lru_cache
 
 from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor
 
+# Patterns stay strings, since most reports name no layer and compiling them takes a millisecond.
 # What converters and our own writers call tensors that they make up, and a function's results.
-_MADE_UP = re.compile(
+_MADE_UP = (
     r"(tfl|arith|std|tf|stablehlo|vhlo)\.[\w.]+$|((Stateful)?PartitionedCall|Identity|output|t)[_\d]*(:\d+)?$"
 )
-_WRAPPER = re.compile(r"((Stateful)?PartitionedCall|functional|sequential|model|tower|import)(_?\d+)*$")
+_WRAPPER = r"((Stateful)?PartitionedCall|functional|sequential|model|tower|import)(_?\d+)*$"
 # Scopes that a library function opens inside a layer.
-_INNER = re.compile(
+_INNER = (
     r"(batchnorm|moments|Tensordot|einsum|while|cond|Gelu|l2_normalize|TensorArrayV2\w*|TensorArrayUnstack"
     r"|Repeat|embedding_lookup|weights_quant|act_quant|(lstm|gru|simple_rnn)_cell)(_\d+)*$"
 )
-_CONSTANT_OF_OP = re.compile(r"shape|axis|perm|stack(_\d)?|size|begin|dim|multiples|ReadVariableOp\w*|[xy]")
-_OP = re.compile(r"[A-Z]\w*|(strided_slice|concat|split|stack|transpose|add|mul|sub|truediv)(_\d+)?")
-_TORCH_RESULT = re.compile(r"\w+_output_\d+_output$")
-_TORCH_CLASS = re.compile(r"(?:\w+\.)+_?[A-Z][A-Za-z\d]*(?:_(\w+))?")
+_CONSTANT_OF_OP = r"shape|axis|perm|stack(_\d)?|size|begin|dim|multiples|ReadVariableOp\w*|[xy]"
+_OP = r"[A-Z]\w*|(strided_slice|concat|split|stack|transpose|add|mul|sub|truediv)(_\d+)?"
+_TORCH_RESULT = r"\w+_output_\d+_output$"
+_TORCH_CLASS = r"(?:\w+\.)+_?[A-Z][A-Za-z\d]*(?:_(\w+))?"
 
 
 def layer_name(tensor_name: str) -> str:
@@ -65,18 +66,20 @@ def _layer_of_weights(tensors: Sequence[Tensor], node: Node) -> str:
 
 
 def is_from_torch(tensor_name: str) -> bool:
-    return bool(_TORCH_RESULT.match(tensor_name) or (";" in tensor_name and _TORCH_CLASS.match(tensor_name)))
+    return bool(
+        re.match(_TORCH_RESULT, tensor_name) or (";" in tensor_name and re.match(_TORCH_CLASS, tensor_name))
+    )
 
 
 def _layer(name: str) -> str:
     scopes = name.split("/")
     if "" in scopes:
         scopes = list(filter(None, scopes))
-    if not scopes or _MADE_UP.match(name) or ("_output_" in name and _TORCH_RESULT.match(name)):
+    if not scopes or re.match(_MADE_UP, name) or ("_output_" in name and re.match(_TORCH_RESULT, name)):
         return ""
-    if "." in scopes[0] and _TORCH_CLASS.fullmatch(scopes[0]):
+    if "." in scopes[0] and re.fullmatch(_TORCH_CLASS, scopes[0]):
         return _torch_module(scopes)
-    if len(scopes) > 2 and _CONSTANT_OF_OP.fullmatch(scopes[-1]) and _OP.fullmatch(scopes[-2]):
+    if len(scopes) > 2 and re.fullmatch(_CONSTANT_OF_OP, scopes[-1]) and re.fullmatch(_OP, scopes[-2]):
         scopes.pop()
     op = scopes.pop()
     return _keras_layer(tuple(scopes)) or op.partition(":")[0]  # an op outside any layer stands for itself
@@ -84,14 +87,14 @@ def _layer(name: str) -> str:
 
 @lru_cache(maxsize=256)  # a layer's ops follow each other
 def _keras_layer(scopes: Sequence[str]) -> str:
-    if len(scopes) > 1 and not _INNER.match(scopes[1]):
+    if len(scopes) > 1 and not re.match(_INNER, scopes[1]):
         scopes = scopes[1:]  # the first is the model's own name
-    scopes = [scope for scope in scopes if not _WRAPPER.match(scope)]
-    inner = next((place for place, scope in enumerate(scopes) if place and _INNER.match(scope)), None)
+    scopes = [scope for scope in scopes if not re.match(_WRAPPER, scope)]
+    inner = next((place for place, scope in enumerate(scopes) if place and re.match(_INNER, scope)), None)
     return "/".join(scopes[:inner])
 
 
 def _torch_module(scopes: Sequence[str]) -> str:
     """litert-torch writes `package.Class_attribute` for each module, and leaves out a ModuleList's name."""
-    root, *modules = (found for scope in scopes if (found := _TORCH_CLASS.fullmatch(scope)))
+    root, *modules = (found for scope in scopes if (found := re.fullmatch(_TORCH_CLASS, scope)))
     return ".".join(found[1] for found in modules if found[1]) or root[0].rpartition(".")[2]

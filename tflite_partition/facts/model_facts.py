@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from tflite_partition.facts.constants import Constants
 from tflite_partition.facts.prepare import PreparedSubgraph, Preparer, ReplacedNodes
 from tflite_partition.facts.ranges import FileRanges
-from tflite_partition.graph.model import Model
+from tflite_partition.graph.model import OPTIONAL, Model, Node, Tensor, dense_bytes
 from tflite_partition.graph.types import FLOAT32_MAX
-from tflite_partition.ops.inference import macs
+from tflite_partition.ops.definition import definition
+from tflite_partition.ops.inference import macs, moved_bytes
 from tflite_partition.ops.view import FrozenView
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ class Facts:
         self._preparers = {frozenset[tuple[int, ReplacedNodes]](): self.preparer}
         self._constants: dict[int, Constants] = {}
         self._macs: dict[int, list[int]] = {}
+        self._moved_bytes: dict[int, list[int]] = {}
         self._ranges: dict[tuple[int, float], FileRanges] = {}
         self._cache: dict[Hashable, Any] = {}
 
@@ -61,7 +63,28 @@ class Facts:
         if subgraph not in self._macs:
             tensors, once = self.prepared(subgraph).tensors, self.constants(subgraph).unpackers
             nodes = self.model.subgraphs[subgraph].nodes
-            self._macs[subgraph] = [
-                0 if node.index in once else macs(FrozenView(node, tensors)) for node in nodes
-            ]
+            self._macs[subgraph] = [0 if node.index in once else _macs(node, tensors) for node in nodes]
         return self._macs[subgraph]
+
+    def moved_bytes(self, subgraph: int) -> Sequence[int]:
+        """The memory traffic of each node, likewise."""
+        if subgraph not in self._moved_bytes:
+            tensors, once = self.prepared(subgraph).tensors, self.constants(subgraph).unpackers
+            size = [
+                *(dense_bytes(each.type, each.shape) for each in tensors),
+                0,
+            ].__getitem__  # -1 is no tensor
+            self._moved_bytes[subgraph] = [
+                0
+                if node.index in once
+                else moved_bytes(node.op, sum(map(size, node.inputs)), sum(map(size, node.outputs)))
+                for node in self.model.subgraphs[subgraph].nodes
+            ]
+        return self._moved_bytes[subgraph]
+
+
+def _macs(node: Node, tensors: Sequence[Tensor]) -> int:
+    """Most ops have no rule for their work, and need no view."""
+    if not definition(node).work and len(node.outputs) == 1 and node.outputs[0] != OPTIONAL:
+        return tensors[node.outputs[0]].elements
+    return macs(FrozenView(node, tensors))

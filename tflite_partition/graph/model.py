@@ -55,6 +55,10 @@ class TensorStore(Protocol):
 
 @dataclass(slots=True, unsafe_hash=True)  # `Final` keeps it unchanged; a frozen dataclass is slow to create
 class Tensor:
+    """Its name, data and quantization are read from the file when first asked for."""
+
+    """Its name, data and quantization are read from the file when first asked for."""
+
     index: Final[int]
     type: Final[DType]
     shape: Final[tuple[int, ...]]
@@ -147,6 +151,10 @@ class NodeStore(Protocol):
 
 @dataclass(slots=True, unsafe_hash=True)
 class Node:
+    """An operator of a subgraph. Its options are read from the file when first asked for."""
+
+    """An operator of a subgraph. Its options are read from the file when first asked for."""
+
     index: Final[int]
     op: Final[Op]
     name: Final[str]  # a custom op's own name; otherwise the op

@@ -66,7 +66,7 @@ class DynamicCause(NamedTuple):
     text: str  # completes "..., because ": "its shape input is not constant"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OpDef:
     """All that is known of one op. A rule that cannot answer for a node raises NotKnown or Rejected."""
 

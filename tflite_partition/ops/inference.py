@@ -9,7 +9,7 @@ from tflite_partition.graph.schema import DType, Op
 from tflite_partition.graph.types import FLOAT_TYPES
 from tflite_partition.ops.definition import definition
 from tflite_partition.ops.sizes import Size, Symbol, is_shape, product_of
-from tflite_partition.ops.traits import WINDOWED
+from tflite_partition.ops.traits import READS_PART, READS_SHAPE, RESHAPES, WINDOWED
 from tflite_partition.ops.view import MOST_VALUES, AnyNode, Elements, View
 
 _LARGEST_VALUE = 2**63
@@ -90,3 +90,10 @@ def macs(op: View) -> int:
 def may_be_dynamic(node: AnyNode) -> bool:
     """Whether it is a builtin whose kernel leaves an output dynamic for some operands."""
     return node.op != Op.CUSTOM and definition(node).dynamic is not None
+
+
+def moved_bytes(op: Op, read: int, written: int) -> int:
+    """The memory traffic of a node whose inputs and outputs have so many bytes."""
+    if op in RESHAPES or op in READS_SHAPE:
+        return 0
+    return 2 * written if op in READS_PART else read + written

@@ -1,6 +1,6 @@
 """Replacing one node with nodes that a delegate takes: the cheapest rewrite whose own nodes are legal."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_partition.cost.budget import Addition, Allowance, growth
@@ -22,6 +22,7 @@ from tflite_partition.rewrite.verdicts import Obstacle
 
 # Which of these new nodes are not taken, and why. The mapping gives the old values that they will write.
 Judge = Callable[[Sequence[DraftNode], Mapping[Value, Value]], Mapping[DraftNode, Obstacle]]
+_Stack = tuple[tuple[str, str], ...]  # the id and the op of each rewrite that is being legalized
 
 # These stand between a rewritten node and its neighbours, and vanish when the neighbours are rewritten too.
 ADAPTER_OPS = frozenset({Op.RESHAPE, Op.CAST})
@@ -58,6 +59,7 @@ class Legalizer:
         self._profile = target.profile if target else XNNPACK
         self._budget, self._harm = budget, Harm(draft, self._ranges)
         self._by_op: dict[str, list[Rewrite]] = {}
+        self._chosen: dict[Hashable, Rewrite] = {}  # by `_likeness`
         self._added: list[DraftNode] = []  # by the attempts in progress
         self._assumed: list[Value] = []  # by those of them that were committed
         self._named: set[Value | None] = {value for graph in draft.graphs for value in graph.outputs}
@@ -78,17 +80,39 @@ class Legalizer:
         self._draft.assume_sizes(self._assumed)
         return Rewritten(found, [each for each in self._added if each.graph])
 
-    def _rewrite(
-        self, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
-    ) -> list[Rewrite] | Skip:
+    def _rewrite(self, node: DraftNode, obstacle: Obstacle, stack: _Stack) -> list[Rewrite] | Skip:
         assert node.graph is not None
         try:
             check_node(node)
         except Rejected as error:
             return Skip(f"its operands or options are not those that the op takes: {error}")
         skips: list[Skip] = []
+        rules = [rule for rule in self._rules_for(node, obstacle) if (rule.id, node.name) not in stack]
+        # Large models repeat their layers, so what was cheapest for a node like this one is tried first.
+        likeness = _likeness(node, obstacle) if len(rules) > 1 else None
+        graph, found = node.graph, None
+        if (known := self._chosen.get(likeness)) in rules:
+            found = self._cheapest(node, obstacle, stack, [(0, known)], skips, may_leave_adapters=False)
+        if found is None:
+            queue = self._priced(node, rules, bool(stack), skips)
+            found = self._cheapest(node, obstacle, stack, queue, skips, self.may_leave_adapters)
+        if found is None:
+            return min(skips, key=lambda skip: skip.flag is None, default=NO_REWRITE)
+        if likeness and not found.refused_adapters:
+            self._chosen[likeness] = found.rules[0]
+        return self._commit(graph, found, is_nested=bool(stack))
+
+    def _cheapest(
+        self,
+        node: DraftNode,
+        obstacle: Obstacle,
+        stack: _Stack,
+        queue: Sequence[tuple[float, Rewrite]],
+        skips: list[Skip],
+        may_leave_adapters: bool,
+    ) -> _Candidate | None:
+        """Try the rules until none that is left can be cheaper than the best. Its nodes stay in the graph."""
         best: tuple[int, float, Rewrite] | None = None  # its refused adapters, and its price
-        queue = self._cheapest_first(node, obstacle, stack, skips)
         for place, (least, rule) in enumerate(queue):
             if best and best[:2] <= (0, least):
                 break
@@ -97,36 +121,32 @@ class Legalizer:
             if isinstance(found, _Candidate):
                 if skip := self._needs_consent(found, is_nested=bool(stack)):
                     skips.append(skip)
-                elif self.may_leave_adapters or not found.refused_adapters:
-                    cost = (
-                        found.refused_adapters,
-                        self._price(found.replacement, found.added) if queue[1:] else 0,
-                    )
+                elif may_leave_adapters or not found.refused_adapters:
+                    price = self._price(found.replacement, found.added) if len(queue) > 1 else 0
+                    cost = found.refused_adapters, price
                     if best is None or cost < best[:2]:
                         if all(cost <= (0, later) for later, _ in queue[place + 1 :]):
-                            return self._commit(node.graph, found, is_nested=bool(stack))
+                            return found
                         best = *cost, rule
             elif found:
                 skips.append(found)
             self._take_back(*marks)
-        if best and isinstance(found := self._attempt(best[2], node, obstacle, stack), _Candidate):
-            return self._commit(node.graph, found, is_nested=bool(stack))
-        return min(skips, key=lambda skip: skip.flag is None, default=NO_REWRITE)
+        found = self._attempt(best[2], node, obstacle, stack) if best else None
+        return found if isinstance(found, _Candidate) else None
 
-    def _cheapest_first(
-        self, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...], skips: list[Skip]
+    def _priced(
+        self, node: DraftNode, rules: Sequence[Rewrite], is_nested: bool, skips: list[Skip]
     ) -> list[tuple[float, Rewrite]]:
         """The rewrites that apply, each with the price of its own nodes. Legalizing those only adds to it.
 
         The reasons of those that do not apply are added to `skips`.
         """
-        rules = [rule for rule in self._rules_for(node, obstacle) if (rule.id, node.name) not in stack]
         if len(rules) == 1:
             return [(0, rules[0])]
         priced = []
         for rule in rules:
             marks = len(self._added), len(self._assumed)
-            built = self._build(rule, node, self._builder(rule, node), is_nested=bool(stack))
+            built = self._build(rule, node, self._builder(rule, node), is_nested)
             if isinstance(built, dict):
                 priced.append((self._price(built, self._added[marks[0] :]), rule))
             elif built:
@@ -172,7 +192,7 @@ class Legalizer:
         )
 
     def _attempt(
-        self, rule: Rewrite, node: DraftNode, obstacle: Obstacle, stack: tuple[tuple[str, str], ...]
+        self, rule: Rewrite, node: DraftNode, obstacle: Obstacle, stack: _Stack
     ) -> _Candidate | Skip | None:
         mark = len(self._added)
         b = self._builder(rule, node)
@@ -252,6 +272,13 @@ class Legalizer:
             if node.graph:
                 node.graph.remove(node)
         del self._added[added:], self._assumed[assumed:]
+
+
+def _likeness(node: DraftNode, obstacle: Obstacle) -> Hashable:
+    """What decides the price of a node's rewrites: its operands, its options and its neighbours' ops."""
+    operands = [(v.type, v.signature, v.is_constant, v.producer and v.producer.op) for v in node.operands]
+    results = [(v.type, v.signature, *(reader.op for reader in v.uses)) for v in node.results]
+    return node.name, repr(node.options), obstacle.found, obstacle.hazards, *operands, *results
 
 
 def _unread_without(replaced: Collection[Value], is_kept: Callable[[Value], bool]) -> set[DraftNode]:
