@@ -1,5 +1,6 @@
 """All that can be said of one plan. Each part is worked out when a format first asks for it."""
 
+import weakref
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -66,7 +67,7 @@ class Report(Estimate):
             return None
         from tflite_partition.analysis.remedies import Remedies
 
-        return Remedies(self)
+        return Remedies(weakref.proxy(self))  # without a cycle, the model and its file are freed at once
 
     @property
     def blockers(self) -> list["Blocker"]:
