@@ -30,9 +30,9 @@ from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.flatbuffer.reader import Table
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.graph.model import OPTIONAL, Model
-from tflite_partition.verify.cuts import extract_job
-from tflite_partition.verify.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
-from tflite_partition.verify.parent import verify
+from tflite_partition.verification.cuts import extract_job
+from tflite_partition.verification.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
+from tflite_partition.verification.parent import verify
 
 MAX_GROWTH, BYTES_PER_PART, BYTES_PER_TENSOR = 1.1, 1024, 200  # a part has a root and a signature too
 

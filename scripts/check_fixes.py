@@ -23,8 +23,8 @@ from tflite_partition.graph.model import Model
 from tflite_partition.rewrite.request import FixRequest, make_request
 from tflite_partition.rewrite.result import fix_model
 from tflite_partition.rewrite.rule import OPT_INS
-from tflite_partition.verify.fix import verify_fix
-from tflite_partition.verify.job import FLEX_PYTHON, needs_flex
+from tflite_partition.verification.fix import verify_fix
+from tflite_partition.verification.job import FLEX_PYTHON, needs_flex
 
 MAX_SECONDS = 20
 EXTENT = 32  # for a resizable size after the batch, where the model takes it

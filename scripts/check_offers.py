@@ -21,7 +21,7 @@ from tflite_partition.rewrite.rule import OPT_INS
 
 def fix(arguments: Sequence[str]) -> Entry | None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        status, out = run([*arguments, "--format", "json"])
+        status, out = run([*arguments, "--no-verify", "--format", "json"])
     return None if status else json.loads(out)
 
 

@@ -28,8 +28,8 @@ from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import Source, load_one, open_source
 from tflite_partition.format.save import save
 from tflite_partition.graph.model import Model
-from tflite_partition.verify.job import as_file, same_entry_points
-from tflite_partition.verify.parent import verify
+from tflite_partition.verification.job import as_file, same_entry_points
+from tflite_partition.verification.parent import verify
 
 
 def check_outline(model: Model, claim: str, folder: str) -> tuple[str, str]:

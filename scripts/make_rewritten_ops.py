@@ -7,7 +7,7 @@ from tflite_partition.rewrite.catalog import REWRITES
 from tflite_partition.rewrite.flex.lists import LIST_OPS
 from tflite_partition.rewrite.rule import ANY_OP
 
-_ALSO_CURED = {"wrong-repeated-input"}  # by a rewrite that is not reserved for it
+_ALSO_CURED = {"wrong-repeated-input", "wrong-quantized-rows"}  # by rewrites not reserved for them
 
 
 def entries() -> set[str]:

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs the real runtimes that the tests ask, in $TFLITE_ORACLES. What is there already is kept.
-# Needs Debian on x86-64, root (for apt), Python 3.11 and binutils.
+# Needs Debian on x86-64, root (for apt), Python 3.11, binutils and micromamba.
 set -euo pipefail
 home=${TFLITE_ORACLES:-$HOME/.cache/tflite-oracles}
 mkdir -p "$home" && cd "$home"
@@ -36,6 +36,11 @@ vulkan() {
   rm chromium-common*.deb
 }
 
+# Software Vulkan that computes in float16, which SwiftShader does not.
+lavapipe() {
+  [ -d lavapipe ] || micromamba create -y -q -p "$PWD/lavapipe" --override-channels -c conda-forge 'mesa-lavapipe=26.*'
+}
+
 # The NNAPI delegate of July 2023. This wheel keeps its symbol table, and links to libusb.
 nnapi() {
   [ -s nnapi/offsets ] && return
@@ -53,6 +58,7 @@ environment vela ethos-u-vela 5.2.0 ethosu.vela.vela & started+=($!)
 environment micro tflite-micro 0.dev20261023182759 tflite_micro & started+=($!)
 { environment venv ai-edge-litert 2.4.1 ai_edge_litert.interpreter,ai_edge_litert.schema_py_generated; classic_gpu; nnapi; } & started+=($!)
 vulkan & started+=($!)
+lavapipe & started+=($!)
 
 status=0
 for job in "${started[@]}"; do wait "$job" || status=$?; done

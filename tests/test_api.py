@@ -8,7 +8,7 @@ from tests.support.model_builder import ModelBuilder
 def test_the_public_names_stay():
     assert sorted(tp.__all__) == [
         "ConfigError", "Error", "Fixed", "Model", "ModelError", "NodeSubset", "Partition", "Reason",
-        "fix", "load", "partition",
+        "Verification", "fix", "load", "partition", "verify",
     ]  # fmt: skip
     assert all(getattr(tp, name).__name__ == name and name in dir(tp) for name in tp.__all__)
     assert not hasattr(tp, "apply_chain")

@@ -12,7 +12,8 @@ from tflite_partition.delegates.registry import BUILT_IN
 PACKAGE = Path(tflite_partition.__file__).parent
 LAYERS = [
     "version", "errors", "formatting", "atomic", "toml_file", "graph", "ops", "facts", "draft",
-    "format", "partitioner", "delegates", "cost", "cut", "rewrite", "analysis", "verify", "gate", "render",
+    "format", "partitioner", "delegates", "cost", "cut", "rewrite", "analysis", "verification", "gate",
+    "render",
     "api", "cli",
     "__init__", "__main__",
 ]  # fmt: skip
@@ -20,7 +21,7 @@ ONLY_IMPORTED_BY = {
     "click": {"cli"},
     "rich": {"cli", "render"},
     "tflite_partition.format.flatbuffer": {"format"},
-    "ai_edge_litert": {"verify"},
+    "ai_edge_litert": {"verification"},
     "scripts": set(),
     "tests": set(),
 }

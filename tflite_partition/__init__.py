@@ -13,16 +13,19 @@ __all__ = [
     "NodeSubset",
     "Partition",
     "Reason",
+    "Verification",
     "fix",
     "load",
     "partition",
+    "verify",
 ]
 
 TYPE_CHECKING = False  # type checkers know the name, and `typing` is slow to import
 if TYPE_CHECKING:
-    from tflite_partition.api import Fixed, Partition, Reason, fix, load, partition
+    from tflite_partition.api import Fixed, Partition, Reason, fix, load, partition, verify
     from tflite_partition.graph.model import Model
     from tflite_partition.partitioner.subsets import NodeSubset
+    from tflite_partition.verification.results import Verification
 else:
     # On first use, since the command line starts faster if it sets up the process before it imports.
     def __getattr__(name: str) -> object:

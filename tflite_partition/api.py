@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,17 +12,19 @@ from tflite_partition.atomic import is_same_file
 from tflite_partition.delegates.chain import Options, apply_chain
 from tflite_partition.delegates.plan import Plan
 from tflite_partition.delegates.registry import resolve_chain
-from tflite_partition.errors import ConfigError
+from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_one, split_member
 from tflite_partition.format.load.validate import check_lazy_fields
 from tflite_partition.format.save.external import weight_files_beside
 from tflite_partition.format.save.target import model_file
 from tflite_partition.graph.model import Model
 from tflite_partition.partitioner.subsets import NodeSubset
+from tflite_partition.verification.results import Verification
 
 if TYPE_CHECKING:
     from tflite_partition.rewrite.request import FixRequest
     from tflite_partition.rewrite.result import FixResult
+    from tflite_partition.verification.verified_fix import VerifiedFix
 
 DelegateName = str | os.PathLike[str]
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -63,10 +66,12 @@ class Partition:
 
 
 class Fixed:
-    """A fixed model, which has not been run. `fix` makes it."""
+    """A fixed model. `fix` makes it."""
 
-    def __init__(self, result: "FixResult", request: "FixRequest") -> None:
-        self._result, self._request = result, request
+    def __init__(
+        self, result: "FixResult", request: "FixRequest", checked: "VerifiedFix | None" = None
+    ) -> None:
+        self._result, self._request, self._checked = result, request, checked
 
     @property
     def changed(self) -> bool:
@@ -87,10 +92,12 @@ class Fixed:
         return file.getvalue()
 
     def to_dict(self) -> dict[str, Any]:
-        """What `fix --format json` prints, but for `output` and `verification`."""
+        """What `fix --format json` prints, but for `output`."""
         from tflite_partition.analysis.fix_summary import FixSummary
 
-        return FixSummary(self._result, self._request).to_dict()
+        checked = self._checked
+        summary = FixSummary(self._result, self._request, checked.problems if checked else ())
+        return summary.to_dict() | {"verification": checked.to_dict() if checked else None}
 
 
 def load(source: ModelSource) -> Model:
@@ -121,10 +128,13 @@ def fix(
     allow: str | Iterable[str] = (),
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     batch: int | None = None,
+    verify: bool = True,
+    inputs: str | os.PathLike[str] | None = None,
 ) -> Fixed:
     """Remove Flex ops and what the delegates refuse, as the command `fix` does."""
     from tflite_partition.rewrite.request import make_request
     from tflite_partition.rewrite.result import fix_model
+    from tflite_partition.verification.verified_fix import verified_fix
 
     if batch is not None and batch < 1:
         raise ConfigError("batch must be at least 1")
@@ -132,7 +142,36 @@ def fix(
     check_lazy_fields(loaded)
     shapes = [f"{name}={','.join(map(str, sizes))}" for name, sizes in (input_shapes or {}).items()]
     request = make_request(loaded, _names(delegates), _names(allow), shapes, batch)
-    return Fixed(fix_model(loaded, request), request)
+    if not verify:
+        return Fixed(fix_model(loaded, request), request)
+    checked = verified_fix(loaded, request, None if inputs is None else os.fspath(inputs))
+    if checked.verdict and checked.verdict.kind == "different":
+        raise ModelError(f"verification failed: {checked.verdict.detail}")
+    return Fixed(checked.result, checked.request, checked)
+
+
+def verify(
+    model: Model | ModelSource,
+    delegates: DelegateName | Iterable[DelegateName] = (),
+    *,
+    inputs: str | os.PathLike[str] | None = None,
+    against: Model | ModelSource | None = None,
+) -> Verification:
+    """Run a model on each delegate, and compare its outputs, as the command `verify` does."""
+    from tflite_partition.verification.against import compare_files
+    from tflite_partition.verification.reference import given_inputs
+    from tflite_partition.verification.targets import Verifier
+
+    loaded, names = model if isinstance(model, Model) else load(model), _names(delegates)
+    check_lazy_fields(loaded)
+    chain = resolve_chain(names) if names or against is None else []
+    path = None if inputs is None else os.fspath(inputs)
+    with closing(Verifier()) as verifier:
+        if against is None:
+            return verifier.verify(loaded, chain, given_inputs(path, loaded) if path else None)
+        return compare_files(
+            verifier, loaded, against if isinstance(against, Model) else load(against), chain, path
+        )
 
 
 def _names(given: DelegateName | Iterable[DelegateName]) -> list[str]:

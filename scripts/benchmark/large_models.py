@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 from flatbuffers import flexbuffers
 
+from tests.support.fixing import make_model, tensor
 from tests.support.model_builder import GraphBuilder, ModelBuilder, make_table
+from tflite_partition.draft.builder import Builder
+from tflite_partition.draft.graph import Value
+from tflite_partition.graph.schema import Op
 
 _TOKENS, _DEPTH, _HEADS = 16, 32, 4
 
@@ -118,6 +122,19 @@ def write_heavy(path: Path, is_blocked: bool = False, layers: int = 48, depth: i
         file.truncate(start + layers * size)
 
 
+def write_convolutions(path: Path, layers: int = 8) -> None:
+    """Real work and weights, with one blocker, so that `fix` has a result to verify."""
+    random = np.random.default_rng(0)
+
+    def body(b: Builder, x: Value) -> Value:
+        for _ in range(layers):
+            weights, bias = (b.constant(random.normal(0, 0.03, s)) for s in ((128, 3, 3, 128), (128,)))
+            x = b.op(Op.CONV_2D, x, weights, bias, stride_h=1, stride_w=1)
+        return b.op(Op.SQUEEZE, x)
+
+    path.write_bytes(make_model(body, tensor([1, 64, 64, 128])))
+
+
 WRITERS: dict[str, Callable[[Path], None]] = {
     "chain_10k.tflite": partial(write_chain, 10_000),
     "chain_100k.tflite": partial(write_chain, 100_000),
@@ -125,6 +142,7 @@ WRITERS: dict[str, Callable[[Path], None]] = {
     "transformer_20k.tflite": partial(write_transformer, 20_000),
     "unblocked_2k.tflite": partial(write_transformer, 2_000, is_blocked=False),
     "unblocked_20k.tflite": partial(write_transformer, 20_000, is_blocked=False),
+    "convolutions.tflite": write_convolutions,
     "big_3g.tflite": write_heavy,
     "blocked_3g.tflite": partial(write_heavy, is_blocked=True),
 }

@@ -26,6 +26,16 @@ for path in sys.argv[1:]:
         pass
     interpreter._get_ops_details()
 """
+_INVOKES = """
+import sys, time
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+interpreter = Interpreter(sys.argv[1], num_threads=1, experimental_op_resolver_type=kernels)
+interpreter.allocate_tensors()
+for _ in range(20):
+    interpreter.invoke()
+time.sleep(2)
+"""
 _PARTITIONER = """
 import sys
 from tests.support.oracles.interpreter import interpreter_plans
@@ -90,7 +100,7 @@ def command_rows(large: Path) -> Iterator[Row]:
         return Row(f"{name}-x10", work, ours, _TEN_TIMES, "2,000 nodes", tenth)
 
     def fix(model: Path) -> Command:
-        return [TOOL, "fix", model, "-d", "xnnpack", "-o", large / FIXED]
+        return [TOOL, "fix", model, "-d", "xnnpack", "--no-verify", "-o", large / FIXED]
 
     yield against_report("compare", "`compare`, 172 nodes", [TOOL, "compare", SMALL], 3)
     yield against_report("compare-2k", "`compare`, 2,000-node transformer", [TOOL, "compare", short], 3)
@@ -100,6 +110,10 @@ def command_rows(large: Path) -> Iterator[Row]:
     yield against_tenth("diff", [TOOL, "diff", long, changed_long, "-d", "xnnpack"], diff)
     yield against_report("fix", "`fix`, 20,000-node transformer", fix(long), 20)
     yield against_tenth("fix", fix(long), fix(short))
+    heavy = large / "convolutions.tflite"
+    verified: Command = [TOOL, "fix", heavy, "-d", "xnnpack", "-o", large / FIXED]
+    invokes: Command = [sys.executable, "-c", _INVOKES, heavy]
+    yield Row("verify", "`fix` with verification, 5 G MACs", verified, 1.0, "20 invokes and 2 s", invokes)
     yield Row("fix-memory", "`fix`, 3 GB model", fix(large / "blocked_3g.tflite"), 200)
 
 

@@ -31,11 +31,11 @@ _WRITERS = (
     "check {model} -d gpu --no-flex --require-full --oldest-runtime 2.18 --max-arena 1MiB",
     "compare {model}",
     "diff {model} {model} -d gpu",
-    "fix {model} -o {out}.tflite",
-    "fix {model} -d flex --allow float32 -o {out}.cc",
-    "fix {model} -d gpu --batch 2 --allow unroll,int32-io -o {out}.tflite",
-    "fix {model} -d gpu-classic -o {out}.tflite",
-    "fix {model} -d ethos-u55 -d micro -o {out}.tflite",
+    "fix {model} --no-verify -o {out}.tflite",
+    "fix {model} -d flex --allow float32 --no-verify -o {out}.cc",
+    "fix {model} -d gpu --batch 2 --allow unroll,int32-io --no-verify -o {out}.tflite",
+    "fix {model} -d gpu-classic --no-verify -o {out}.tflite",
+    "fix {model} -d ethos-u55 -d micro --no-verify -o {out}.tflite",
 )
 
 

@@ -66,7 +66,11 @@ def offered(text):
 def test_the_text_promises_what_fix_reaches(run_cli, shared, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     text = run_cli(shared / "faults" / "gpu" / f"{name}.tflite", "-d", "gpu-classic").out
-    after = " ".join(run_cli(*offered(text)[0]).out.split()).partition("After: ")[2].partition(" Work:")[0]
+    after = (
+        " ".join(run_cli(*offered(text)[0], "--no-verify").out.split())
+        .partition("After: ")[2]
+        .partition(" Work:")[0]
+    )
     assert after.startswith("gpu-classic takes")
     assert f"`fix` gives: {after}." in " ".join(text.split())
 

@@ -6,6 +6,7 @@ import pytest
 import tflite_partition
 from scripts import make_fix_table
 from tests.support.fixing import assert_same, make_model, tensor
+from tests.support.model_builder import ModelBuilder
 from tflite_partition import ConfigError, api, load
 from tflite_partition.rewrite.catalog import REWRITES, RULES
 from tflite_partition.rewrite.rule import rewrite
@@ -28,7 +29,7 @@ def output(tmp_path):
 
 
 def test_it_says_what_it_did_and_that_nothing_was_run(run_cli, report, model, output):
-    run = run_cli("fix", model, "-d", "gpu", "-o", output)
+    run = run_cli("fix", model, "-d", "gpu", "-o", output, "--no-verify")
     assert run.status == 0
     before, after = run.out.splitlines()[:2]
     assert "1 of 3 nodes" in before and "every node" in after
@@ -50,7 +51,7 @@ def test_verifying_gives_the_error_and_the_times(run_cli, model, output, tmp_pat
     assert "Verified: the largest error" in run.err and "ms of CPU time" in run.err
 
 
-def test_a_faulty_rewrite_is_named_and_nothing_is_written(run_cli, monkeypatch, tmp_path, output):
+def test_a_faulty_rewrite_is_named_and_left_out(run_cli, monkeypatch, tmp_path, output):
     @rewrite("faulty", "LOG_SOFTMAX is dropped.", ops=["LOG_SOFTMAX"], resizable=True)
     def faulty(build, *operands):
         return build.op("SIN", operands[0])
@@ -60,9 +61,21 @@ def test_a_faulty_rewrite_is_named_and_nothing_is_written(run_cli, monkeypatch, 
     path.write_bytes(
         make_model(lambda b, x: normalized(b, b.op("LOG_SOFTMAX", normalized(b, x))), tensor([1, 8]))
     )
-    run = run_cli("fix", path, "-d", "ops:TANH,ABS,SIN,MUL,SUM,RSQRT,MAXIMUM", "-o", output, "--verify")
-    assert run.status == 1 and "first rewrite that differs is faulty" in run.err
-    assert list(tmp_path.iterdir()) == [path]
+    run = run_cli("fix", path, "-d", "ops:TANH,ABS,SIN,MUL,SUM,RSQRT,MAXIMUM", "-o", output)
+    assert run.status == 0 and "The rewrite faulty" in run.err and "was left out" in run.err
+    assert_same(path.read_bytes(), output.read_bytes(), tolerance=1e-5)
+
+
+def test_a_result_that_cannot_be_run_is_written_unless_verify_is_asked_for(run_cli, tmp_path, output):
+    builder = ModelBuilder()
+    squeezed = builder.main.apply("SQUEEZE", [builder.main.input([1, 4])])
+    builder.main.outputs = [builder.main.apply("MyOp", [builder.main.apply("ABS", [squeezed])])]
+    (path := tmp_path / "custom.tflite").write_bytes(builder.pack())
+    flags = [path, "--input-shape", "T#0=1,4", "-o", output]
+    assert (run_cli("fix", *flags, "--verify").status, output.exists()) == (3, False)
+    run = run_cli("fix", *flags)
+    assert (run.status, output.exists()) == (0, True)
+    assert "Could not verify" in run.err
 
 
 def test_where_nothing_helps_the_output_is_a_copy(run_cli, models, output):

@@ -10,7 +10,7 @@ from tests.support.model_builder import ModelBuilder
 from tests.support.writer_checks import compare_in_fork
 from tflite_partition.cut.extract import Request, extract
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.verify.cuts import extract_job
+from tflite_partition.verification.cuts import extract_job
 
 
 class Result(NamedTuple):

@@ -1,11 +1,13 @@
 """`fix` keeps what a model computes on the inputs that apps bring: masks, counts, bad ids, other sizes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from tests.support.arithmetic import changes, weights
 from tests.support.fixing import apply_rule, assert_same, finite_model, fixed, make_model, run, scaled, tensor
-from tflite_partition import fix
+from tflite_partition import api
 from tflite_partition.rewrite.leftovers import leftovers
 from tflite_partition.rewrite.rules.quantized import quantized_in_float
 from tflite_partition.rewrite.rules.reductions import arg_min
@@ -13,6 +15,8 @@ from tflite_partition.rewrite.rules.reductions import arg_min
 TARGETS = ["xnnpack", "gpu", "gpu-classic", "micro", "coreml"]
 LOWEST = np.finfo(np.float32).min
 INF, NAN = np.inf, np.nan
+
+fix = partial(api.fix, verify=False)  # the rewrites have to be safe by themselves
 
 
 def softmax(b, x):

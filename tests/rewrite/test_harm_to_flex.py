@@ -1,5 +1,7 @@
 """Removing Flex ops keeps what they compute at the edges of their domains, and on TensorFlow Lite 2.18."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
@@ -7,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 from tests.support.arithmetic import weights
 from tests.support.fixing import fixed, make_model, run, tensor
 from tests.support.flex_cases import assert_close, case, check, each_case, fed, without_flex, x
-from tflite_partition import fix, partition
+from tflite_partition import api, partition
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import DraftNode
 from tflite_partition.rewrite.leftovers import leftovers
@@ -15,6 +17,8 @@ from tflite_partition.rewrite.leftovers import leftovers
 UNIT, SMALL, POINT = [0, 0, 1, 1], [0.2, 0.2, 0.3, 0.3], [0.5] * 4
 IGNORE = {"bad_indices_policy": "IGNORE"}
 OUTSIDE = [[0, 1], [0, 4], [1, -1], [2, 3]]  # of [3, 4]; each is inside as a flat position
+
+fix = partial(api.fix, verify=False)  # the rewrites have to be safe by themselves
 
 
 def suppression(boxes, overlap):

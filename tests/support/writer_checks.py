@@ -13,8 +13,8 @@ from typing import NamedTuple
 from tests.support.oracles.isolation import isolated
 from tflite_partition.format.load.sources import Source, find_sources
 from tflite_partition.graph.model import Model
-from tflite_partition.verify.compare import compare
-from tflite_partition.verify.job import Job, Verdict
+from tflite_partition.verification.compare import compare
+from tflite_partition.verification.job import Job, Verdict
 
 MAX_REFUSED = 0.02
 FAILURES = ("different", "unloadable", "worse", "crashed", "slow")

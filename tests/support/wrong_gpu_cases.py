@@ -58,6 +58,17 @@ def dequantized(hazard, *shape):
     return Case(hazard and f"wrong-{hazard}", make_model(body, tensor(shape)), [numbers(*shape)])
 
 
+def quantized_rows(hazard, *shape):
+    """The values are whole steps, so that quantizing them while the model runs changes nothing."""
+
+    def body(build, x):
+        weights = build.constant(numbers(8, 8) * 4, "INT8", scaled(0.125))
+        return build.op("FULLY_CONNECTED", x, weights, build.constant(np.zeros(8)))
+
+    values = np.float32(127) * np.sign(numbers(*shape))
+    return Case(hazard and f"wrong-{hazard}", make_model(body, tensor(shape)), [values])
+
+
 def rejoined(hazard, order, axis):
     def body(build, x):
         parts = build.ops("SPLIT", 3, build.op("NEG", x), like=3, num_splits=3)
@@ -133,6 +144,8 @@ CASES = {
     "deep table": case("lookup-table", "EMBEDDING_LOOKUP", np.int32([1, 0]), stored(2, 3, 5)),
     "squared matrix": case("repeated-input", "BATCH_MATMUL", _SQUARE, _SQUARE),
     "unflattened": case("rows", "FULLY_CONNECTED", numbers(1, 2, 3, 4), stored(6, 24), stored(6)),
+    "8-bit rows": quantized_rows("quantized-rows", 1, 4, 8),
+    "8-bit matrix of rows": quantized_rows(None, 4, 8),
     "computed weights": case("bias", "FULLY_CONNECTED", numbers(3, 4), numbers(6, 4), stored(6)),
     "computed bias": case("bias", "CONV_2D", _IMAGE, stored(6, 1, 1, 4), numbers(6), **_STEP),
     "computed groups": case("computed-filter", "CONV_2D", _IMAGE, numbers(6, 1, 1, 2), stored(6), **_STEP),

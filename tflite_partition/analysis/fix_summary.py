@@ -1,6 +1,6 @@
 """All that `fix` has to say, as data. docs/fix.md describes the JSON."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tflite_partition.analysis.report import Report
@@ -24,7 +24,9 @@ class Further(NamedTuple):
 
 
 class FixSummary:
-    def __init__(self, result: FixResult, request: FixRequest) -> None:
+    def __init__(self, result: FixResult, request: FixRequest, observed: Sequence[str] = ()) -> None:
+        """`observed` are the problems that running the result showed."""
+        self.observed = observed
         self.result, self.before, self.after = result, Report.of(result.before), Report.of(result.after)
         self.left = leftovers(result)
         self.further = _further(FixTrial(request, result))
@@ -34,7 +36,7 @@ class FixSummary:
     @property
     def problems(self) -> list[str]:
         """Each way in which the new model still fails or is wrong on the target."""
-        return list(dict.fromkeys(_problems(self.after)))
+        return list(dict.fromkeys([*_problems(self.after), *self.observed]))
 
     @property
     def consequences(self) -> list[str]:

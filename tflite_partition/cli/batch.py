@@ -26,7 +26,11 @@ _LARGE_BYTES = 512 << 10
 
 
 def run_batch(
-    sources: Sequence[Source], action: Callable[[Model], T], jobs: int | None, output: str = ""
+    sources: Sequence[Source],
+    action: Callable[[Model], T],
+    jobs: int | None,
+    output: str = "",
+    shows_progress: bool = True,
 ) -> Iterator[T | Failure]:
     """Yield one result for each model, in the order of `sources`.
 
@@ -34,7 +38,7 @@ def run_batch(
     how many processes do the rest. The run stops at a model whose weights are in the file `output`.
     """
     with (
-        progress.file_count(len(sources)) as advance,
+        progress.file_count(len(sources) if shows_progress else 0) as advance,
         closing(_by_source(sources, partial(_run_sources, action, output), jobs)) as batches,
     ):
         for results in batches:

@@ -15,7 +15,7 @@ from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_whole
 from tflite_partition.graph.model import Model
 from tflite_partition.render.cuts import extract_text
-from tflite_partition.verify.cuts import extract_job
+from tflite_partition.verification.cuts import extract_job
 
 
 @click.command(no_args_is_help=True)

@@ -22,7 +22,7 @@ from tflite_partition.cli.console import (
 from tflite_partition.errors import ConfigError, ModelError
 
 # Each is `command` in the module of its name.
-SUBCOMMANDS = ("check", "compare", "delegates", "diff", "extract", "fix", "split")
+SUBCOMMANDS = ("check", "compare", "delegates", "diff", "extract", "fix", "split", "verify")
 _ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 _PROGRAM = "tflite-partition"
 

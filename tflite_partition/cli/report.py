@@ -30,6 +30,7 @@ from tflite_partition.version import VERSION
 _OTHER_COMMANDS = """\b
 Other commands (each has --help):
   fix        Rewrite a model so that it needs no Flex, or delegates more
+  verify     Run a model on a delegate, and name the first node that goes wrong
   compare    Show each delegate alone, side by side
   diff       Show what changed between two models
   check      Fail CI when models break a policy or get worse

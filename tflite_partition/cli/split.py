@@ -20,8 +20,8 @@ from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.format.load.sources import load_whole
 from tflite_partition.graph.model import Model
 from tflite_partition.render.cuts import split_text
-from tflite_partition.verify.cuts import split_job
-from tflite_partition.verify.job import as_file
+from tflite_partition.verification.cuts import split_job
+from tflite_partition.verification.job import as_file
 
 
 @click.command(no_args_is_help=True)

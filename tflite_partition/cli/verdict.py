@@ -1,8 +1,8 @@
 """What `--verify` found, as a message and an exit status."""
 
 from tflite_partition.cli.console import EXIT_BREACH, EXIT_MODEL, print_error
-from tflite_partition.verify.job import Job
-from tflite_partition.verify.parent import verify
+from tflite_partition.verification.job import Job
+from tflite_partition.verification.parent import verify
 
 
 class NotVerified(Exception):

@@ -27,7 +27,7 @@ from tflite_partition.format.save.target import check_model_name, model_file
 from tflite_partition.formatting import counted
 from tflite_partition.graph.model import Model
 from tflite_partition.render.formats import View
-from tflite_partition.verify.job import as_file, same_entry_points
+from tflite_partition.verification.job import as_file, same_entry_points
 
 _MOST_DIFFERENCES = 12
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tflite_partition.delegates.plan import Offer, Plan
 
 Accuracy = Literal["checked", "upper-bound", "unchecked"]
+Kernels = Literal["cpu", "xnnpack", "xnnpack-2.18", "gpu", "micro"]
 Host = Literal["Interpreter", "CompiledModel", "Micro"]
 
 
@@ -50,6 +51,7 @@ class Delegate:
     static_only = False  # the runtime prepares the graph first, and refuses dynamic tensors
     compute_type = DType.FLOAT32  # in which it computes floats, by default
     profile = UNKNOWN
+    runs_on: Kernels | None = None  # where a computer can run its own kernels
     grouping: Grouping = "subsets"
     limits = Limits()
     has_fixed_limit = False  # no option of the runtime changes `limits.max_partitions`

@@ -17,6 +17,7 @@ class Flex(Delegate):
     is_fallback = True
     rules = RuleBook({}, afterwards=[(NOT_FLEX.rule, NOT_FLEX.sentence)])
     profile = FLEX
+    runs_on = "cpu"
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         return {node.index: NOT_FLEX for node in scope.nodes if not node.is_flex}

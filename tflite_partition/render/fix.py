@@ -24,6 +24,8 @@ def _lines(summary: FixSummary, view: View) -> Iterator[Line]:
     yield from paragraph(verdict_line(summary.after), view, "bold", lead="After:  ")
     if result.draft:
         yield from paragraph(_work(summary.before, summary.after), view, lead="Work:   ")
+    for problem in summary.observed:
+        yield from paragraph(problem, view, "bold red", "Problem: ", hang=8)
     for consequence in summary.consequences:
         yield from paragraph(consequence, view, "yellow", "Note:   ")
     for warning in summary.after.warnings:

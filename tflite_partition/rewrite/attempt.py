@@ -1,6 +1,6 @@
 """One run of the rewrites over a fresh draft. To undo a rewrite, the search runs again without it."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from tflite_partition.cost.budget import Allowance
 from tflite_partition.cost.estimate import Estimate
 from tflite_partition.cost.score import Score
 from tflite_partition.delegates.chain import apply_chain
+from tflite_partition.delegates.delegate import Delegate
 from tflite_partition.delegates.xnnpack.common import MAX_RANK
 from tflite_partition.draft.dead import is_check, remove_dead
 from tflite_partition.draft.declared_shapes import infer_shapes
@@ -17,7 +18,7 @@ from tflite_partition.draft.read import draft_of
 from tflite_partition.graph.model import Model
 from tflite_partition.graph.schema import DType, Op
 from tflite_partition.rewrite.catalog import FLEX_RULES, PASSES, REWRITES
-from tflite_partition.rewrite.legalizer import NO_REWRITE, Legalizer
+from tflite_partition.rewrite.legalizer import NO_REWRITE, Judge, Legalizer
 from tflite_partition.rewrite.request import FixRequest
 from tflite_partition.rewrite.resizing import Resizing, remove_guards
 from tflite_partition.rewrite.rule import PIN_FLAG, SLOWER, Pass, Rewrite, Skip, editable_graphs
@@ -110,7 +111,7 @@ class Attempt:
             editable = set(editable_graphs(self.draft))
             for delegate in dict.fromkeys(each.delegate for each in faults):
                 judge = partial(faulty_on, delegate, self.draft.source)
-                legalizer = Legalizer(self.draft, _builtin_rules(), self.request.allowed, judge)
+                legalizer = self._legalizer(_builtin_rules(), judge)
                 legalizer.may_leave_adapters = sweep < _MOST_SWEEPS - 2
                 for fault in (each for each in faults if each.delegate is delegate):
                     if (node := nodes[fault.subgraph][fault.node]).graph in editable:
@@ -161,9 +162,21 @@ class Attempt:
     def _has_stopped(self) -> bool:
         return len(self.steps) == self._most_steps
 
+    def _legalizer(
+        self,
+        rules: Sequence[Rewrite],
+        judge: Judge,
+        budget: Allowance | None = None,
+        target: Delegate | None = None,
+    ) -> Legalizer:
+        return Legalizer(
+            self.draft, rules, self.request.allowed, judge, budget, target, self.request.left_out
+        )
+
     def _run_passes(self) -> None:
         allowed = self.request.allowed | {None}
         passes = [each for each in PASSES if each.id not in self.omitted and each.opt_in in allowed]
+        passes = [each for each in passes if each not in self.request.left_out]
         for _ in range(_MOST_ROUNDS):
             count = len(self.steps)
             self._remove_flex()
@@ -185,7 +198,7 @@ class Attempt:
     def _remove_flex(self) -> None:
         if nodes := [node for graph in editable_graphs(self.draft) for node in graph.nodes if node.is_flex]:
             rules = [rule for rule in REWRITES if rule.id in FLEX_RULES]
-            legalizer = Legalizer(self.draft, rules, self.request.allowed, refused_flex)
+            legalizer = self._legalizer(rules, refused_flex)
             for node in nodes:
                 if key_of(node) in self.omitted:
                     is_static = all(value.is_static for value in node.operands)
@@ -198,7 +211,7 @@ class Attempt:
         judge = partial(refused_by, delegate, self.draft.source)
         for sweep in range(_MOST_SWEEPS):
             count = len(self.steps)
-            legalizer = Legalizer(self.draft, _builtin_rules(), self.request.allowed, judge, budget, delegate)
+            legalizer = self._legalizer(_builtin_rules(), judge, budget, delegate)
             legalizer.may_leave_adapters = sweep < _MOST_SWEEPS - 2
             for node, obstacle in self._blocked(place):
                 is_given_up = obstacle.is_tolerable and self.omitted.issuperset(obstacle.hazards)
@@ -214,7 +227,7 @@ class Attempt:
         new = (node for graph in self.draft.graphs for node in graph.nodes if node.origin is None)
         if deep := {node for node in new if node.op == Op.RESHAPE and node.output.rank > MAX_RANK}:
             judge = partial(faulty_on, self.request.delegates[place], self.draft.source)
-            legalizer = Legalizer(self.draft, [deep_reshape], self.request.allowed, judge)
+            legalizer = self._legalizer([deep_reshape], judge)
             for node, obstacle in self._blocked(place):
                 if node in deep and obstacle.is_fault:
                     self._rewrite(legalizer, node, obstacle, self.sites[node])

@@ -53,7 +53,9 @@ class Legalizer:
         judge: Judge,
         budget: Allowance | None = None,
         target: Delegate | None = None,
+        left_out: Collection[object] = (),
     ) -> None:
+        self._left_out = left_out
         self._draft, self._rules, self._allowed, self._judge = draft, rules, allowed, judge
         self._ranges = DraftRanges(target.largest_float if target else FLOAT32_MAX)
         self._profile = target.profile if target else XNNPACK
@@ -248,6 +250,8 @@ class Legalizer:
             result = rule.apply(b)
             if not isinstance(result, dict):
                 return result
+            if rule in self._left_out:
+                return Skip(f"the rewrite {rule.id} was left out, since verification found its result worse")
             if is_nested and not {old.producer for old in result} <= set(self._added):
                 return None  # only what an attempt has added can be taken back
             return fitted(result, b, self._named) or None

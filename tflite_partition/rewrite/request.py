@@ -12,7 +12,7 @@ from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.errors import ConfigError, did_you_mean
 from tflite_partition.facts.input_shapes import InputShapes, resolve_input_shapes
 from tflite_partition.graph.model import Model
-from tflite_partition.rewrite.rule import OPT_INS, SLOWER
+from tflite_partition.rewrite.rule import OPT_INS, SLOWER, Pass, Rewrite
 
 
 class FixRequest(NamedTuple):
@@ -20,6 +20,7 @@ class FixRequest(NamedTuple):
     allowed: frozenset[str] = frozenset()
     input_shapes: InputShapes = MappingProxyType({})  # by (subgraph, tensor)
     options: Options = Options()
+    left_out: frozenset[Rewrite | Pass] = frozenset()  # those whose results failed verification
 
     @property
     def targets(self) -> list[Delegate]:

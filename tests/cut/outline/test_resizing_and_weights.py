@@ -9,8 +9,8 @@ from tflite_partition.delegates.registry import resolve_chain
 from tflite_partition.draft.read import draft_of
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
-from tflite_partition.verify.job import Job, same_entry_points
-from tflite_partition.verify.parent import verify
+from tflite_partition.verification.job import Job, same_entry_points
+from tflite_partition.verification.parent import verify
 
 COMPOSITE = "STABLEHLO_COMPOSITE"
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.writer_checks import claim_for
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.verify.job import same_entry_points
-from tflite_partition.verify.parent import verify
+from tflite_partition.verification.job import same_entry_points
+from tflite_partition.verification.parent import verify
 
 FLEX_PYTHON = os.environ.get("TFLITE_FLEX_PYTHON")
 

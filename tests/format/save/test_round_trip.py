@@ -14,7 +14,7 @@ from tflite_partition.draft.read import draft_of
 from tflite_partition.errors import ModelError
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
-from tflite_partition.verify.job import same_entry_points
+from tflite_partition.verification.job import same_entry_points
 
 WAYS = pytest.mark.parametrize("way", ["prefix", "copy"])
 UNIONS = {

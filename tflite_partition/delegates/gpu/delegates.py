@@ -96,6 +96,7 @@ class Gpu(_GpuDelegate):
         [MAX_RANK, COMPUTED_PER_TENSOR],
     )
     tie_break = staticmethod(as_libcxx)
+    runs_on = "gpu"
 
     def select(self, scope: Scope, rejected: Collection[int], limits: Limits) -> Selection:
         """It has its own kernel for each composite that it takes, so the body is never run."""

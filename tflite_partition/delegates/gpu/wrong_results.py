@@ -1,5 +1,6 @@
 """Nodes that a GPU delegate takes, and then computes wrongly or crashes on."""
 
+from math import prod
 from struct import pack, unpack
 
 from tflite_partition.delegates.gpu.common import COMPARISONS, FLOATS, HIGHEST_RANK, four_axes
@@ -175,6 +176,17 @@ def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
 
 
 @wrong_pattern(
+    "quantized-rows",
+    "FULLY_CONNECTED",
+    2,
+    "With 8-bit weights, the GPU is wrong or fails to compile where a FULLY_CONNECTED merges axes into rows.",
+)
+def _quantized_rows(_: Node, result: Tensor, data: Tensor, weights: Tensor) -> bool:
+    is_hybrid = data.type == DType.FLOAT32 and weights.type == DType.INT8
+    return is_hybrid and result.rank == 2 and prod(data.shape[1:-1]) > 1
+
+
+@wrong_pattern(
     "bias",
     "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
     3,
@@ -280,6 +292,6 @@ LITERT = merged(
     _constant_axes, _operand_order, _power, _integer_activation, _integer_scalar, _leaky_relu, _softmax,
     _cumsum, _arg_max, _top_k, _reverse, _pad, _one_hot, _condition_axes, _gather_batches, _lookup_table,
     _repeated_input, _rows, _bias, _computed_filter, _transposed_padding, _quantized_constant, _fused_tanh,
-    _transposed_activation, _boolean_arg_max, _update_axes, _shift_left,
+    _transposed_activation, _boolean_arg_max, _update_axes, _shift_left, _quantized_rows,
 )  # fmt: skip
 LITERT_SOURCE = "running the WebGPU back end of ai-edge-litert 2.4.1 against the CPU kernels"

@@ -32,6 +32,7 @@ class Micro(Delegate):
         EVERY_OP,
         [(ONLY_PREPARED.id, ONLY_PREPARED.sentence)],
     )
+    runs_on = "micro"
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         seen = scope.cached(as_micro_reads)

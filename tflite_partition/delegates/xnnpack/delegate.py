@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from tflite_partition.delegates.delegate import Delegate, Selection, select_largest
+from tflite_partition.delegates.delegate import Delegate, Kernels, Selection, select_largest
 from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.plan import Offer
 from tflite_partition.delegates.profile import XNNPACK
@@ -51,6 +51,7 @@ class Xnnpack(Delegate):
     )
     faults = FAULTS
     profile = XNNPACK
+    runs_on: Kernels = "xnnpack"
 
     def judge(self, scope: Scope) -> dict[int, Finding]:
         unpacking = {node.index for node in scope.cached(weights.unpacked).values()}

@@ -105,6 +105,7 @@ class Xnnpack218(Xnnpack):
     checked_against = "TensorFlow 2.18.1"
     rules = Xnnpack.rules._replace(ops=RULES, afterwards=[READ_ELSEWHERE])
     faults = FAULTS
+    runs_on = "xnnpack-2.18"
 
     def hazards(self, offer: Offer) -> Iterator[Hazard]:
         return wrong_results(self.name, offer)

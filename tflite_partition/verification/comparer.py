@@ -4,12 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tflite_partition.formatting import shorten
-from tflite_partition.verify.difference import unequal_bits
-from tflite_partition.verify.inputs import GIVEN
-from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Key, Verdict
-from tflite_partition.verify.recording import Run, in_empty_folder, record, replay
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side, find_runtime
-from tflite_partition.verify.session import Session
+from tflite_partition.verification.difference import unequal_bits
+from tflite_partition.verification.inputs import GIVEN
+from tflite_partition.verification.job import FLEX_ADVICE, INSTALL_ADVICE, Job, Key, Verdict
+from tflite_partition.verification.recording import Run, in_empty_folder, record, replay
+from tflite_partition.verification.runtime import (
+    RUNTIME_ERRORS,
+    Interpreters,
+    Runtime,
+    find_runtime,
+    first_line,
+)
+from tflite_partition.verification.session import Session
 
 _REPEATS = 4  # of the original, before a difference is blamed on the result
 
@@ -34,16 +40,20 @@ def runtime_for(job: Job) -> Runtime:
     raise Stop(Verdict("unverified", advice))
 
 
-class Bench:
+class Comparer:
     def __init__(self, job: Job, runtime: Runtime, announce: Announce) -> None:
         self.job, self.runtime, self.announce = job, runtime, announce
         self.compared: set[Key] = set()
         self.saw_xnnpack = False
+        self.invoke_seconds = 0.0  # of the original's signatures together, on the CPU kernels
 
     def record(self, session: Session) -> Iterator[Run]:
-        side = Side(self.runtime, session.xnnpack, self.job.reads_inner_tensors or bool(session.probes))
+        side = Interpreters(
+            self.runtime, session.xnnpack, self.job.reads_inner_tensors or bool(session.probes)
+        )
         yield from record(self.job, side, session.steps, session.probes)
         self.saw_xnnpack |= side.is_delegated
+        self.invoke_seconds = self.invoke_seconds or side.cpu_seconds / len(session.steps)
 
     def check(self, session: Session, runs: Sequence[Run], others: Sequence[Run] = ()) -> None:
         """Raise Stop unless the result gives what the original gave. `others` are for `difference`."""
@@ -54,7 +64,7 @@ class Bench:
             raise Stop(Verdict("different", str(failure))) from None
 
     def hold(self, session: Session, runs: Sequence[Run], others: Sequence[Run] = ()) -> None:
-        side = Side(self.runtime, session.xnnpack, bool(session.probes), narrows=bool(self.job.fix))
+        side = Interpreters(self.runtime, session.xnnpack, bool(session.probes), narrows=bool(self.job.fix))
         with in_empty_folder():
             for position, run in enumerate(runs):
                 label, when = run.trial.label, _when(session, run)
@@ -94,10 +104,6 @@ class Bench:
             is_repeatable = False
         if not is_repeatable:
             raise Stop(verdict)
-
-
-def first_line(error: BaseException) -> str:
-    return shorten(str(error).strip().partition("\n")[0], 300) or type(error).__name__
 
 
 def _when(session: Session, run: Run) -> str:

@@ -14,7 +14,7 @@ from tflite_partition.draft.freeze import freeze
 from tflite_partition.draft.read import draft_of
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.format.save import save
-from tflite_partition.verify.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
+from tflite_partition.verification.job import Call, Job, SignatureTrial, Wires, as_file, needs_flex
 
 
 def split_job(split: Split, original_path: str, folder: str) -> Job:

@@ -8,12 +8,12 @@ import pytest
 
 from tests.support.fixing import make_model, tensor
 from tests.support.model_builder import ModelBuilder
-from tests.verify.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
+from tests.verification.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
 from tflite_partition.errors import ConfigError
-from tflite_partition.verify.fix import verify_fix
-from tflite_partition.verify.given import read_given
-from tflite_partition.verify.job import FixTerms
-from tflite_partition.verify.tolerance import gap
+from tflite_partition.verification.fix import verify_fix
+from tflite_partition.verification.given import read_given
+from tflite_partition.verification.job import FixTerms
+from tflite_partition.verification.tolerance import gap
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def one_in(count, value, type):
     ],
 )
 def test_tolerances_by_type(expected, actual, terms, passes):
-    terms = FixTerms({}, {}, frozenset(), frozenset(), False, True, False)._replace(**terms)
+    terms = FixTerms({}, {}, frozenset(), frozenset(), frozenset(), False, True, False)._replace(**terms)
     assert gap(terms, True, expected, np.array(actual, expected.dtype)).is_within == passes
 
 

@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 
-from tflite_partition.verify.job import FLEX_ADVICE, INSTALL_ADVICE, Verdict
+from tflite_partition.verification.job import FLEX_ADVICE, INSTALL_ADVICE, Verdict
 
 
 def main() -> None:
@@ -21,8 +21,8 @@ def main() -> None:
 
         try:
             job = pickle.loads(pickled)
-            from tflite_partition.verify.compare import compare
-            from tflite_partition.verify.compare_fix import compare_fix
+            from tflite_partition.verification.compare import compare
+            from tflite_partition.verification.compare_fix import compare_fix
 
             announce((compare_fix if job.fix else compare)(job, announce, tell))
         except ImportError as error:

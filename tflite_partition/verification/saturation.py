@@ -6,9 +6,9 @@ from typing import Any
 
 from tflite_partition.format.load.sources import load_one
 from tflite_partition.graph.model import Subgraph
-from tflite_partition.verify.job import Key, SignatureTrial
-from tflite_partition.verify.lineage import after_weights, downstream, readable_by_name, upstream
-from tflite_partition.verify.recording import Probe, Probes, Run
+from tflite_partition.verification.job import Key, SignatureTrial
+from tflite_partition.verification.lineage import after_weights, downstream, readable_by_name, upstream
+from tflite_partition.verification.recording import Probe, Probes, Run
 
 
 class Variety:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_partition.verify.difference import unequal_bits
-from tflite_partition.verify.job import FixTerms
+from tflite_partition.verification.difference import unequal_bits
+from tflite_partition.verification.job import FixTerms
 
 OWN_SHARE = 0.001  # of the element itself
 ORDINARY_SHARE = 0.0001  # of the tensor's largest ordinary value

@@ -1,30 +1,30 @@
-"""A bench that holds the result to a tolerance, and remembers the largest error."""
+"""A comparer that holds the result to a tolerance, and remembers the largest error."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from tflite_partition.verify.bench import Announce, Bench, Tell
-from tflite_partition.verify.inputs import INFINITIES, nudged
-from tflite_partition.verify.job import FixTerms, Job, Key
-from tflite_partition.verify.recording import Run, in_empty_folder
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, Runtime, Side, Values
-from tflite_partition.verify.session import Session
-from tflite_partition.verify.tolerance import Gap, gap, mismatch
+from tflite_partition.verification.comparer import Announce, Comparer, Tell
+from tflite_partition.verification.inputs import INFINITIES, nudged
+from tflite_partition.verification.job import FixTerms, Job, Key
+from tflite_partition.verification.recording import Run, in_empty_folder
+from tflite_partition.verification.runtime import RUNTIME_ERRORS, Interpreters, Runtime, Values
+from tflite_partition.verification.session import Session
+from tflite_partition.verification.tolerance import Gap, gap, mismatch
 
 # Shares of an input's value, each tried in both directions. The coarse ones move an 8-bit tensor by a step.
 _NUDGES = (*[1e-6] * 4, *[1e-5] * 12)
 _COARSE_NUDGES = (*[1e-3] * 4, *[1e-2] * 12)
 
 
-class FixBench(Bench):
+class FixComparer(Comparer):
     def __init__(self, job: Job, terms: FixTerms, runtime: Runtime, announce: Announce, tell: Tell) -> None:
         super().__init__(job, runtime, announce)
         self.terms, self.tell = terms, tell
         self.has_original = True  # not where its values come from another runtime
         self.worst: Gap | None = None
-        self.passed_over_nan = self.passed_over_unsteady = False
+        self.passed_over_nan = self.passed_over_unsteady = self.passed_over_ties = False
         self._nudged_runs: Sequence[Run] = ()
         self._nudged_outputs: list[list[Values]] = []
         self._outputs = {(trial.label, wire) for trial in job.trials for wire, _ in trial.original.outputs}
@@ -56,6 +56,9 @@ class FixBench(Bench):
             moved.append(outputs[position][wire])
             if (found := self._gap(key, expected, actual, other, moved)).is_within:
                 break
+        if not found.is_within and key in self.terms.unordered and (run.step.level or run.step.pattern):
+            self.passed_over_ties = True  # such inputs saturate the scores, or make them equal
+            return None
         if not (found.is_within and (is_inner or moved)) and (
             not self.worst or found.severity > self.worst.severity
         ):
@@ -81,7 +84,7 @@ class FixBench(Bench):
                 yield outputs
 
     def _run_nudged(self, runs: Sequence[Run], seed: int, share: float) -> list[Values]:
-        side, found = Side(self.runtime, False, narrows=True), []
+        side, found = Interpreters(self.runtime, False, narrows=True), []
         with in_empty_folder():
             for run in runs:
                 call = run.trial.original if self.has_original else run.trial.result[0]

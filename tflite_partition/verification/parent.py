@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import tflite_partition
-from tflite_partition.verify.job import FLEX_PYTHON, Job, Verdict
+from tflite_partition.verification.job import FLEX_PYTHON, Job, Verdict
 
 MAX_SECONDS = 1800  # a WHILE may never end on seeded inputs
 
@@ -19,9 +19,19 @@ import importlib.util, sys
 if sys.version_info < (3, 11): sys.exit("it is older than Python 3.11")
 spec = importlib.util.spec_from_file_location("tflite_partition", sys.argv[1])
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-from tflite_partition.verify.child import main
-main()
+importlib.import_module(sys.argv[2]).main()
 """
+
+
+def child_command(python: str, module: str) -> list[str]:
+    """Runs the `main` of one of our modules, in a Python that need not have the package."""
+    return [python, "-c", _START, os.path.abspath(tflite_partition.__file__), module]
+
+
+def full_path(python: str) -> str:
+    """The child starts in another folder."""
+    python = os.path.expanduser(python)
+    return os.path.abspath(python) if os.path.dirname(python) else python
 
 
 def verify(job: Job, python: str | None = None) -> Verdict:
@@ -31,9 +41,7 @@ def verify(job: Job, python: str | None = None) -> Verdict:
 def ask(job: Job, python: str | None = None) -> dict[str, Any]:
     """All that the child said. It starts again without each attempt in which the original crashed."""
     named = os.environ.get(FLEX_PYTHON) if job.needs_flex and not python else None
-    python = os.path.expanduser(python or named or sys.executable)
-    if os.path.dirname(python):
-        python = os.path.abspath(python)  # the child starts in another folder
+    python = full_path(python or named or sys.executable)
     shown = f"{python}, which {FLEX_PYTHON} names" if named else python
     try:
         while (answer := _answer(job, python, shown)).get("attempt"):
@@ -48,7 +56,7 @@ def ask(job: Job, python: str | None = None) -> dict[str, Any]:
 def _answer(job: Job, python: str, shown: str) -> dict[str, Any]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         child = subprocess.run(
-            [python, "-c", _START, os.path.abspath(tflite_partition.__file__)],
+            child_command(python, "tflite_partition.verification.child"),
             input=pickle.dumps(job, protocol=4),  # another numpy has to read the arrays
             capture_output=True,
             cwd=folder,

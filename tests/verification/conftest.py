@@ -1,7 +1,7 @@
 import pytest
 
 from tflite_partition.format.load.sources import load_one
-from tflite_partition.verify.job import same_entry_points
+from tflite_partition.verification.job import same_entry_points
 
 
 @pytest.fixture

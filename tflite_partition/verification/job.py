@@ -18,7 +18,7 @@ Wires = tuple[tuple[str, int], ...]  # (wire, tensor index)
 Key = tuple[str, str]  # (a trial's label, wire)
 Shape = tuple[int, ...]
 
-INSTALL_ADVICE = "run pip install ai-edge-litert, which the extra tflite-partition[verify] adds"
+INSTALL_ADVICE = "run pip install ai-edge-litert, which has wheels for Linux, Apple silicon and Windows"
 FLEX_PYTHON = "TFLITE_FLEX_PYTHON"
 FLEX_ADVICE = (
     "the original needs the Flex delegate, which TensorFlow last shipped in 2.18.1; "
@@ -48,6 +48,7 @@ class FixTerms(NamedTuple):
     shapes: Mapping[Key, tuple[Shape, Shape]]  # the shape and shape signature of the result's inputs
     given: Mapping[Key, Any]  # the user's own inputs
     random: frozenset[Key]  # outputs that only have to keep their shape
+    unordered: frozenset[Key]  # outputs in which tied boxes may come in any order
     quantized: frozenset[Key]
     has_8_bit_tensors: bool
     rounds: bool  # it has float or quantized tensors
@@ -127,7 +128,7 @@ def as_file(model: Model) -> Iterator[str]:
                 if is_whole:
                     file.write(model.data)
                 else:
-                    from tflite_partition.verify.inlined import write_inlined  # not in the child
+                    from tflite_partition.verification.inlined import write_inlined  # not in the child
 
                     write_inlined(model, file)
         except OSError as error:

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from tflite_partition.formatting import counted
-from tflite_partition.verify.bench import Announce, ResultFails, Stop, Tell, runtime_for
-from tflite_partition.verify.compare import Comparison
-from tflite_partition.verify.fix_bench import FixBench
-from tflite_partition.verify.inputs import (
+from tflite_partition.verification.compare import Comparison
+from tflite_partition.verification.comparer import Announce, ResultFails, Stop, Tell, runtime_for
+from tflite_partition.verification.fix_comparer import FixComparer
+from tflite_partition.verification.inputs import (
     FORCED_BATCH,
     FORCED_LENGTH,
     GIVEN,
@@ -25,11 +25,11 @@ from tflite_partition.verify.inputs import (
     Step,
     Style,
 )
-from tflite_partition.verify.job import INSTALL_ADVICE, Call, Job, Key, Verdict
-from tflite_partition.verify.recording import Run, in_empty_folder, inputs_for, output_shapes
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, Side, Values, find_runtime
-from tflite_partition.verify.session import Session, first_session
-from tflite_partition.verify.timing import cpu_seconds
+from tflite_partition.verification.job import INSTALL_ADVICE, Call, Job, Key, Verdict
+from tflite_partition.verification.recording import Run, in_empty_folder, inputs_for, output_shapes
+from tflite_partition.verification.runtime import RUNTIME_ERRORS, Interpreters, Values, find_runtime
+from tflite_partition.verification.session import Session, first_session
+from tflite_partition.verification.timing import cpu_seconds
 
 _OTHER_SIZES = "other sizes"
 _LEAST_SECONDS, _PATIENCE = 10, 50
@@ -41,17 +41,17 @@ def compare_fix(job: Job, announce: Announce, tell: Tell) -> Verdict:
     try:
         if job.fix.handover and not job.needs_flex:
             return _on_litert(job, Path(job.fix.handover), announce, tell)
-        return _FixComparison(FixBench(job, job.fix, runtime_for(job), announce, tell), tell).run()
+        return _FixComparison(FixComparer(job, job.fix, runtime_for(job), announce, tell), tell).run()
     except Stop as stop:
         return stop.verdict
 
 
 class _FixComparison(Comparison):
-    bench: FixBench
+    comparer: FixComparer
 
-    def __init__(self, bench: FixBench, tell: Tell) -> None:
-        super().__init__(bench, tell)
-        self.terms = bench.terms
+    def __init__(self, comparer: FixComparer, tell: Tell) -> None:
+        super().__init__(comparer, tell)
+        self.terms = comparer.terms
         self.slowest = 0.0  # seconds of the result's longest session
         self.ran_with_xnnpack: set[tuple[Step, ...]] = set()  # the steps on which the original did
 
@@ -96,12 +96,12 @@ class _FixComparison(Comparison):
     def check_with_xnnpack(self, session: Session, on_cpu: list[Run]) -> str | None:
         if not isinstance(runs := self.attempt(session), str):
             self.ran_with_xnnpack.add(session.steps)
-            self.bench.check(session, on_cpu, runs)
+            self.comparer.check(session, on_cpu, runs)
             return None
         # The fix may have cured this. If so, the result still has to compute what the CPU kernels did.
         if self.may_try(f"the result alone {session.steps}"):
             with suppress(ResultFails):
-                self.bench.hold(session, on_cpu)
+                self.comparer.hold(session, on_cpu)
                 note = "with XNNPACK only the result runs"
                 self.notes += [] if note in self.notes else [note]
                 return None
@@ -109,13 +109,18 @@ class _FixComparison(Comparison):
 
     def beyond_noise(self, style: Style) -> None:
         """One invoke for each pattern that changes an input, and for each size that the file calls fixed."""
-        side, tried = Side(self.runtime, False), []
+        side, tried = Interpreters(self.runtime, False), []
         steps = [Step(style, 1, pattern=pattern) for pattern in PATTERNS]
         steps += [Step(style, 1, growth) for growth in (FORCED_BATCH, FORCED_LENGTH)]
         usual = _fingerprint(self.job, side, Step(style, 1))
         for step in steps:
-            if _fingerprint(self.job, side, step) != usual and self.on_unusual(step):
-                tried.append(step.pattern or _OTHER_SIZES)
+            name = step.pattern or _OTHER_SIZES
+            if (
+                _fingerprint(self.job, side, step) != usual
+                and self.has_time(name, 4)
+                and self.on_unusual(step)
+            ):
+                tried.append(name)
         if tried:
             self.notes.append(f"also on {', '.join(dict.fromkeys(tried))}")
 
@@ -141,7 +146,7 @@ class _FixComparison(Comparison):
                 )
             )
             try:
-                self.bench.hold(each, runs, others)
+                self.comparer.hold(each, runs, others)
             except ResultFails as failure:
                 if step.pattern:
                     raise Stop(Verdict("different", str(failure))) from None
@@ -155,7 +160,7 @@ class _FixComparison(Comparison):
         """The original fails on these inputs, so the result has to fail too, or give NaN."""
         if not self.may_try(f"the result alone {step}"):
             return False
-        original, result = Side(self.runtime, False), Side(self.runtime, False, narrows=True)
+        original, result = Interpreters(self.runtime, False), Interpreters(self.runtime, False, narrows=True)
         with in_empty_folder(), _time_limit(self.slowest):
             for trial in self.job.trials:
                 inputs = inputs_for(self.job, original, trial, step) or {}
@@ -179,12 +184,14 @@ class _FixComparison(Comparison):
         notes = []
         if random := self.outputs & self.terms.random:
             notes.append(f"{counted(len(random), 'output')} of random ops compared only by shape")
-        if self.bench.passed_over_nan:
+        if self.comparer.passed_over_nan:
             notes.append("elements that are NaN in the original were not compared")
-        if self.bench.passed_over_unsteady:
+        if self.comparer.passed_over_unsteady:
             notes.append("some elements differ where the original's own move when its inputs are nudged")
+        if self.comparer.passed_over_ties:
+            notes.append("on inputs that tie its scores, the non-max suppression picks other boxes")
         verdict = super().verdict(*notes, *more)
-        is_inexact = notes or (self.bench.worst and self.bench.worst.error)
+        is_inexact = notes or (self.comparer.worst and self.comparer.worst.error)
         return verdict._replace(kind="close") if verdict.kind == "identical" and is_inexact else verdict
 
 
@@ -198,7 +205,7 @@ def _time_limit(usual_seconds: float) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _fingerprint(job: Job, side: Side, step: Step) -> list[object]:
+def _fingerprint(job: Job, side: Interpreters, step: Step) -> list[object]:
     inputs = (inputs_for(job, side, trial, step) or {} for trial in job.trials)
     return [(value.shape, hash(value.tobytes())) for each in inputs for value in each.values()]
 
@@ -207,7 +214,7 @@ def _has_nan(value: Any) -> bool:
     return value.dtype.kind in "fc" and bool(np.isnan(value).any())
 
 
-def _outputs(side: Side, call: Call, inputs: Values) -> Values | None:
+def _outputs(side: Interpreters, call: Call, inputs: Values) -> Values | None:
     try:
         return side.run(call, inputs)
     except RUNTIME_ERRORS:
@@ -220,10 +227,10 @@ def _on_litert(job: Job, handover: Path, announce: Announce, tell: Tell) -> Verd
     runtime = find_runtime(needs_flex=False)
     if runtime is None or runtime.name != "LiteRT":
         return Verdict("unverified", f"the result has to be run on LiteRT too; {INSTALL_ADVICE}")
-    bench = FixBench(job, job.fix, runtime, announce, tell)
-    bench.has_original = False
+    comparer = FixComparer(job, job.fix, runtime, announce, tell)
+    comparer.has_original = False
     for steps, runs, with_xnnpack in pickle.loads(handover.read_bytes()):
-        bench.check(Session(steps), runs)
+        comparer.check(Session(steps), runs)
         if with_xnnpack:
-            bench.check(Session(steps, xnnpack=True), runs)
+            comparer.check(Session(steps, xnnpack=True), runs)
     return Verdict("close", "the result agrees on LiteRT too")

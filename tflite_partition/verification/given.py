@@ -9,7 +9,7 @@ from tflite_partition.errors import ConfigError, did_you_mean
 from tflite_partition.graph.model import Model, Tensor
 from tflite_partition.graph.schema import DType
 from tflite_partition.ops.sizes import fits_signature
-from tflite_partition.verify.job import Key, entry_points
+from tflite_partition.verification.job import Key, entry_points
 
 
 class _Input(NamedTuple):
@@ -22,7 +22,7 @@ class _Input(NamedTuple):
 
 def read_given(path: str, original: Model, result: Model) -> dict[Key, Any]:
     """The values for each signature that the file has all inputs of, in the original's types."""
-    arrays, inputs = _arrays(path), _inputs(original, result)
+    arrays, inputs = read_arrays(path), _inputs(original, result)
     given: dict[Key, Any] = {}
     used, lacking = set(), {}
     for label, wanted in inputs.items():
@@ -50,7 +50,7 @@ def read_given(path: str, original: Model, result: Model) -> dict[Key, Any]:
     return given
 
 
-def _arrays(path: str) -> dict[str, Any]:
+def read_arrays(path: str) -> dict[str, Any]:
     key = None
     try:
         with open(path, "rb") as file:
@@ -78,11 +78,13 @@ def _inputs(original: Model, result: Model) -> Mapping[str, list[_Input]]:
     results, inputs = entry_points(result, ""), {}
     for label, call in entry_points(original, "").items():
         signature, twins, found = signatures.get(label), dict(results[label].inputs), []
+        listed = original.subgraphs[call.subgraph].inputs
         for wire, index in call.inputs:
             tensor = original.subgraphs[call.subgraph].tensors[index]
             own = [name for name, each in signature.inputs if each == index] if signature else []
             plain = [*own, tensor.name, f"T#{index}"]
             names = [f"{signature.key}/{name}" for name in own if signature] + plain
+            names += [f"arr_{listed.index(index)}"] if len(results) == 1 else []  # numpy.savez(path, x, y)
             twin = result.subgraphs[results[label].subgraph].tensors[twins[wire]]
             found.append(_Input(wire, names, next(filter(None, plain)), tensor.type, twin))
         inputs[label] = found

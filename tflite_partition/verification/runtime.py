@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_partition.verify.inputs import Slot
-from tflite_partition.verify.job import Call
+from tflite_partition.formatting import shorten
+from tflite_partition.verification.inputs import Slot
+from tflite_partition.verification.job import Call
 
 Values = dict[str, Any]  # arrays by wire
 RUNTIME_ERRORS = (RuntimeError, ValueError, MemoryError)
@@ -38,8 +39,8 @@ def find_runtime(needs_flex: bool) -> Runtime | None:
     return None
 
 
-class Side:
-    """The interpreters of the original, or of the result. They keep their state from call to call."""
+class Interpreters:
+    """Those of the original, or of the result: one for each file. They keep their state from call to call."""
 
     def __init__(
         self, runtime: Runtime, xnnpack: bool, keep_inner_tensors: bool = False, narrows: bool = False
@@ -129,3 +130,7 @@ def _read(native: Any, tensor: int, subgraph: int) -> Any:
         if 0 in (shape := tuple(native.TensorSize(tensor, subgraph))):
             return np.empty(shape, native.TensorType(tensor, subgraph)).view(Unreadable)
         raise
+
+
+def first_line(error: BaseException) -> str:
+    return shorten(str(error).strip().partition("\n")[0], 300) or type(error).__name__

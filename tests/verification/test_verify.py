@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.model_builder import ModelBuilder
 from tests.support.writer_checks import compare_in_fork
-from tests.verify.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
-from tflite_partition.verify.job import Call, Job, SignatureTrial
-from tflite_partition.verify.parent import verify
+from tests.verification.built import dense, detector, flex_sine, recurrent, reduced, unary, with_constant
+from tflite_partition.verification.job import Call, Job, SignatureTrial
+from tflite_partition.verification.parent import verify
 
 
 def gather(table, type="FLOAT32"):
@@ -116,7 +116,7 @@ def test_a_python_without_a_runtime_says_what_to_install(job_of, tmp_path):
     python.chmod(0o755)
     verdict = verify(job_of(unary("NEG"), unary("NEG")), str(python))
     assert verdict.kind == "unverified"
-    assert "tflite-partition[verify]" in verdict.detail
+    assert "pip install ai-edge-litert" in verdict.detail
 
 
 @pytest.mark.parametrize("resizable", [True, False])

@@ -90,3 +90,12 @@ def _name(writer: Node, tensor: Tensor) -> str:
     if tensor.name or not (tensor.quantization and tensor.quantization.scales):
         return tensor.name
     return f"{writer.name} {list(tensor.shape)} with scale {tensor.quantization.scales[0]}"
+
+
+def unordered_tensors(model: Model) -> set[Place]:
+    """Those that follow a node whose order among equal scores is not defined."""
+    return {
+        (each.index, tensor)
+        for each in model.subgraphs
+        for tensor in downstream(each, (), lambda node: node.name == "FlexCombinedNonMaxSuppression")
+    }

@@ -3,8 +3,8 @@
 from types import MappingProxyType
 from typing import NamedTuple
 
-from tflite_partition.verify.inputs import Growth, Level, Step, Style
-from tflite_partition.verify.recording import Probes
+from tflite_partition.verification.inputs import Growth, Level, Step, Style
+from tflite_partition.verification.recording import Probes
 
 TURNS = 3  # lost state shows from the second
 

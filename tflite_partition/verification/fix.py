@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import Model, Tensor
 from tflite_partition.graph.schema import DType
-from tflite_partition.verify.given import read_given
-from tflite_partition.verify.job import (
+from tflite_partition.verification.given import read_given
+from tflite_partition.verification.job import (
     FixTerms,
     Job,
     Key,
@@ -19,9 +19,9 @@ from tflite_partition.verify.job import (
     needs_flex,
     same_entry_points,
 )
-from tflite_partition.verify.lineage import random_tensors
-from tflite_partition.verify.parent import ask
-from tflite_partition.verify.tolerance import Gap
+from tflite_partition.verification.lineage import random_tensors, unordered_tensors
+from tflite_partition.verification.parent import ask
+from tflite_partition.verification.tolerance import Gap
 
 
 class FixVerdict(NamedTuple):
@@ -95,11 +95,18 @@ def _interface(model: Model) -> dict[str, Any]:
 
 def _terms(original: Model, result: Model, given: dict[Key, Any], timed: bool) -> FixTerms:
     tensors = [tensor for subgraph in original.subgraphs for tensor in subgraph.tensors]
-    outputs, random = list(_ends(original, "outputs")), random_tensors(original)
+    outputs, random, unordered = (
+        list(_ends(original, "outputs")),
+        random_tensors(original),
+        unordered_tensors(original),
+    )
     return FixTerms(
         shapes={key: (tensor.shape, tensor.shape_signature) for key, _, tensor in _ends(result, "inputs")},
         given=given,
         random=frozenset(key for key, subgraph, tensor in outputs if (subgraph, tensor.index) in random),
+        unordered=frozenset(
+            key for key, subgraph, tensor in outputs if (subgraph, tensor.index) in unordered
+        ),
         quantized=frozenset(key for key, _, tensor in outputs if tensor.quantization),
         has_8_bit_tensors=any(tensor.type in (DType.INT8, DType.UINT8) for tensor in tensors),
         rounds=any("FLOAT" in each.type or "COMPLEX" in each.type or each.quantization for each in tensors),

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_partition.verify.inputs import GIVEN, Slot, Step, seeded, shape_at
-from tflite_partition.verify.job import Call, Job, Shape, SignatureTrial
-from tflite_partition.verify.lineage import Place
-from tflite_partition.verify.runtime import Side, Values
+from tflite_partition.verification.inputs import GIVEN, Slot, Step, seeded, shape_at
+from tflite_partition.verification.job import Call, Job, Shape, SignatureTrial
+from tflite_partition.verification.lineage import Place
+from tflite_partition.verification.runtime import Interpreters, Values
 
 
 class Probe(NamedTuple):
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     outputs: Values
 
 
-def record(job: Job, side: Side, steps: Sequence[Step], probes: Probes) -> Iterator[Run]:
+def record(job: Job, side: Interpreters, steps: Sequence[Step], probes: Probes) -> Iterator[Run]:
     with in_empty_folder():
         for step in steps:
             for trial in _restores_last(job.trials):
@@ -47,7 +47,7 @@ def record(job: Job, side: Side, steps: Sequence[Step], probes: Probes) -> Itera
                 yield Run(trial, step, inputs, outputs)
 
 
-def input_shapes(job: Job, side: Side, step: Step) -> tuple[Shape, ...]:
+def input_shapes(job: Job, side: Interpreters, step: Step) -> tuple[Shape, ...]:
     return tuple(shape_at(slot, step) for trial in job.trials for slot in _slots(job, side, trial).values())
 
 
@@ -55,7 +55,7 @@ def output_shapes(runs: Sequence[Run]) -> list[Shape]:
     return [value.shape for run in runs for value in run.outputs.values()]
 
 
-def _slots(job: Job, side: Side, trial: SignatureTrial) -> dict[str, Slot]:
+def _slots(job: Job, side: Interpreters, trial: SignatureTrial) -> dict[str, Slot]:
     slots = {wire: side.slot(trial.original, tensor) for wire, tensor in trial.original.inputs}
     if job.fix:
         for wire, slot in slots.items():
@@ -64,7 +64,7 @@ def _slots(job: Job, side: Side, trial: SignatureTrial) -> dict[str, Slot]:
     return slots
 
 
-def inputs_for(job: Job, side: Side, trial: SignatureTrial, step: Step) -> Values | None:
+def inputs_for(job: Job, side: Interpreters, trial: SignatureTrial, step: Step) -> Values | None:
     """None for a signature that the user's inputs leave out."""
     slots = _slots(job, side, trial)
     if not job.fix or step.style != GIVEN:
@@ -78,7 +78,7 @@ def inputs_for(job: Job, side: Side, trial: SignatureTrial, step: Step) -> Value
     return given
 
 
-def replay(side: Side, run: Run, probes: Probes) -> Iterator[tuple[str, Any]]:
+def replay(side: Interpreters, run: Run, probes: Probes) -> Iterator[tuple[str, Any]]:
     """Yield each wire of the result that the original wrote too."""
     wires = run.outputs | run.inputs
     for call in run.trial.result:

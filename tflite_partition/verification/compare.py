@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from functools import partial
+from time import process_time
 
 from tflite_partition.formatting import counted
-from tflite_partition.verify.bench import Announce, Bench, Stop, Tell, first_line, runtime_for
-from tflite_partition.verify.inputs import (
+from tflite_partition.verification.comparer import Announce, Comparer, Stop, Tell, runtime_for
+from tflite_partition.verification.inputs import (
     FORCED_BATCH,
     GIVEN,
     GROWTHS,
@@ -14,13 +15,14 @@ from tflite_partition.verify.inputs import (
     Step,
     Style,
 )
-from tflite_partition.verify.job import FLEX_ADVICE, Job, Key, Verdict
-from tflite_partition.verify.recording import Run, input_shapes, output_shapes
-from tflite_partition.verify.runtime import RUNTIME_ERRORS, Side
-from tflite_partition.verify.saturation import Saturation, Variety
-from tflite_partition.verify.session import Session, first_session, there_and_back
+from tflite_partition.verification.job import FLEX_ADVICE, Job, Key, Verdict
+from tflite_partition.verification.recording import Run, input_shapes, output_shapes
+from tflite_partition.verification.runtime import RUNTIME_ERRORS, Interpreters, first_line
+from tflite_partition.verification.saturation import Saturation, Variety
+from tflite_partition.verification.session import Session, first_session, there_and_back
 
 _LIVELY = 4  # tolerances that an output has to move by: a constant could pass for one that moves by two
+_INVOKES, _SPARE_SECONDS = 20, 2  # the time that all comparing may take
 
 
 def compare(job: Job, announce: Announce, tell: Tell = lambda **_: None) -> Verdict:
@@ -29,29 +31,32 @@ def compare(job: Job, announce: Announce, tell: Tell = lambda **_: None) -> Verd
     If the step can be done without, `tell` then gets its name as `attempt`, to be put in `Job.fatal`.
     """
     try:
-        return Comparison(Bench(job, runtime_for(job), announce), tell).run()
+        return Comparison(Comparer(job, runtime_for(job), announce), tell).run()
     except Stop as stop:
         return stop.verdict
 
 
 class Comparison:
-    def __init__(self, bench: Bench, tell: Tell) -> None:
-        self.bench, self.tell = bench, tell
-        self.job, self.runtime, self.announce = bench.job, bench.runtime, bench.announce
-        self.variety = Variety(partial(bench.are_distinct, margin=_LIVELY))
+    def __init__(self, comparer: Comparer, tell: Tell) -> None:
+        self.comparer, self.tell = comparer, tell
+        self.job, self.runtime, self.announce = comparer.job, comparer.runtime, comparer.announce
+        self.variety = Variety(partial(comparer.are_distinct, margin=_LIVELY))
         self.saturation = Saturation(self.job.trials)
         self.agreed: list[tuple[Session, list[Run]]] = []  # on the CPU kernels
         self.outputs: set[Key] = set()
         self.vouched_for: set[Key] = set()  # constant outputs, with varying tensors before them that agreed
         self.is_resized = self.is_with_xnnpack = False
         self.notes: list[str] = []
+        self.left_out: list[str] = []
+        self.started = process_time()
 
     def run(self) -> Verdict:
         style = self.at_first_shape()
         if not self.outputs:
             return Verdict("unverified", "the model has no outputs to compare")
-        if style != GIVEN:
+        if style != GIVEN and self.has_time("a second shape", 16):
             self.at_second_shape(style)
+        # An output that never varies proves nothing, so this is done whatever it costs.
         for level in LEVELS[:1] if style == GIVEN else LEVELS:
             if self.saturated() and not isinstance(runs := self.attempt(first_session(style, level)), str):
                 self.agree(first_session(style, level), runs)
@@ -61,7 +66,17 @@ class Comparison:
             self.with_xnnpack()
         if style != GIVEN:
             self.beyond_noise(style)
+        if self.left_out:
+            self.notes.append(f"to save time, not on {', '.join(dict.fromkeys(self.left_out))}")
         return self.verdict()
+
+    def has_time(self, what: str, invokes: int) -> bool:
+        """Whether so many more invokes fit the budget. If not, the verdict names what was left out."""
+        one = self.comparer.invoke_seconds
+        if process_time() - self.started + invokes * one <= _INVOKES * one + _SPARE_SECONDS:
+            return True
+        self.left_out.append(what)
+        return False
 
     def beyond_noise(self, style: Style) -> None:
         """Nothing, for a result whose ops are the original's."""
@@ -74,7 +89,7 @@ class Comparison:
         errors = []
         for style in styles:
             try:
-                runs = list(self.bench.record(first_session(style)))
+                runs = list(self.comparer.record(first_session(style)))
             except RUNTIME_ERRORS as error:
                 errors.append(first_line(error))
             else:
@@ -85,7 +100,7 @@ class Comparison:
         raise Stop(Verdict("unverified", f"the original {failing}: {errors[0]}"))
 
     def at_second_shape(self, style: Style) -> None:
-        side, failures = Side(self.runtime, False), []
+        side, failures = Interpreters(self.runtime, False), []
         tried = {input_shapes(self.job, side, Step(style, 0))}
         for growth in GROWTHS:
             if (shapes := input_shapes(self.job, side, Step(style, 0, growth))) not in tried:
@@ -124,19 +139,21 @@ class Comparison:
             return
         probes, vouched_for = self.saturation.nearest(saturated, survey.probes, self.variety.varied)
         if vouched_for and not isinstance(runs := self.attempt(survey._replace(probes=probes)), str):
-            self.bench.check(survey._replace(probes=probes), runs)
-            seen = self.variety.varied & self.bench.compared
+            self.comparer.check(survey._replace(probes=probes), runs)
+            seen = self.variety.varied & self.comparer.compared
             _, self.vouched_for = self.saturation.nearest(saturated, probes, seen)
 
     def with_xnnpack(self) -> None:
         for place, (session, runs) in enumerate(self.agreed):
+            if place and not self.has_time("every input with XNNPACK", 2 * len(session.steps)):
+                break
             failure = self.check_with_xnnpack(session._replace(xnnpack=True), runs)
             if failure and place == 0:
                 self.notes.append(f"not with XNNPACK, where the original {failure}")
                 return
             if failure and session.steps[1].growth in GROWTHS:
                 self.notes.append(f"not at the second shape with XNNPACK, where the original {failure}")
-            self.is_with_xnnpack = self.bench.saw_xnnpack
+            self.is_with_xnnpack = self.comparer.saw_xnnpack
         if not self.is_with_xnnpack:
             self.notes.append(
                 "no node of the main subgraph is delegated, so it runs alike without and with XNNPACK"
@@ -148,7 +165,7 @@ class Comparison:
             return runs
         if session.steps[1].growth and output_shapes(runs) != output_shapes(on_cpu):
             return "gives other shapes than on the CPU kernels"
-        self.bench.check(session, runs)
+        self.comparer.check(session, runs)
         return None
 
     def may_try(self, name: str) -> bool:
@@ -164,7 +181,7 @@ class Comparison:
             return "crashes"
         runs = []
         try:
-            for run in self.bench.record(session):
+            for run in self.comparer.record(session):
                 if keep:
                     runs.append(run)
                 else:
@@ -174,10 +191,10 @@ class Comparison:
         return runs
 
     def agree(self, session: Session, runs: list[Run]) -> None:
-        self.bench.check(session, runs)
+        self.comparer.check(session, runs)
         self.variety.add(runs)
         self.agreed.append((session, runs))
-        self.outputs |= self.bench.compared
+        self.outputs |= self.comparer.compared
 
     def saturated(self) -> set[Key]:
         return self.saturation.among(self.outputs - self.variety.varied)
@@ -193,7 +210,7 @@ class Comparison:
                 return Verdict("unverified", f"{constant}, and {why}")
             notes.append(constant)
         if self.vouched_for:
-            inner = counted(len(self.bench.compared - self.outputs), "inner tensor")
+            inner = counted(len(self.comparer.compared - self.outputs), "inner tensor")
             notes.append(f"{inner} compared too, before {counted(len(self.vouched_for), 'constant output')}")
         invokes = sum(len(session.steps) for session, _ in self.agreed)
         claim = (
