@@ -28,9 +28,8 @@ for path in sys.argv[1:]:
 """
 _INVOKES = """
 import sys, time
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
-kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-interpreter = Interpreter(sys.argv[1], num_threads=1, experimental_op_resolver_type=kernels)
+from ai_edge_litert.interpreter import Interpreter
+interpreter = Interpreter(sys.argv[1], num_threads=1)
 interpreter.allocate_tensors()
 for _ in range(20):
     interpreter.invoke()

@@ -22,7 +22,7 @@ from tflite_partition.verification.saturation import Saturation, Variety
 from tflite_partition.verification.session import Session, first_session, there_and_back
 
 _LIVELY = 4  # tolerances that an output has to move by: a constant could pass for one that moves by two
-_INVOKES, _SPARE_SECONDS = 20, 2  # the time that all comparing may take
+_INVOKES, _SPARE_SECONDS = 14, 2  # of 20 invokes, the rest is for loading and for the run on the target
 
 
 def compare(job: Job, announce: Announce, tell: Tell = lambda **_: None) -> Verdict:
@@ -62,7 +62,7 @@ class Comparison:
                 self.agree(first_session(style, level), runs)
         if self.saturated():
             self.before_saturation()
-        if self.job.with_xnnpack:
+        if self.job.with_xnnpack and not self.job.only_xnnpack:
             self.with_xnnpack()
         if style != GIVEN:
             self.beyond_noise(style)
@@ -213,9 +213,10 @@ class Comparison:
             inner = counted(len(self.comparer.compared - self.outputs), "inner tensor")
             notes.append(f"{inner} compared too, before {counted(len(self.vouched_for), 'constant output')}")
         invokes = sum(len(session.steps) for session, _ in self.agreed)
+        kernels = "on the CPU kernels and with XNNPACK" if self.is_with_xnnpack else "on the CPU kernels"
+        kernels = "with XNNPACK" if self.job.only_xnnpack else kernels
         claim = (
             f"{counted(len(self.outputs), 'output')}, {invokes} invokes each"
-            f"{', at two shapes' if self.is_resized else ''}, in {self.runtime.name} on the CPU kernels"
-            f"{' and with XNNPACK' if self.is_with_xnnpack else ''}"
+            f"{', at two shapes' if self.is_resized else ''}, in {self.runtime.name} {kernels}"
         )
         return Verdict("identical", "; ".join([claim, *notes]))

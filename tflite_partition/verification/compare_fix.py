@@ -64,7 +64,8 @@ class _FixComparison(Comparison):
             Path(self.terms.handover).write_bytes(pickle.dumps(runs, protocol=4))
         if self.terms.timed and self.may_try("timing"):
             session, first = self.agreed[0]
-            session = session._replace(xnnpack=self.loads_with_xnnpack(session) and self.is_with_xnnpack)
+            with_xnnpack = self.loads_with_xnnpack(session) and self.is_with_xnnpack
+            session = session._replace(xnnpack=with_xnnpack or self.job.only_xnnpack)
             with suppress(*RUNTIME_ERRORS):
                 once = [run for run in first if run.step == session.steps[0]]
                 seconds = cpu_seconds(self.runtime, session.xnnpack, once)
@@ -117,7 +118,7 @@ class _FixComparison(Comparison):
             name = step.pattern or _OTHER_SIZES
             if (
                 _fingerprint(self.job, side, step) != usual
-                and self.has_time(name, 4)
+                and self.has_time(name, 2 + 2 * self.is_with_xnnpack)
                 and self.on_unusual(step)
             ):
                 tried.append(name)

@@ -35,7 +35,7 @@ class ResultFails(Exception):
 
 def runtime_for(job: Job) -> Runtime:
     if runtime := find_runtime(job.needs_flex):
-        return runtime
+        return runtime._replace(only_xnnpack=job.only_xnnpack)
     advice = FLEX_ADVICE if job.needs_flex else f"no runtime is installed; {INSTALL_ADVICE}"
     raise Stop(Verdict("unverified", advice))
 

@@ -10,6 +10,7 @@ from tflite_partition.errors import ModelError
 from tflite_partition.graph.model import Model, Tensor
 from tflite_partition.graph.schema import DType
 from tflite_partition.verification.given import read_given
+from tflite_partition.verification.heavy import is_heavy
 from tflite_partition.verification.job import (
     FixTerms,
     Job,
@@ -56,7 +57,10 @@ def verify_fix(
             return FixVerdict("unverified", str(error).removeprefix("could not verify: "))
         if needs_flex(original) and not needs_flex(result):
             terms = terms._replace(handover=join(files.enter_context(TemporaryDirectory()), "values"))
-        return _judge(same_entry_points(original, before, result._replace(path=after))._replace(fix=terms))
+        job = same_entry_points(original, before, result._replace(path=after))._replace(fix=terms)
+        if is_heavy(original) and (verdict := _judge(job._replace(only_xnnpack=True))).passed:
+            return verdict
+        return _judge(job)  # only the CPU kernels may fail a result
 
 
 def _judge(job: Job) -> FixVerdict:

@@ -62,6 +62,7 @@ class Job(NamedTuple):
     with_xnnpack: bool = False  # compare under XNNPACK as well as on the CPU kernels
     reads_inner_tensors: bool = False  # the original's calls list more than its outputs
     fatal: frozenset[str] = frozenset()  # the attempts in which the original has crashed the runtime
+    only_xnnpack: bool = False  # it runs in place of the CPU kernels, to save time
     fix: FixTerms | None = None  # None compares bits
 
 

@@ -68,7 +68,7 @@ class RunJudge:
             is_unsteady, entry = differing
             bisection, first_bad = self._bisection(entry), None
             may_tie = any(node.op in DECIDES or node.op == Op.CUSTOM for node in bisection.subgraph.nodes)
-            if may_tie or (names_node and not is_unsteady):
+            if may_tie or (names_node and not is_unsteady and bisection.subgraph.nodes):
                 excused = self._excused.setdefault(entry.subgraph, set())
                 node = bisection.first_bad(False, excused)
                 values = bisection.around(node)

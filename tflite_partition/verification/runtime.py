@@ -24,6 +24,7 @@ class Runtime(NamedTuple):
     name: str
     interpreter: Any
     resolvers: Any
+    only_xnnpack: bool = False
 
 
 def find_runtime(needs_flex: bool) -> Runtime | None:
@@ -47,6 +48,7 @@ class Interpreters:
     ) -> None:
         """`narrows` lets an INT32 input take INT64 values."""
         resolvers = runtime.resolvers
+        xnnpack |= runtime.only_xnnpack and not keep_inner_tensors
         self._runtime, self._xnnpack, self._narrows = runtime, xnnpack, narrows
         self.cpu_seconds = 0.0  # in invokes
         self.is_delegated = False  # XNNPACK has been seen to take nodes

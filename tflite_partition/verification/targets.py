@@ -25,6 +25,7 @@ from tflite_partition.format.save.model import save
 from tflite_partition.graph.model import Model
 from tflite_partition.graph.schema import DType
 from tflite_partition.verification.bisection import Candidate
+from tflite_partition.verification.heavy import is_heavy
 from tflite_partition.verification.job import FLEX_PYTHON, as_file, needs_flex
 from tflite_partition.verification.judge import RunJudge, bad_node
 from tflite_partition.verification.reference import Given, Reference
@@ -82,7 +83,7 @@ class Verifier:
             folder = files.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
             reference: Reference | str
             try:
-                reference = self.reference(model, files.enter_context(as_file(model)), given)
+                reference = self.reference(model, files.enter_context(as_file(model)), given, targets)
             except ModelError as error:
                 reference = str(error).removeprefix("could not verify: ")
             runs = [
@@ -105,9 +106,13 @@ class Verifier:
                 return self.runner(Backend.GPU_FLOAT16)
         return None
 
-    def reference(self, model: Model, path: str, given: Given | None) -> Reference:
+    def reference(
+        self, model: Model, path: str, given: Given | None, targets: Sequence[Delegate] = ()
+    ) -> Reference:
         self.progress("Running on the CPU kernels")
-        found = Reference(model, path, self.runner(Backend.CPU, needs_flex(model)), given)
+        is_judged = any(each.runs_on in ("xnnpack", "cpu") for each in targets)  # XNNPACK cannot judge itself
+        backend = Backend.XNNPACK if not is_judged and is_heavy(model) else Backend.CPU
+        found = Reference(model, path, self.runner(backend, needs_flex(model)), given)
         if not found.has_numbers:
             raise ModelError(
                 "its outputs on the CPU kernels hold no finite value; give real inputs with --inputs"
