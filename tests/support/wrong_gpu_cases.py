@@ -77,6 +77,12 @@ def rejoined(hazard, order, axis):
     return Case(hazard, make_model(body, tensor([1, 2, 2, 3])), [numbers(1, 2, 2, 3)])
 
 
+def position_bias(b, x):
+    table = b.constant(numbers(3, 4) * 4, "INT8", scaled(0.1))
+    rows = b.op("EMBEDDING_LOOKUP", b.constant([2, 0], "INT32"), table, like=tensor([2, 4]))
+    return b.add(x, b.reshape(rows, x.shape))
+
+
 def graph(hazard, body, *inputs, quantization=None):
     """8-bit inputs have this quantization."""
     values = [
@@ -185,6 +191,12 @@ CASES = {
         "gather-batches", "GATHER", numbers(3, 5), np.int32([1, 0, 4]), axis=1, batch_dims=1
     ),
     "deep table": case("lookup-table", "EMBEDDING_LOOKUP", np.int32([1, 0]), stored(2, 3, 5)),
+    "stored ids": graph("constant-input", position_bias, numbers(1, 1, 2, 4)),
+    "stored PRELU": graph(
+        "constant-input",
+        lambda b, x: b.add(x, b.op("PRELU", b.constant(numbers(1, 2, 2, 4)), b.constant(numbers(4)))),
+        numbers(1, 2, 2, 4),
+    ),
     "squared matrix": case("repeated-input", "BATCH_MATMUL", _SQUARE, _SQUARE),
     "unflattened": case("rows", "FULLY_CONNECTED", numbers(1, 2, 3, 4), stored(6, 24), stored(6)),
     "8-bit rows": quantized_rows("quantized-rows", 1, 4, 8),

@@ -171,6 +171,18 @@ def test_a_residual_stream_is_scaled_down_by_what_a_run_shows(oracles, monkeypat
     assert_same(unscaled, result.to_bytes(), inputs)
 
 
+def test_a_stream_before_a_dynamic_range_layer_is_scaled_down_too(oracles, monkeypatch):
+    def body(b, x):
+        steps = b.constant(np.arange(64).reshape(4, 16), "INT8", scaled(0.01))
+        return b.op("FULLY_CONNECTED", stream(b, x), steps, None)
+
+    monkeypatch.setenv("VK_ICD_FILENAMES", "none")
+    data, inputs = make_model(body, tensor([1, 4, 16])), [noise(1, 4, 16)]
+    result = tflite_partition.fix(data, "gpu")
+    assert result.to_dict()["problems"] == [] and "IF" not in op_names(result.to_bytes())
+    assert error_in_float16(result.to_bytes(), inputs, run(data, inputs)) < 0.05
+
+
 def test_a_node_that_overflows_in_a_run_is_kept_off(oracles, monkeypatch):
     monkeypatch.setenv("VK_ICD_FILENAMES", "none")
     data = make_model(lambda b, x: b.op("EXP", b.mul(b.op("TANH", x), 30)), tensor([1, 64]))

@@ -48,6 +48,16 @@ def _lookup_table(_: Node, __: Tensor, ___: Tensor, table: Tensor) -> bool:
 
 
 @failing_pattern(
+    "constant-input",
+    "EMBEDDING_LOOKUP PRELU",
+    1,
+    "The GPU crashes where the first input of {op} is a constant.",
+)
+def _constant_input(_: Node, __: Tensor, first: Tensor) -> bool:
+    return first.is_constant
+
+
+@failing_pattern(
     "repeated-input", "BATCH_MATMUL PACK", None, "The GPU crashes where {op} reads one tensor twice."
 )
 def _repeated_input(node: Node, result: Tensor, *operands: Tensor) -> bool:
@@ -126,6 +136,6 @@ def _empty_tensor(node: Node, scope: Scope) -> bool:
 
 
 LITERT = merged(
-    _lookup_table, _repeated_input, _computed_bias, _quantized_constant, _prelu_batch,
+    _constant_input, _lookup_table, _repeated_input, _computed_bias, _quantized_constant, _prelu_batch,
     _unread_part, _quantized_cast, _empty_tensor,
 )  # fmt: skip

@@ -8,6 +8,7 @@ import numpy as np
 
 from tflite_partition.delegates.gpu.hazards import PASSED_THROUGH
 from tflite_partition.delegates.gpu.memory import MOST_BUFFER_BYTES, MOST_CHANNELS
+from tflite_partition.draft.arrays import real_array
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import Draft, Value
 from tflite_partition.draft.keep_off import hidden_call
@@ -145,6 +146,17 @@ split_operands = replace(slices_for_parts, ops=_BINARY, cures="wrong-split-opera
 def flat_table(b: Builder, indices: Value, table: Value) -> Value:
     rows = b.reshape(table, (table.shape[0], prod(table.shape[1:])))
     return b.reshape(b.again(b.node, indices, rows), b.result.shape)
+
+
+@rewrite(*_GPU, ops="EMBEDDING_LOOKUP", cures="constant-input")
+def stored_rows(b: Builder, indices: Value, table: Value) -> Value | None:
+    """The rows of an 8-bit table, which folding leaves alone, as the floats that the kernel gives."""
+    if not (b.result.type == DType.FLOAT32 and b.result.elements <= MOST_WEIGHT_BYTES // 4):
+        return None
+    rows, real = indices.array, real_array(table)
+    if rows is None or real is None or not ((rows >= 0) & (rows < len(real))).all():
+        return None
+    return b.constant(real[rows].reshape(b.result.shape))
 
 
 @rewrite(*_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-padding")

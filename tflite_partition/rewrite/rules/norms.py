@@ -34,6 +34,7 @@ from tflite_partition.rewrite.rule import ROUNDING, rewrite
 
 _MOST_SUMMED = 1 << 14  # squares of at most 1; a longer sum becomes a mean
 _HEADROOM = 16  # a long mean has squares up to 256, so that one outlier among zeros still counts
+_LARGEST_UNIT = 2.0**14  # a stream that is scaled down gets its true value back for a LOG, so that must fit
 _LEAST_PLAIN_EPSILON = 2.0**-24  # the reciprocal of its root is 4,096
 _TINY_EPSILON, _TINY_GAIN = 2.0**-36, 256
 _MOST_HOPS, _MOST_READERS = 8, 32
@@ -85,7 +86,8 @@ def _sum_of_squares(
     top, is_long = largest_magnitude(b, x, axes), count > _MOST_SUMMED
     unit = b.maximum(b.mul(top, 1 / _HEADROOM) if is_long else top, floor)
     if keeps_bits:
-        unit = b.maximum(b.binary(Op.POW, 2, b.op(Op.FLOOR, b.mul(b.op(Op.LOG, unit), 1 / log(2)))), floor)
+        exponent = b.mul(b.op(Op.LOG, b.minimum(unit, _LARGEST_UNIT)), 1 / log(2))
+        unit = b.maximum(b.binary(Op.POW, 2, b.op(Op.FLOOR, exponent)), floor)
     scaled, keeps = b.div(x, unit), node.option("keep_dims")
     rest = b.op(Op.MEAN if is_long else node.op, b.mul(scaled, scaled), axes, keep_dims=keeps)
     if is_long and node.op == Op.SUM:
