@@ -1,10 +1,10 @@
 """What would give a delegate more of a model: its blockers, the route, another order, or an outline."""
 
 from functools import cached_property
-from typing import Any
 
 from tflite_partition.analysis.actions import Action, find_actions
 from tflite_partition.analysis.blockers import Blocker, Trials, find_blockers
+from tflite_partition.analysis.entry import JsonObject
 from tflite_partition.analysis.fix_advice import KnownRewrites
 from tflite_partition.analysis.outlining import outlining_gain
 from tflite_partition.analysis.report import Report
@@ -12,8 +12,6 @@ from tflite_partition.analysis.route.source_changes import source_change
 from tflite_partition.analysis.route.steps import Route, find_route
 from tflite_partition.cost.coverage import Coverage
 from tflite_partition.cut.reorder import Reordering, best_order
-
-JsonObject = dict[str, Any]
 
 
 class Remedies:
