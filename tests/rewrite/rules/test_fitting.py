@@ -174,6 +174,19 @@ def test_what_a_compiler_or_android_rejects_is_said_and_cured(name, delegate, id
     assert tflite_partition.fix(path, delegate).to_dict()["after"]["failures"] == 0
 
 
+def test_a_squeeze_gets_a_form_that_the_edge_tpu_is_known_to_take():
+    def body(b, x):
+        return b.op("SQUEEZE", b.op("RELU", x, like=x.copy()), squeeze_dims=[1, 2])
+
+    data = make_model(body, tensor([1, 1, 1, 8], "INT8", scaled(0.1)))
+    new = tflite_partition.fix(data, "edgetpu").to_bytes()
+    left = [
+        tflite_partition.partition(each, "edgetpu").to_dict()["totals"]["cpu_nodes"] for each in (data, new)
+    ]
+    assert left == [1, 0]
+    assert_same(data, new, [np.int8([-128, -9, -1, 0, 1, 9, 99, 127]).reshape(1, 1, 1, 8)])
+
+
 def test_qualcomm_stops_at_a_type_and_leaves_computed_bounds():
     spectrum = make_model(lambda b, x: b.op("ABS", b.op("REAL", x)), tensor([4], "COMPLEX64"))
     assert "COMPLEX64" in tflite_partition.partition(spectrum, "qualcomm").refused["qualcomm"]
