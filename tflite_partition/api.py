@@ -147,7 +147,7 @@ def partition(
     options = Options(max_partitions, min_nodes, preserve_order)
     loaded, typed = load(model), _shape_words(input_shapes, batch)
     shapes = resolve_input_shapes(loaded, typed, batch)
-    plan = apply_chain(with_input_shapes(loaded, shapes) if shapes else loaded, chain, options)
+    plan = apply_chain(with_input_shapes(loaded, shapes), chain, options)
     return Partition(Report(plan, options, Invocation(None, typed, batch, shapes, loaded)))
 
 

@@ -8,7 +8,10 @@ from tflite_partition.atomic import atomic_file, is_same_file
 from tflite_partition.cli import progress
 from tflite_partition.cli.console import discard
 from tflite_partition.errors import ConfigError, ModelError
-from tflite_partition.format.load.identify import BUNDLE_SUFFIXES, MODEL_SUFFIXES, SOURCE_SUFFIXES
+from tflite_partition.format.load.identify import (
+    INPUT_SUFFIXES,
+    MODEL_SUFFIXES,
+)
 from tflite_partition.format.load.sources import STDIN, split_member
 from tflite_partition.graph.model import Model
 from tflite_partition.render.escape import without_commands
@@ -124,7 +127,7 @@ def choose_destination(output: str | None, format_name: str | None, inputs: Iter
         raise ConfigError(f"-o needs the name of a file, not {output!r}")
     protect_files(output, inputs)
     suffix = os.path.splitext(output)[1].lower()
-    if suffix in MODEL_SUFFIXES + SOURCE_SUFFIXES + BUNDLE_SUFFIXES:
+    if suffix in INPUT_SUFFIXES:
         from tflite_partition.format.save.target import check_model_name
 
         check_model_name(output)

@@ -20,7 +20,10 @@ from tflite_partition.delegates.chain import Options
 from tflite_partition.errors import ConfigError, ModelError
 from tflite_partition.facts.runtime_versions import parse_runtime
 from tflite_partition.format.load.files import map_file
-from tflite_partition.format.load.identify import BUNDLE_SUFFIXES, MODEL_SUFFIXES, SOURCE_SUFFIXES
+from tflite_partition.format.load.identify import (
+    BUNDLE_SUFFIXES,
+    INPUT_SUFFIXES,
+)
 from tflite_partition.format.load.sources import (
     STDIN,
     Failure,
@@ -36,8 +39,6 @@ from tflite_partition.render.fix_table import FixRow, fixes_json, fixes_text
 from tflite_partition.rewrite.catalog import RULES
 from tflite_partition.rewrite.request import checked_request
 from tflite_partition.rewrite.rule import OPT_INS
-
-_FILE_SUFFIXES = MODEL_SUFFIXES + BUNDLE_SUFFIXES + SOURCE_SUFFIXES
 
 
 @click.command(no_args_is_help=True)
@@ -126,7 +127,7 @@ def _job(paths: Sequence[str], flags: Mapping[str, Any]) -> FixJob:
 
 def _outputs_in(folder: str, paths: Sequence[str]) -> dict[Source, str]:
     """A folder's files keep their places below it. What an earlier run wrote there is no input."""
-    if os.path.isfile(folder) or (folder.lower().endswith(_FILE_SUFFIXES) and not os.path.isdir(folder)):
+    if os.path.isfile(folder) or (folder.lower().endswith(INPUT_SUFFIXES) and not os.path.isdir(folder)):
         raise ConfigError(f"several models need a folder after -o, and {folder} names a file")
     outputs: dict[Source, str] = {}
     for path in paths:

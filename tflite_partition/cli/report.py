@@ -177,7 +177,7 @@ def _report(job: _Job, model: Model) -> Report:
     invocation = Invocation(aim.delegates, aim.input_shapes, aim.batch, shapes, model, may_run_fix)
     settings = aim.options._replace(what_if=WhatIf(chain, *job.what_if))
     return Report(
-        apply_chain(with_input_shapes(model, shapes) if shapes else model, chain, settings),
+        apply_chain(with_input_shapes(model, shapes), chain, settings),
         settings,
         invocation,
     )

@@ -57,6 +57,8 @@ def resolve_input_shapes(model: Model, typed: Sequence[str], batch: int | None) 
 
 def with_input_shapes(model: Model, shapes: InputShapes) -> Model:
     """The model after the app has resized its inputs. A size of -1 stays as the file declares it."""
+    if not shapes:
+        return model
     check_input_shapes(model, shapes)
     subgraphs = list(model.subgraphs)
     for (index, position), shape in shapes.items():

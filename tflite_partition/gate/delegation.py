@@ -119,7 +119,7 @@ def _why(reason: Finding) -> str:
 class CheckedModel:
     def __init__(self, model: Model, policy: Policy) -> None:
         self.resized = resolve_input_shapes(model, policy.input_shapes, policy.batch)
-        self.model = with_input_shapes(model, self.resized) if self.resized else model
+        self.model = with_input_shapes(model, self.resized)
         self.facts = Facts(self.model)
         self._delegations: dict[ChainPolicy, Delegation] = {}
 

@@ -7,7 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from tflite_partition.atomic import is_same_file
 from tflite_partition.errors import ConfigError
 from tflite_partition.format.load.folders import is_taken
-from tflite_partition.format.load.identify import BUNDLE_SUFFIXES, MODEL_SUFFIXES, SEPARATOR, SOURCE_SUFFIXES
+from tflite_partition.format.load.identify import (
+    INPUT_SUFFIXES,
+    SEPARATOR,
+)
 from tflite_partition.format.load.sources import STDIN, Source, find_sources, open_source, split_member
 from tflite_partition.gate.baseline import Baseline
 from tflite_partition.gate.config import Config
@@ -42,7 +45,7 @@ class Targets:
     def would_cover(self, path: str) -> bool:
         """For a file that is no longer there."""
         globs = self._typed if self._typed.patterns else self._config.paths
-        is_model = path.lower().endswith(MODEL_SUFFIXES + BUNDLE_SUFFIXES + SOURCE_SUFFIXES)
+        is_model = path.lower().endswith(INPUT_SUFFIXES)
         return is_model and path in globs and not self.excludes(path)
 
     def check_overrides(self, results: Sequence[Result]) -> None:

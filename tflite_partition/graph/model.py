@@ -174,6 +174,11 @@ class Node:
     def __repr__(self) -> str:
         return f"<Node {self.index} {printable(self.name)}: {list(self.inputs)} -> {list(self.outputs)}>"
 
+    @property
+    def activation(self) -> str:
+        """Its fused activation; NONE for an op that has no such option."""
+        return str(self.options.get("fused_activation_function", "NONE"))
+
     def option(self, name: str) -> Any:
         return option_of(self.op, self.options, name)
 

@@ -49,3 +49,6 @@ RUNS_BODY = Trait()  # it runs the subgraphs that it calls; other callers only l
 NAMES_RESOURCE = Trait()  # it gives the handle of a variable or a table, and leaves that as it is
 READS_STATE = Trait()
 WRITES_STATE = Trait()
+
+# Input 1 is their weights, and the last input can be a bias.
+LAYERS = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV)

@@ -25,9 +25,7 @@ def fix_model(
     return within_arena(result, request, request.max_arena)
 
 
-def _rewritten(
-    model: Model, request: FixRequest, progress: Callable[[str], None] = lambda _: None
-) -> FixResult:
+def _rewritten(model: Model, request: FixRequest, progress: Callable[[str], None]) -> FixResult:
     before = request.estimate(model)
     score = request.score(before)
     if (score.is_perfect and not request.input_shapes) or why_locked(model):

@@ -45,7 +45,7 @@ def _starting_at(first: Node, scope: Scope) -> DilatedConvolution | None:
     after, last = _past_reshape(convolution, scope)
     if last is None or last.op != Op.BATCH_TO_SPACE_ND:
         return None
-    is_activated = convolution.options.get("fused_activation_function", "NONE") != "NONE"
+    is_activated = convolution.activation != "NONE"
     return None if is_activated else DilatedConvolution(convolution, (first, *before, *after, last))
 
 

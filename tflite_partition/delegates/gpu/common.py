@@ -1,6 +1,6 @@
 """The rules that many of the GPU's ops share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tflite_partition.delegates import checks
@@ -29,6 +29,25 @@ def four_axes(tensor: Tensor) -> tuple[int, ...]:
 def broadcast_axes(tensor: Tensor, result: Tensor) -> tuple[int, ...]:
     """The four axes that an operand needs, to line up with the result's."""
     return four_axes(tensor.reshaped(padded(tensor.shape, result.rank)))
+
+
+def is_misaligned(tensor: Tensor, result: Tensor) -> bool:
+    return four_axes(tensor) != broadcast_axes(tensor, result)
+
+
+def are_computed_and_misaligned(operands: Sequence[Tensor], result: Tensor) -> bool:
+    is_computed = not any(each.is_constant for each in operands)
+    return is_computed and any(is_misaligned(each, result) for each in operands)
+
+
+def needs_flattening(data: Tensor, weights: Tensor) -> bool:
+    """The rows of a FULLY_CONNECTED are not its input's channels."""
+    return four_axes(data)[-1:] != weights.shape[-1:]
+
+
+def has_computed_groups(data: Tensor, weights: Tensor) -> bool:
+    """For a depthwise convolution, a depth multiplier."""
+    return not weights.is_constant and data.shape[-1:] != weights.shape[-1:]
 
 
 def packs_in_place(node: Node, whole: Tensor, part: Tensor) -> bool:

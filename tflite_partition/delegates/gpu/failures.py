@@ -6,8 +6,8 @@ from tflite_partition.delegates.findings import NodeFailure
 from tflite_partition.delegates.gpu.common import (
     BINARY,
     FLOATS,
-    broadcast_axes,
     four_axes,
+    is_misaligned,
     is_row,
     packs_in_place,
 )
@@ -127,7 +127,7 @@ def _quantized_cast(node: Node, scope: Scope) -> bool:
     if not any(map(is_cast, node.inputs)):
         return False
     result, operands = scope.tensors[node.outputs[0]], [scope.tensors[index] for index in node.inputs]
-    return any(not x.is_constant and four_axes(x) != broadcast_axes(x, result) for x in operands)
+    return any(not x.is_constant and is_misaligned(x, result) for x in operands)
 
 
 @node_pattern("empty-tensor", EVERY_OP, "The GPU crashes on a tensor without elements.", Effect.FAILS)

@@ -13,8 +13,8 @@ from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import Node
 from tflite_partition.graph.schema import DType, Op
 from tflite_partition.graph.types import FLOAT16_MAX
+from tflite_partition.ops.traits import LAYERS
 
-_LAYERS = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV)
 _LOWEST_FLOAT = -1e38
 
 
@@ -110,7 +110,7 @@ def _reduced_output(node: Node, scope: Scope) -> bool:
     if not (add and add.op == Op.ADD and node.inputs[0] in scope.results):
         return False
     terms, shape = [scope.tensors[index] for index in add.inputs], scope.tensors[node.inputs[0]].shape
-    is_plain = add.options.get("fused_activation_function", "NONE") == "NONE" and len(set(add.inputs)) == 2
+    is_plain = add.activation == "NONE" and len(set(add.inputs)) == 2
     is_only = scope.consumers[node.inputs[0]] == [node]
     return is_plain and is_only and all(each.shape == shape and not each.is_constant for each in terms)
 
@@ -137,7 +137,7 @@ def sole_source(node: Node, scope: Scope) -> list[Node]:
 
 @node_pattern(
     "wrong-merged-output",
-    " ".join([*_LAYERS, "ADD AVERAGE_POOL_2D MAX_POOL_2D MUL"]),
+    " ".join([*LAYERS, "ADD AVERAGE_POOL_2D MAX_POOL_2D MUL"]),
     "The GPU merges this {op} with the node before it, and then does not write that node's output.",
     Effect.WRONG,
 )
@@ -149,10 +149,10 @@ def _merged_output(node: Node, scope: Scope) -> bool:
         return False
     if writer.op in (Op.PAD, Op.PADV2):
         return node.op not in (Op.ADD, Op.MUL, Op.TRANSPOSE_CONV)
-    if writer.op in _LAYERS:
-        return _is_affine(node, scope) and writer.options.get("fused_activation_function", "NONE") == "NONE"
-    is_plain = writer.options.get("fused_activation_function", "NONE") == "NONE"
-    return is_plain and node.op in _LAYERS and _is_affine(writer, scope)
+    if writer.op in LAYERS:
+        return _is_affine(node, scope) and writer.activation == "NONE"
+    is_plain = writer.activation == "NONE"
+    return is_plain and node.op in LAYERS and _is_affine(writer, scope)
 
 
 def _is_affine(node: Node, scope: Scope) -> bool:

@@ -4,7 +4,15 @@ These are the checks of the `Parse` functions in LiteRT's tflite/delegates/gpu/c
 back ends share them: OpenCL, OpenGL, and Metal on iOS. The log line follows "TfLiteGpuDelegate Init: ".
 """
 
-from tflite_partition.delegates.gpu.common import BINARY, FLOATS, four_axes, is_row, packs_in_place
+from tflite_partition.delegates.gpu.common import (
+    BINARY,
+    FLOATS,
+    four_axes,
+    has_computed_groups,
+    is_row,
+    needs_flattening,
+    packs_in_place,
+)
 from tflite_partition.delegates.gpu.movement import unclamped_shape
 from tflite_partition.delegates.operands import computed_inputs
 from tflite_partition.delegates.patterns import EVERY_OP, failing_pattern, node_pattern
@@ -12,9 +20,9 @@ from tflite_partition.delegates.rule import Effect, merged
 from tflite_partition.delegates.scope import Scope
 from tflite_partition.graph.model import OPTIONAL, Node, Tensor
 from tflite_partition.graph.schema import DType, Op
+from tflite_partition.ops.traits import LAYERS
 
 _READ_AS_FLOATS = ("FLOAT32", "FLOAT16", "INT8", "UINT8", "INT32")
-_LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV"
 _NOT_FOUR_AXES = "{op}: Expected a 4D tensor of shape BxHxWxC"
 _IS_CONSTANT = "{op}: ReadNonConstantTensor: value is a constant tensor"
 _TAKES_CONSTANTS = frozenset({*BINARY.split(), "ADD_N", "CONCATENATION", "DENSIFY", "DEQUANTIZE", "PACK"})
@@ -81,14 +89,14 @@ def _constant_input(node: Node, scope: Scope) -> bool:
 
 @node_pattern(
     "constant-type",
-    f"{_LAYERS} BATCH_MATMUL CONCATENATION DEQUANTIZE LSTM PACK PRELU",
+    " ".join([*LAYERS, "BATCH_MATMUL CONCATENATION DEQUANTIZE LSTM PACK PRELU"]),
     "The GPU reads only constants that are floats, INT8, UINT8 or INT32.",
     Effect.FAILS,
     "{op}: Unsupported data type for float32 tensor",
 )
 def _constant_type(node: Node, scope: Scope) -> bool:
     """A bias that it cannot read is taken for absent."""
-    read = node.inputs[1:2] if node.op in _LAYERS.split() else node.inputs
+    read = node.inputs[1:2] if node.op in LAYERS else node.inputs
     constants = [scope.tensors[at] for at in read if at != OPTIONAL and scope.tensors[at].is_constant]
     return any(each.type not in (FLOATS if each.is_sparse else _READ_AS_FLOATS) for each in constants)
 
@@ -178,7 +186,7 @@ def _constant_matrices(_: Node, __: Tensor, left: Tensor, right: Tensor) -> bool
 
 @node_pattern(
     "computed-bias",
-    _LAYERS,
+    " ".join(LAYERS),
     "Where the bias or the output shape of {op} is computed, the GPU expects its weights to be computed too.",
     Effect.FAILS,
     _IS_CONSTANT,
@@ -196,7 +204,7 @@ def _computed_bias(node: Node, scope: Scope) -> bool:
     "{op}: No support of CONVOLUTION_2D with runtime grouped weights",
 )
 def _computed_groups(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
-    return not weights.is_constant and data.shape[-1:] != weights.shape[-1:]
+    return has_computed_groups(data, weights)
 
 
 @failing_pattern(
@@ -207,7 +215,7 @@ def _computed_groups(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool
     "{op}: Amount of input channels should match weights width",
 )
 def _input_rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
-    return four_axes(data)[-1:] != weights.shape[-1:]
+    return needs_flattening(data, weights)
 
 
 @failing_pattern(

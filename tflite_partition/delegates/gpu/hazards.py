@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 
 from tflite_partition.delegates.findings import Hazard
 from tflite_partition.delegates.gpu import composites
-from tflite_partition.delegates.gpu.common import BINARY, broadcast_axes, four_axes
+from tflite_partition.delegates.gpu.common import (
+    BINARY,
+    are_computed_and_misaligned,
+)
 from tflite_partition.delegates.patterns import node_pattern
 from tflite_partition.delegates.rule import Effect
 from tflite_partition.delegates.scope import Scope
@@ -57,8 +60,7 @@ def batch_mismatch(delegate: str, offer: "Offer") -> Iterator[Hazard]:
 )
 def mixed_ranks(node: Node, scope: Scope) -> bool:
     result, operands = scope.tensors[node.outputs[0]], [scope.tensors[index] for index in node.inputs]
-    is_computed = not any(each.is_constant for each in operands)
-    return is_computed and any(four_axes(each) != broadcast_axes(each, result) for each in operands)
+    return are_computed_and_misaligned(operands, result)
 
 
 def composite_crash(delegate: str, offer: "Offer") -> Iterator[Hazard]:

@@ -24,7 +24,7 @@ _WITHOUT_SHADER = (
     f"{COMPARISONS} CAST CUMSUM GATHER LOGICAL_AND ONE_HOT REDUCE_MAX REDUCE_MIN REDUCE_PROD "
     "SELECT SELECT_V2 SIGN SUM TRANSPOSE"
 )
-_PER_ELEMENT = " ".join({*ELEMENTWISE, *BROADCASTS, Op.DEQUANTIZE, Op.QUANTIZE})
+_PER_ELEMENT = frozenset({*ELEMENTWISE, *BROADCASTS, Op.DEQUANTIZE, Op.QUANTIZE})
 SPLIT_NEEDS_OPENCL = Rule("needs-opencl", "The device has OpenCL.", lambda *_: "only OpenCL has a split")
 
 
@@ -213,7 +213,7 @@ def _padded_channels(node: Node, scope: Scope) -> bool:
 
 @node_pattern(
     "wrong-inner-output",
-    _PER_ELEMENT,
+    " ".join(_PER_ELEMENT),
     "OpenGL merges this {op} into the node before it, and then does not write that node's output.",
     Effect.WRONG,
 )
@@ -236,7 +236,7 @@ def _repeated_constant(node: Node, scope: Scope) -> bool:
     *_, layer = sole_source(node, scope) or [node]
     weights, result = scope.input(layer, 1), scope.tensors[layer.outputs[0]]
     is_layer = layer.op in (Op.BATCH_MATMUL, Op.CONV_2D, Op.FULLY_CONNECTED) and result.type == DType.FLOAT32
-    is_plain = layer.options.get("fused_activation_function", "NONE") == "NONE"
+    is_plain = layer.activation == "NONE"
     return bool(
         is_layer
         and is_plain
@@ -248,7 +248,7 @@ def _repeated_constant(node: Node, scope: Scope) -> bool:
 
 @node_pattern(
     NO_FORM,
-    _PER_ELEMENT,
+    " ".join(_PER_ELEMENT),
     f"OpenGL merges this {{op}} and those before it into one shader, with more than {_MOST_INPUTS} inputs.",
     Effect.FAILS,
     "Too many compute shader storage blocks",
@@ -265,9 +265,7 @@ def _further_inputs(scope: Scope) -> dict[int, int]:
     for node in scope.nodes:
         own = [node.inputs[at] for at in computed_inputs(node, scope)]
         merged = (
-            scope.producers.get(x)
-            for x in own
-            if node.op in _PER_ELEMENT.split() and len(scope.consumers[x]) == 1
+            scope.producers.get(x) for x in own if node.op in _PER_ELEMENT and len(scope.consumers[x]) == 1
         )
         counts[node.index] = len(own[1:]) + max(
             (counts.get(each.index, 0) for each in merged if each), default=0

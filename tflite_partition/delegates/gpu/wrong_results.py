@@ -7,9 +7,13 @@ from tflite_partition.delegates.gpu.common import (
     BINARY,
     FLOATS,
     ORDERED,
+    are_computed_and_misaligned,
     broadcast_axes,
     four_axes,
+    has_computed_groups,
     has_groups,
+    is_misaligned,
+    needs_flattening,
 )
 from tflite_partition.delegates.gpu.tensor_types import PACKED_WEIGHTS
 from tflite_partition.delegates.operands import padded
@@ -39,9 +43,9 @@ def _constant_axes(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bo
         return False
     constant, data = (first, second) if first.is_constant else (second, first)
     if constant.elements == 1:
-        return four_axes(data) != broadcast_axes(data, result)
+        return is_misaligned(data, result)
     axes = padded(constant.shape) if _is_real(constant) else four_axes(constant)
-    if axes != broadcast_axes(constant, result) or four_axes(data) != broadcast_axes(data, result):
+    if axes != broadcast_axes(constant, result) or is_misaligned(data, result):
         return True
     return _is_real(constant) and axes[0] > four_axes(data)[0]
 
@@ -159,7 +163,7 @@ def _one_hot(_: Node, __: Tensor, indices: Tensor) -> bool:
     "condition-axes", "SELECT_V2", 1, "The GPU lines a condition of lower rank up with the wrong axes."
 )
 def _condition_axes(_: Node, result: Tensor, condition: Tensor) -> bool:
-    return four_axes(condition) != broadcast_axes(condition, result)
+    return is_misaligned(condition, result)
 
 
 @wrong_pattern("gather-batches", "GATHER", 0, "The GPU's GATHER ignores batch_dims.")
@@ -171,7 +175,7 @@ def _gather_batches(node: Node, _: Tensor) -> bool:
     "rows", "FULLY_CONNECTED", 2, "The GPU's FULLY_CONNECTED does not arrange its input into rows."
 )
 def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
-    return four_axes(data)[-1:] != weights.shape[-1:]
+    return needs_flattening(data, weights)
 
 
 @wrong_pattern(
@@ -181,7 +185,7 @@ def _rows(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
     "The GPU is wrong or crashes where a computed filter has groups or a depth multiplier.",
 )
 def _computed_filter(_: Node, __: Tensor, data: Tensor, weights: Tensor) -> bool:
-    return not weights.is_constant and data.shape[-1:] != weights.shape[-1:]
+    return has_computed_groups(data, weights)
 
 
 @wrong_pattern(
@@ -275,8 +279,7 @@ def _transposed_padding(node: Node, result: Tensor, _: Tensor, weights: Tensor, 
     "The classic GPU delegate lines an operand of lower rank up with the wrong axes.",
 )
 def _operand_axes(_: Node, result: Tensor, first: Tensor, second: Tensor) -> bool:
-    is_computed = not (first.is_constant or second.is_constant)
-    return is_computed and any(four_axes(each) != broadcast_axes(each, result) for each in (first, second))
+    return are_computed_and_misaligned((first, second), result)
 
 
 @wrong_pattern(

@@ -12,6 +12,7 @@ MODEL_SUFFIXES = (".tflite", ".lite", ".tfl")
 ARCHIVE_SUFFIXES = (".zip", ".apk", ".aar", ".aab", ".xapk", ".apks", ".ipa")  # these need not hold a model
 BUNDLE_SUFFIXES = (".task", ".litertlm", *ARCHIVE_SUFFIXES)
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".ino")
+INPUT_SUFFIXES = MODEL_SUFFIXES + BUNDLE_SUFFIXES + SOURCE_SUFFIXES
 EMPTY_BUNDLE = "the bundle holds no TFLite model"
 
 _CONVERT = "convert it to .tflite first"

@@ -171,7 +171,7 @@ def _number(x: Value) -> float | None:
 
 
 def _is_plain(node: DraftNode, names: tuple[str, ...]) -> bool:
-    is_fused = node.options.get("fused_activation_function", "NONE") != "NONE"
+    is_fused = node.activation != "NONE"
     return (
         node.name in names
         and (len(node.operands), len(node.results)) == (2, 1)

@@ -19,7 +19,7 @@ from tflite_partition.draft.graph import Draft, DraftNode, Graph, Value
 from tflite_partition.draft.view import DraftView
 from tflite_partition.facts.norms import root_power, squares
 from tflite_partition.graph.schema import DType, Op
-from tflite_partition.ops.traits import MOVES, SELECTS
+from tflite_partition.ops.traits import LAYERS, MOVES, SELECTS
 from tflite_partition.rewrite.rule import draft_pass, editable_graphs
 from tflite_partition.rewrite.rules.float16 import in_steps
 
@@ -31,7 +31,6 @@ _SAME_SHIFT = frozenset({
     Op.MEAN,
     Op.MINIMUM, Op.NEG, Op.PAD, Op.REDUCE_MAX, Op.REDUCE_MIN, Op.RELU, Op.RESIZE_BILINEAR, Op.SUB, Op.SUM,
 })  # fmt: skip
-_LAYERS = frozenset({Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV})
 
 
 @draft_pass(
@@ -116,7 +115,7 @@ class _Scaler:
         if (power := root_power(DraftView(node))) and not wanted:
             shift = 2 * ceil(self._shift(node.inputs[0]) / 2)
             return {0: shift}, int(shift * power)
-        if node.op in _LAYERS:
+        if node.op in LAYERS:
             shift, bias = max(most, wanted), places[0] + (1 if node.op == Op.TRANSPOSE_CONV else 2)
             return {places[0]: shift} | ({bias: shift} if any(node.inputs[bias:]) else {}), shift
         if node.op in (Op.BATCH_MATMUL, Op.DIV, Op.MUL):

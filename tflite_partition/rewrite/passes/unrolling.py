@@ -206,7 +206,7 @@ def _parts(value: Value, axis: int) -> Sequence[Value]:
     node = value.producer
     if node is None or node.op != Op.CONCATENATION or axis_of(node.option("axis"), value.rank) != axis:
         return [value]
-    is_plain = node.options.get("fused_activation_function", "NONE") == "NONE" and all(
+    is_plain = node.activation == "NONE" and all(
         each.signature and each.signature[axis] != -1 and not each.is_variable and _has_scale_of(each, value)
         for each in node.operands
     )

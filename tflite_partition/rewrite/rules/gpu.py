@@ -23,6 +23,7 @@ from tflite_partition.rewrite.frames import FrameFinder
 from tflite_partition.rewrite.passes import subgraphs
 from tflite_partition.rewrite.rule import ANY_OP, MOST_WEIGHT_BYTES, ROUNDING, always, draft_pass, rewrite
 from tflite_partition.rewrite.rules.elementwise import same_again
+from tflite_partition.rewrite.rules.layers import unfused_activation
 from tflite_partition.rewrite.rules.layout import framed_parts
 
 _BINARY = tuple(sorted(BROADCASTS))
@@ -65,10 +66,9 @@ def integer_activation(b: Builder, *_: Value) -> Value:
     return result if high == inf else b.minimum(result, high)
 
 
-@rewrite(*_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-activation", needs=[float32])
-def separate_activation(b: Builder, *_: Value) -> Value:
-    (result,) = b.with_inputs(b.node, {}, fused_activation_function="NONE")
-    return b.op(Op(b.node.activation), result)
+separate_activation = rewrite(
+    *_GPU, ops="TRANSPOSE_CONV", cures="wrong-transposed-activation", needs=[float32]
+)(unfused_activation)
 
 
 @rewrite(*_GPU, ops="ARG_MAX", cures="wrong-boolean-arg-max")

@@ -186,6 +186,13 @@ def conv_3d(b: Builder, x: Value, weights: Value, *bias: Value) -> Value | None:
     return b.reshape(_activated(b, reduce(b.add, terms)), b.result.shape)
 
 
+def unfused_activation(b: Builder, *_: Value) -> Value | None:
+    if b.node.activation == "NONE":
+        return None
+    (plain,) = b.with_inputs(b.node, {}, fused_activation_function="NONE")
+    return b.op(Op(b.node.activation), plain, like=b.result)
+
+
 def _activated(b: Builder, x: Value) -> Value:
     return x if b.node.activation == "NONE" else b.op(Op(b.node.activation), x)
 

@@ -7,10 +7,11 @@ import numpy as np
 from tflite_partition.draft.builder import Builder
 from tflite_partition.draft.graph import Value
 from tflite_partition.facts.runtime_versions import OP_VERSION
-from tflite_partition.graph.schema import DType, Op
+from tflite_partition.graph.schema import DType
 from tflite_partition.ops.traits import COPIES
 from tflite_partition.rewrite.conditions import clamping_activation
 from tflite_partition.rewrite.rule import rewrite
+from tflite_partition.rewrite.rules.layers import unfused_activation
 from tflite_partition.rewrite.rules.quantized import scale_of
 
 _OLDER = "older-form", "A node whose version the runtime lacks gets a form that it has."
@@ -28,12 +29,9 @@ def one_unit(b: Builder, x: Value, weights: Value, *_: Value) -> list[Value] | N
     return results
 
 
-@rewrite(*_OLDER, ops="TRANSPOSE_CONV", needs=[clamping_activation], cures=OP_VERSION, resizable=True)
-def separate_activation(b: Builder, *_: Value) -> Value | None:
-    if b.node.activation == "NONE":
-        return None
-    (plain,) = b.with_inputs(b.node, {}, fused_activation_function="NONE")
-    return b.op(Op(b.node.activation), plain, like=b.result)
+separate_activation = rewrite(
+    *_OLDER, ops="TRANSPOSE_CONV", needs=[clamping_activation], cures=OP_VERSION, resizable=True
+)(unfused_activation)
 
 
 @rewrite(

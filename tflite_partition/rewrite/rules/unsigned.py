@@ -10,7 +10,7 @@ from tflite_partition.graph.model import Quantization
 from tflite_partition.graph.options import option_defaults
 from tflite_partition.graph.schema import DType, Op
 from tflite_partition.ops.evaluate import Array
-from tflite_partition.ops.traits import MOVES
+from tflite_partition.ops.traits import LAYERS, MOVES
 from tflite_partition.rewrite.rule import ANY_OP, ONE_STEP, pattern, rewrite
 from tflite_partition.rewrite.rules.quantized import bias_scales, scale_of
 
@@ -154,7 +154,7 @@ def _computes_in_uint8(b: Builder) -> bool:
 )
 def signed(b: Builder, *operands: Value) -> list[Value]:
     node = b.node
-    if node.op in (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV):
+    if node.op in LAYERS:
         results = [_layer(b, node)]
     elif node.op == Op.AVERAGE_POOL_2D and (pooled := _even_pool(b, operands[0])):
         results = [pooled]
